@@ -1,0 +1,1 @@
+"""The Python API: labelled data and settings in, a Result out."""

@@ -1,0 +1,1 @@
+"""The mathematics: arrays and a Generator in, frozen dataclasses out. No names, no printing."""

@@ -1,0 +1,45 @@
+"""Array types, and the few matrix helpers that every method needs. All work on stacks of matrices."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The element type is left open: numpy's stubs lose it through most arithmetic.
+Array: TypeAlias = NDArray[Any]
+
+
+def diagonal(matrices: Array) -> Array:
+    """The diagonals of a stack of square matrices, as a view that can be written to."""
+    view: Array = np.einsum("...ii->...i", matrices)
+    return view
+
+
+def symmetric_power(matrices: Array, power: float) -> Array:
+    """A power of each positive definite matrix, by its eigendecomposition."""
+    values, vectors = np.linalg.eigh(matrices)
+    result: Array = (vectors * np.maximum(values, 0)[..., None, :] ** power) @ vectors.mT
+    return result
+
+
+def nearest_orthonormal(matrices: Array) -> Array:
+    """The polar factor. For `A'B` it is the Procrustes rotation R that brings `AR` closest to B."""
+    left, _, right = np.linalg.svd(matrices, full_matrices=False)
+    result: Array = left @ right
+    return result
+
+
+def random_orthonormal(rng: np.random.Generator, *shape: int) -> Array:
+    """Uniformly random matrices with orthonormal columns."""
+    basis, triangle = np.linalg.qr(rng.standard_normal(shape))
+    # A plain QR is not uniform: its signs follow the algorithm.
+    result: Array = basis * np.where(diagonal(triangle) < 0, -1.0, 1.0)[..., None, :]
+    return result
+
+
+def to_correlation(covariances: Array) -> Array:
+    """Each covariance matrix rescaled to a unit diagonal."""
+    deviations = np.sqrt(diagonal(covariances))
+    result: Array = covariances / deviations[..., :, None] / deviations[..., None, :]
+    diagonal(result)[...] = 1.0
+    return result

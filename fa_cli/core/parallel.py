@@ -1,0 +1,66 @@
+"""Spreading stacks of small problems over threads.
+
+Chunks and their random streams (`rng.spawn`) depend on the problem alone, never on the number of
+threads, so that every `jobs` gives the same answer.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+Progress = Callable[[str, int, int | None], None]
+"""Told a stage's label, how much of it is done, and its total where that is known."""
+
+
+def _ignore_progress(label: str, done: int, total: int | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Workers:
+    """How many threads a computation may use, and whom it tells of its progress."""
+
+    jobs: int = 1
+    progress: Progress = _ignore_progress
+
+    def map(self, work: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> list[Outcome]:
+        """`work` applied to every item, in order, with progress reported under `label`."""
+        self.progress(label, 0, len(items))
+        outcomes = []
+        for outcome in self.stream(work, items) if len(items) > 1 else map(work, items):
+            outcomes.append(outcome)
+            self.progress(label, len(outcomes), len(items))
+        return outcomes
+
+    def stream(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+        """Lazy `map` that keeps only a few items in flight, so that memory stays flat."""
+        if self.jobs == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(self.jobs)
+        pending: deque[Future[Outcome]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * self.jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+SERIAL = Workers()
+
+
+def chunks(count: int, largest: int) -> list[slice]:
+    """Slices that cut `count` problems into chunks of nearly equal size, none above `largest`."""
+    pieces = max(1, -(-count // max(1, largest)))
+    edges = [count * piece // pieces for piece in range(pieces + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]

@@ -1,0 +1,1 @@
+"""Reading tables, matrices and configs; reading and writing result folders."""

@@ -1,0 +1,1 @@
+"""The shared vocabulary: settings, labelled data, results, warnings and errors."""

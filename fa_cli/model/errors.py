@@ -1,0 +1,66 @@
+"""What can go wrong, and the exit code of each kind."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import IntEnum
+from typing import Literal
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    BAD_DATA = 1
+    BAD_USAGE = 2
+    NOT_CONVERGED = 3
+    CHECK_FAILED = 4
+    BUG = 70
+    INTERRUPTED = 130
+
+
+class FaError(Exception):
+    """A fault that the user can mend. The message gives the cause, where it is, and the fix."""
+
+    exit_code: ExitCode
+
+
+class DataError(FaError):
+    """The data or a file cannot be used."""
+
+    exit_code = ExitCode.BAD_DATA
+
+
+class UsageError(FaError):
+    """Wrong flags, keywords or config."""
+
+    exit_code = ExitCode.BAD_USAGE
+
+
+class FaWarning(UserWarning):
+    """How a result's warnings reach a Python caller."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning (the result may mislead) or a note (what was decided for the user). Codes are stable."""
+
+    code: str
+    message: str
+    level: Literal["warning", "note"] = "warning"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, with a leading space; empty if none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names for a sentence, cut short when there are many."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2,436 rows`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,1 @@
+"""The settings of each command, and the option groups that they share."""

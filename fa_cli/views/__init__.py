@@ -1,0 +1,1 @@
+"""A Result as people see it: terminal summary, plots and HTML."""
