@@ -1,0 +1,3 @@
+from fa_cli.cli.app import main
+
+main()

@@ -1,0 +1,136 @@
+"""What surrounds every analysis: settings from keywords, threads, notices, the Result and its files."""
+
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from fa_cli.analyses.output import check_destination, write_outputs
+from fa_cli.core.parallel import SERIAL, Progress, Workers
+from fa_cli.model.data import Origin
+from fa_cli.model.errors import FaWarning, Notice
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.options import Settings
+from fa_cli.model.result import Result, Table, plain
+
+_MOST_DEFAULT_JOBS = 8
+
+
+@dataclass
+class Run:
+    """One analysis while it runs."""
+
+    command: str
+    settings: Settings
+    workers: Workers
+    notices: list[Notice] = field(default_factory=list)
+    inputs: list[Path] = field(default_factory=list)
+
+    def rng(self, stage: str) -> np.random.Generator:
+        """The seeded stream of one stage, so that adding or skipping a stage never changes another."""
+        return np.random.default_rng([getattr(self.settings, "seed", 0), *stage.encode()])
+
+    def warn(self, code: str, message: str) -> None:
+        self.notices.append(Notice(code, message))
+
+    def note(self, code: str, message: str) -> None:
+        self.notices.append(Notice(code, message, "note"))
+
+    def decided(self, **values: Any) -> None:
+        """Record what a setting that was left open came to."""
+        self.settings = replace(self.settings, **values)
+
+    def read(self, origin: Origin) -> None:
+        """Take over a reader's notices, and protect its files from being overwritten."""
+        self.inputs.extend(origin.paths)
+        self.notices.extend(origin.notices)
+
+    def result(
+        self,
+        *,
+        data: Mapping[str, Any],
+        fit: Mapping[str, Any],
+        tables: Mapping[str, Table],
+        model: FactorModel | None = None,
+    ) -> Result:
+        if "converged" in fit and not fit["converged"]:
+            self.warn(
+                "not_converged",
+                "The fit did not converge, so its numbers are not final. Raise --max-iter, or fit fewer factors.",
+            )
+        return Result(
+            command=self.command,
+            settings=self.settings.record(),
+            data=plain(data),
+            model=model,
+            fit=plain(fit),
+            tables=tables,
+            notices=tuple(dict.fromkeys(self.notices)),
+            inputs=tuple(self.inputs),
+        )
+
+
+def analysis(settings_type: type[Settings]) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Turn `body(*inputs, settings, run)` into the public function that takes the options as keywords."""
+
+    def decorate(body: Callable[..., Result]) -> Callable[..., Result]:
+        own = inspect.signature(body).parameters
+        positional = [parameter for name, parameter in own.items() if name not in ("settings", "run")]
+        options = settings_type.options()
+
+        @wraps(body)
+        def public(*inputs: Any, **keywords: Any) -> Result:
+            named = {key: keywords.pop(key) for key in list(keywords) if key in own and key not in options}
+            bound = inspect.Signature(positional).bind(*inputs, **named)
+            settings = settings_type.of(keywords)
+            with one_blas_thread():
+                result = execute(body, bound.args, settings)
+                write_outputs(result, settings)
+            for notice in result.warnings:
+                warnings.warn(notice.message, FaWarning, stacklevel=2)
+            return result
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        keywords = [inspect.Parameter(name, keyword, default=each.default) for name, each in options.items()]
+        public.__signature__ = inspect.Signature(positional + keywords)  # type: ignore[attr-defined]
+        described = "\n".join(f"{name}\n    {each.help}" for name, each in options.items())
+        public.__doc__ = f"{inspect.getdoc(body)}\n\nOptions\n-------\n{described}"
+        return public
+
+    return decorate
+
+
+def execute(
+    body: Callable[..., Result],
+    inputs: tuple[Any, ...],
+    settings: Settings,
+    progress: Progress = SERIAL.progress,
+) -> Result:
+    """Run an analysis. Nothing is written yet, but a destination that cannot be used fails before the work."""
+    check_destination(settings)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    jobs = getattr(settings, "jobs", None) or min(cores or 1, _MOST_DEFAULT_JOBS)
+    run = Run(body.__name__, settings, Workers(jobs, progress))
+    for name, option in settings.options().items():
+        if option.table and isinstance(path := getattr(settings, name), Path):
+            run.inputs.append(path)
+    return body(*inputs, settings=settings, run=run)
+
+
+def one_blas_thread() -> Any:
+    """Threads go to whole chunks of work instead, which also keeps results the same for any `jobs`."""
+    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools(scipy_is_loaded: bool) -> Any:
+    # Finding the libraries takes longer than a small fit, and only scipy brings another.
+    return ThreadpoolController()

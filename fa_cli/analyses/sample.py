@@ -1,0 +1,180 @@
+"""From a user's data to S, the matrix that is factored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fa_cli.analyses.estimation import Estimate, estimate
+from fa_cli.analyses.run import Run
+from fa_cli.core.arrays import Array, diagonal, to_correlation
+from fa_cli.core.identification import dependent_columns, most_identified
+from fa_cli.files.reading import match_columns, open_data
+from fa_cli.model.data import Chunk, Matrix, Rows, Source
+from fa_cli.model.errors import DataError, UsageError, counted, listed
+from fa_cli.model.limits import MOST_VARIABLES_IN_MATRIX
+from fa_cli.model.settings.common import DataOptions, FitOptions
+
+_FEWEST_VARIABLES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """The data as a fit sees them: standardized (unless told not to) and with reversed items turned."""
+
+    variables: tuple[str, ...]
+    n_obs: int | None
+    """None only for a matrix given without --n-obs."""
+    matrix: Array | None
+    """S. None when there are no more rows than variables: then `root` stands for it."""
+    root: Array | None
+    """Rows by variables, with root'root = S. Only where `matrix` is None."""
+    means: Array | None
+    scales: Array | None
+    """A row is analysed as (row - means) / scales. Both are None for a matrix."""
+    rows: Rows | None
+    normal_theory: bool
+    """Whether S is a Pearson matrix of complete rows, so that χ² and its kin hold."""
+    scores_incomplete_rows: bool
+    record: dict[str, Any]
+    """The `data` section of result.json."""
+
+    @cached_property
+    def covariances(self) -> Array:
+        """S, formed from `root` if need be."""
+        if self.matrix is not None:
+            return self.matrix
+        assert self.root is not None
+        if len(self.variables) > MOST_VARIABLES_IN_MATRIX:
+            raise DataError(
+                f"This needs the covariances of {len(self.variables):,} variables, and the limit is "
+                f"{MOST_VARIABLES_IN_MATRIX:,}. Choose fewer with --columns, or use fa vsp or fa penalized."
+            )
+        return self.root.T @ self.root
+
+    @cached_property
+    def variances(self) -> Array:
+        return diagonal(self.covariances).copy() if self.root is None else (self.root**2).sum(axis=0)
+
+    def names(self, which: Array) -> list[str]:
+        """The variables that a mask or an array of indices picks."""
+        return [self.variables[index] for index in np.arange(len(self.variables))[which]]
+
+    def analysed_chunks(self) -> Iterator[Chunk]:
+        """Every input row on the scale of S, with NaN where a cell is missing."""
+        assert self.rows is not None and self.means is not None and self.scales is not None
+        for chunk in self.rows.chunks():
+            values = chunk.values - self.means
+            values /= self.scales
+            yield replace(chunk, values=values)
+
+    def require_n_obs(self, purpose: str) -> int:
+        if self.n_obs is None:
+            raise UsageError(f"{purpose} needs the number of rows behind this matrix. Give it with --n-obs.")
+        return self.n_obs
+
+    def require_rows(self, purpose: str) -> Rows:
+        if self.rows is None:
+            raise DataError(
+                f"{purpose} needs the rows of data, and this is a correlation or covariance matrix."
+            )
+        return self.rows
+
+
+def load_sample(
+    data: Source,
+    settings: DataOptions,
+    run: Run,
+    *,
+    wide: bool = False,
+    singular: bool = False,
+    carry: Sequence[str] = (),
+) -> Sample:
+    """Read the data and estimate S.
+
+    `wide` allows more variables than rows, and `singular` allows linearly dependent columns. `carry` names
+    columns that come along as text.
+    """
+    opened = open_data(data, settings, carry=carry, workers=run.workers)
+    run.read(opened.origin)
+    return sample_of(opened, settings, run, wide=wide, singular=singular)
+
+
+def sample_of(
+    opened: Rows | Matrix, settings: DataOptions, run: Run, *, wide: bool = False, singular: bool = False
+) -> Sample:
+    """`load_sample` for data that are already open."""
+    variables = opened.variables
+    if len(variables) < _FEWEST_VARIABLES:
+        raise DataError(
+            f"Factor analysis needs at least {_FEWEST_VARIABLES} numeric columns, and there are only these: "
+            f"{listed(variables) or 'none'}."
+        )
+    flips = np.ones(len(variables))
+    if settings.reverse:
+        flips[np.isin(variables, match_columns(settings.reverse, variables, "--reverse"))] = -1
+    found = estimate(opened, settings, run)
+    sample = _scaled(found, opened, flips, settings)
+    if sample.n_obs is not None and sample.n_obs <= len(variables):
+        if not wide:
+            raise DataError(
+                f"There are {len(variables):,} variables and only {counted(sample.n_obs, 'usable row')}; fa "
+                f"{run.command} needs more rows than variables. fa efa, penalized, spi and vsp do not."
+            )
+    elif not singular and len(dependent := dependent_columns(to_correlation(sample.covariances))):
+        kind = "duplicates, up to scale" if len(dependent) == 2 else "linearly dependent (is one a total?)"
+        raise DataError(
+            f"These columns are {kind}: {listed(sample.names(dependent), 30)}. Leave one out with --exclude."
+        )
+    return sample
+
+
+def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: DataOptions) -> Sample:
+    scales = flips * found.deviations if settings.standardize else flips
+    to_analysed = found.deviations / scales
+    rows = opened if isinstance(opened, Rows) else None
+    matrix = None if found.correlations is None else found.correlations * np.outer(to_analysed, to_analysed)
+    return Sample(
+        variables=opened.variables,
+        n_obs=found.n_obs,
+        matrix=matrix,
+        root=None if found.root is None else found.root * to_analysed,
+        means=found.means,
+        scales=scales if rows else None,
+        rows=rows,
+        normal_theory=found.normal_theory,
+        scores_incomplete_rows=settings.missing != "listwise",
+        record={
+            "kind": "rows" if rows else "matrix",
+            "sources": [path.name for path in opened.origin.paths],
+            "checksum": opened.origin.checksum(),
+            "variables": len(opened.variables),
+            "columns_left_out": opened.origin.left_out,
+            "n_obs": found.n_obs,
+            "normal_theory": found.normal_theory,
+            **found.record,
+        },
+    )
+
+
+def choose_factors(sample: Sample, settings: FitOptions, run: Run, *, most: int | None = None) -> int:
+    """The number asked for, or else that of parallel analysis. `most` replaces the limit of identification."""
+    count = len(sample.variables)
+    limit = most_identified(count) if most is None else most
+    reason = counted(count, "variable")
+    if sample.n_obs is not None and sample.n_obs - 2 < limit:
+        limit, reason = max(sample.n_obs - 2, 0), counted(sample.n_obs, "row")
+    if settings.factors is None:
+        from fa_cli.analyses.factor_count import factors_by_parallel_analysis
+
+        factors = factors_by_parallel_analysis(sample, run, most=limit)
+        run.decided(factors=factors)
+        return factors
+    if settings.factors > limit:
+        raise UsageError(
+            f"Too many factors: with {reason}, at most {limit} {'is' if limit == 1 else 'are'} identified, "
+            f"not {settings.factors}." + (f" Use -m {limit} or fewer." if limit else "")
+        )
+    return settings.factors

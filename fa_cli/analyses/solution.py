@@ -1,0 +1,124 @@
+"""From a fit's arrays to the model and the tables that every factor solution has."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.run import Run
+from fa_cli.analyses.sample import Sample
+from fa_cli.analyses.scoring import score_table
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.ordering import explained_variance
+from fa_cli.core.scores import Scoring, scoring
+from fa_cli.model.errors import listed
+from fa_cli.model.factors import FactorModel, factor_names
+from fa_cli.model.limits import MOST_VARIABLES_WRITTEN_SQUARE
+from fa_cli.model.result import Result, Table
+
+HEYWOOD_SHARE = 0.005
+"""A uniqueness at or below this share of the variance is a Heywood case."""
+
+
+def fitted_model(
+    sample: Sample,
+    loadings: Array,
+    uniquenesses: Array,
+    scores: str | Scoring,
+    factor_correlations: Array | None = None,
+) -> FactorModel:
+    """The model of a fit to `sample`. `scores` names a method, or gives the weights of the fit's own."""
+    if factor_correlations is None:
+        factor_correlations = np.eye(loadings.shape[1])
+    invertible = sample.n_obs is None or sample.n_obs > len(sample.variables)
+    if isinstance(scores, str):
+        covariances = sample.matrix if invertible else None
+        scores = scoring(scores, loadings, factor_correlations, uniquenesses, covariances)
+    return FactorModel(
+        variables=sample.variables,
+        loadings=loadings,
+        factor_correlations=factor_correlations,
+        uniquenesses=uniquenesses,
+        variances=sample.variances,
+        covariances=sample.covariances if len(sample.variables) <= MOST_VARIABLES_WRITTEN_SQUARE else None,
+        means=sample.means,
+        scales=sample.scales,
+        scoring=scores,
+    )
+
+
+def factor_result(
+    sample: Sample, model: FactorModel, run: Run, fit: Mapping[str, Any], tables: Mapping[str, Table] = {}
+) -> Result:
+    """The Result of a model that is already rotated, ordered and signed. `tables` add to or replace the usual."""
+    usual = model_tables(model)
+    if sample.rows is not None and model.scoring is not None:
+        usual["scores"] = score_table(sample.rows, model, incomplete=sample.scores_incomplete_rows)
+    if model.covariances is None:
+        run.note(
+            "no_residuals",
+            f"The residuals table is left out past {MOST_VARIABLES_WRITTEN_SQUARE:,} variables.",
+        )
+    facts = {"factors": len(model.factors), "heywood": heywood_variables(model, run), **fit}
+    return run.result(data=sample.record, model=model, fit=facts, tables={**usual, **tables})
+
+
+def heywood_variables(model: FactorModel, run: Run) -> list[str]:
+    """The variables with next to no unique variance, after a warning that names them."""
+    if model.uniquenesses is None or model.variances is None:
+        return []
+    low = model.uniquenesses <= HEYWOOD_SHARE * model.variances * (1 + 1e-6)
+    names = [model.variables[index] for index in np.flatnonzero(low)]
+    if names:
+        run.warn(
+            "heywood",
+            f"Heywood case: next to no unique variance is left for {listed(names)}. There may be too many "
+            "factors, too few rows, or a factor with only one or two variables.",
+        )
+    return names
+
+
+def by_variable(values: Array, variables: Sequence[str]) -> pd.DataFrame:
+    """A variables x factors table."""
+    index = pd.Index(variables, name="variable")
+    return pd.DataFrame(values, index=index, columns=factor_names(values.shape[1]))
+
+
+def by_factor(values: Array) -> pd.DataFrame:
+    """A factors x factors table."""
+    names = factor_names(len(values))
+    return pd.DataFrame(values, index=pd.Index(names, name="factor"), columns=names)
+
+
+def model_tables(model: FactorModel) -> dict[str, Table]:
+    """Every table that follows from the model alone."""
+    loadings = by_variable(model.loadings, model.variables)
+    unique = {} if model.uniquenesses is None else {"uniqueness": model.uniquenesses}
+    tables: dict[str, Table] = {
+        "loadings": loadings,
+        "uniquenesses": pd.DataFrame({**unique, "communality": model.communalities}, index=loadings.index),
+        "factor_correlations": by_factor(model.factor_correlations),
+        "structure": by_variable(model.structure, model.variables),
+        "variance": _variance_table(model),
+    }
+    if model.covariances is not None and model.uniquenesses is not None:
+        residuals = model.covariances - model.structure @ model.loadings.T
+        diagonal(residuals)[...] -= model.uniquenesses
+        tables["residuals"] = pd.DataFrame(residuals, index=loadings.index, columns=list(model.variables))
+    if model.scoring is not None:
+        tables["weights"] = by_variable(model.scoring.weights, model.variables)
+        tables["determinacy"] = pd.DataFrame(
+            {"determinacy": model.scoring.determinacy, "prediction_error": model.scoring.prediction_error},
+            index=pd.Index(model.factors, name="factor"),
+        )
+    return tables
+
+
+def _variance_table(model: FactorModel) -> pd.DataFrame:
+    explained = explained_variance(model.loadings, model.factor_correlations)
+    shares = explained / (len(model.variables) if model.variances is None else model.variances.sum())
+    return pd.DataFrame(
+        {"variance": explained, "proportion": shares, "cumulative": shares.cumsum()},
+        index=pd.Index(model.factors, name="factor"),
+    )

@@ -1,0 +1,90 @@
+"""The `fa` program: finding the command, and turning every failure into a message and an exit code."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from fa_cli import COMMANDS, __version__
+from fa_cli.cli.command import register
+from fa_cli.model.errors import ExitCode, FaError
+from fa_cli.model.text import printable
+
+
+def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help="Factor analysis for the terminal, for shell scripts and for CI.",
+        epilog="Start with: fa diagnose DATA. Then: fa efa DATA -m K -o out --report",
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name in names:
+        try:
+            register(app, import_module(f"fa_cli.cli.{name}").COMMAND)
+        except ModuleNotFoundError:  # TEMPORARY, until every command exists
+            if len(names) == 1:
+                raise
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fa {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and give its exit code."""
+    arguments = list(arguments) or ["--help"]
+    try:
+        # Building all twelve commands takes longer than a small fit.
+        app = build(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)
+        return int(app(arguments, prog_name="fa", standalone_mode=False) or 0)
+    except FaError as error:
+        return _fail(str(error), error.exit_code)
+    except typer.TyperException as error:
+        topic = f"fa {arguments[0]}" if arguments[0] in COMMANDS else "fa"
+        return _fail(f"{error.format_message()} See '{topic} --help'.", ExitCode.BAD_USAGE)
+    except (KeyboardInterrupt, typer.Abort):
+        return ExitCode.INTERRUPTED
+    except MemoryError:
+        return _fail("There is not enough memory. Use fewer variables, factors or draws.", ExitCode.BAD_DATA)
+    except Exception as error:
+        if {"-v", "--verbose"} & set(arguments):
+            sys.excepthook(type(error), error, error.__traceback__)
+        return _fail(f"This is a bug in fa ({type(error).__name__}: {error}). -v shows where.", ExitCode.BUG)
+
+
+def _fail(message: str, code: ExitCode) -> int:
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return code
+
+
+def main() -> NoReturn:
+    # Set before numpy loads: fa spreads its own work over threads.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Collections during imports and at exit cost a tenth of a small run, and free nothing.
+    gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,102 @@
+"""A command's declaration, and the Typer signature that derives from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fa_cli.model.options import Option, Settings
+from fa_cli.model.settings.common import StreamOptions
+
+_PANELS = ("Model", "Data", "File", "Output")
+_METAVARS = {int: "N", float: "X", Path: "FILE", str: "TEXT"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """A positional argument. Its name is also its config key."""
+
+    name: str
+    help: str
+    many: bool = False
+    spread: bool = False
+    """Each of many values is an argument of its own to the Python function."""
+    metavar: str | None = None
+
+
+DATA = Input(
+    "data", "A table of rows or a correlation matrix; several files are one data set; - is stdin.", True
+)
+RESULT = Input("result", "A result folder, or its result.json.")
+
+
+@dataclass(frozen=True)
+class Command:
+    """`name` is also that of the analysis, and of its module in `views.summary`."""
+
+    name: str
+    settings: type[Settings]
+    inputs: tuple[Input, ...]
+    help: str
+    """The first paragraph is the line in the list of commands."""
+    examples: tuple[str, ...]
+
+
+def register(app: typer.Typer, command: Command) -> None:
+    def callback(**given: Any) -> None:
+        from fa_cli.cli.invoke import invoke
+
+        raise typer.Exit(invoke(command, given))
+
+    options = [*command.settings.options().values(), *StreamOptions.options().values()]
+    # The command's own options first, then those that it shares.
+    own = list(command.settings.__annotations__)
+    options.sort(key=lambda each: (_PANELS.index(each.group), each.name != "factors", each.name not in own))
+    config = typer.Option("--config", "-c", metavar="FILE", help="YAML file of options. Flags win over it.")
+    parameters = [*map(_argument, command.inputs), _parameter("config", str, config), *map(_flag, options)]
+    function: Callable[..., None] = callback
+    function.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    examples = "\n\n".join(["Examples:", *command.examples])
+    app.command(command.name, help=command.help, epilog=examples)(function)
+
+
+def _parameter(name: str, kind: Any, declaration: Any) -> Parameter:
+    # Every default is None, which tells a flag that was not given from one that was.
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declaration]
+    )
+
+
+def _argument(given: Input) -> Parameter:
+    metavar = (given.metavar or given.name.upper()) + ("..." if given.many else "")
+    declaration = typer.Argument(help=given.help, metavar=metavar, show_default=False)
+    return _parameter(given.name, list[str] if given.many else str, declaration)
+
+
+def _flag(option: Option) -> Parameter:
+    """Values stay text here: `Option.convert` is the one conversion for flags, keys and keywords."""
+    names = [f"{option.flag}/--{option.negative}" if option.negative else option.flag]
+    text = option.help
+    if option.choices:
+        text += " One of: " + " | ".join(option.choices) + "."
+    if option.kind is bool and option.negative and option.default is not None:
+        text += f" Default: {option.flag if option.default else '--' + option.negative}."
+    elif option.kind is not bool and option.default not in (None, ()):
+        text += f" Default: {','.join(map(str, option.default)) if option.is_list else option.default}."
+    kind_name = "LIST" if option.is_list else "NAME" if option.choices else _METAVARS.get(option.kind)
+    declaration = typer.Option(
+        *names,
+        *filter(None, [option.short]),
+        help=text,
+        metavar=option.metavar or kind_name,
+        rich_help_panel=option.group,
+        show_default=False,
+        autocompletion=(lambda: list(option.choices)) if option.choices else None,
+    )
+    return _parameter(
+        option.name, bool if option.kind is bool else list[str] if option.is_list else str, declaration
+    )

@@ -1,0 +1,92 @@
+"""Running a command: flags and config to settings, then the Result to files and streams."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import fa_cli
+from fa_cli.analyses.output import write_outputs
+from fa_cli.analyses.run import execute
+from fa_cli.cli.command import Command
+from fa_cli.cli.progress import progress_bar
+from fa_cli.files.results.tables import encode
+from fa_cli.files.results.writing import record_text
+from fa_cli.model.errors import DataError, ExitCode, UsageError
+from fa_cli.model.options import Settings
+from fa_cli.model.result import Result
+from fa_cli.model.settings.common import StreamOptions
+from fa_cli.views.summary import print_notices, print_summary
+
+
+def invoke(command: Command, flags: dict[str, Any]) -> int:
+    config = flags.pop("config")
+    inputs, settings, streams = _resolve(command, flags, config)
+    body = getattr(fa_cli, command.name).__wrapped__
+    with progress_bar(shown=not streams.quiet) as progress:
+        result = execute(body, inputs, settings, progress)
+        if config is not None:
+            result = replace(result, inputs=(*result.inputs, Path(config)))
+        if streams.print is not None:
+            # An unknown table must fail before anything is written.
+            result.chunks(streams.print)
+        progress("Writing", 0, None)
+        record = write_outputs(result, settings)
+    try:
+        _print(result, record, settings, streams)
+    except OSError as error:
+        # Python would try the flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise DataError(f"Cannot write to standard output: {error.strerror}.") from error
+    print_notices(result.warnings if streams.quiet else result.notices)
+    if result.fit.get("passed") is False:
+        return ExitCode.CHECK_FAILED
+    return ExitCode.DONE if result.converged else ExitCode.NOT_CONVERGED
+
+
+def _resolve(
+    command: Command, flags: dict[str, Any], config: str | None
+) -> tuple[tuple[Any, ...], Settings, StreamOptions]:
+    given = {name: value for name, value in flags.items() if value is not None and value != []}
+    for name, option in command.settings.options().items():
+        if option.is_list and name in given:
+            given[name] = ",".join(given[name])
+    if config is not None:
+        from fa_cli.files.config import read_config
+
+        names = [each.name for each in command.inputs]
+        configured = read_config(Path(config), (command.settings, StreamOptions), names)
+        if given.keys() & {"print", "json"}:
+            configured = {key: value for key, value in configured.items() if key not in ("print", "json")}
+        given = {**configured, **given}
+    inputs: list[Any] = []
+    for each in command.inputs:
+        value = given.pop(each.name, [])
+        values = value if isinstance(value, list) else [value]
+        if not values or (len(values) > 1 and not each.many):
+            raise UsageError(
+                f"fa {command.name} needs one {each.name.upper()}. Example: {command.examples[0]}"
+            )
+        inputs += values if each.spread or len(values) == 1 else [values]
+    streams = StreamOptions.of({name: given.pop(name) for name in StreamOptions.options() if name in given})
+    if streams.json and streams.print is not None:
+        raise UsageError("Standard output gets one thing: use --json or --print, not both.")
+    return tuple(inputs), command.settings.of(given), streams
+
+
+def _print(result: Result, record: dict[str, Any], settings: Settings, streams: StreamOptions) -> None:
+    if streams.json:
+        _emit([record_text(record).encode()])
+    elif streams.print is not None:
+        _emit(encode(result, streams.print, getattr(settings, "format", "csv"), {}))
+    elif not streams.quiet:
+        print_summary(result, whole=streams.verbose, written_to=getattr(settings, "out", None))
+    sys.stdout.flush()
+
+
+def _emit(pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        sys.stdout.buffer.write(piece)

@@ -1,0 +1,28 @@
+"""The one rule that orders and signs factors."""
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+
+_TIE_DIGITS = 6
+
+
+def explained_variance(loadings: Array, factor_correlations: Array) -> Array:
+    """The diagonal of ΦΛ'Λ, which sums to the common variance for oblique factors too."""
+    explained: Array = (factor_correlations * (loadings.T @ loadings)).sum(axis=0)
+    return explained
+
+
+def standard_order(loadings: Array, factor_correlations: Array, *, reorder: bool = True) -> Array:
+    """The signed permutation P for which `loadings @ P` has falling variance and positive column sums.
+
+    Ties go to the earliest variable, so that rounding error never decides.
+    """
+    size = loadings.shape[1]
+    unit = loadings / (np.abs(loadings).max() or 1.0)
+    leader = np.abs(unit).round(_TIE_DIGITS).argmax(axis=0)
+    sums = unit.sum(axis=0).round(_TIE_DIGITS)
+    signs = np.where(np.where(sums == 0, unit[leader, np.arange(size)], sums) < 0, -1.0, 1.0)
+    explained = explained_variance(unit, factor_correlations).round(_TIE_DIGITS)
+    order = np.lexsort((leader, -explained)) if reorder else np.arange(size)
+    return np.diag(signs)[:, order]

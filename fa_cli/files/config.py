@@ -1,0 +1,87 @@
+"""Reading YAML: configs and rules."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fa_cli.model.errors import UsageError, suggestion
+from fa_cli.model.limits import MOST_CONFIG_BYTES
+from fa_cli.model.options import Settings
+
+_NULLS = ("", "~", "null")
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text, so that `1e-4` and a column called `no` are converted as flags are."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(problem="aliases are not allowed", problem_mark=self.get_mark())
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping: dict[Any, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in mapping:
+                problem = "a key must be one name, given once"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            is_null = isinstance(value, yaml.ScalarNode) and value.style is None and value.value in _NULLS
+            mapping[key.value] = None if is_null else self.construct_object(value, deep=True)
+        return mapping
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The file's top-level mapping, with every scalar as text or None."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_CONFIG_BYTES + 1)
+        if len(content) > MOST_CONFIG_BYTES:
+            raise UsageError(f"{path} is over the limit of {MOST_CONFIG_BYTES:,} bytes for a YAML file.")
+        loaded = yaml.load(decoded(content, path), Loader=_TextLoader)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{path}{line} is not valid YAML: {error.problem}.") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid YAML.") from error
+    if not isinstance(loaded or {}, dict):
+        raise UsageError(f"{path} must hold lines of the form 'key: value'.")
+    return loaded or {}
+
+
+def decoded(content: bytes, path: Path) -> str:
+    if content.isascii() and b"\0" not in content:
+        return content.decode()
+    from charset_normalizer import from_bytes
+
+    if (best := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
+        raise UsageError(f"{path} is not a text file.")
+    return str(best)
+
+
+def read_config(path: Path, groups: Collection[type[Settings]], inputs: Collection[str]) -> dict[str, Any]:
+    """A config's values by key, with its paths made relative to it."""
+    options = {name: option for group in groups for name, option in group.options().items()}
+    values = {}
+    for key, value in read_yaml(path).items():
+        if key not in options and key not in inputs:
+            raise UsageError(f"{path} has the unknown key '{key}'.{suggestion(key, [*options, *inputs])}")
+        if value is None:
+            continue
+        if key in inputs:
+            names = value if isinstance(value, list) else [value]
+            if not all(isinstance(name, str) for name in names):
+                raise UsageError(f"In {path}, '{key}' must be a path or a list of paths.")
+            value = [name if name == "-" else str(path.parent / Path(name).expanduser()) for name in names]
+        else:
+            try:
+                value = options[key].convert(value)
+            except UsageError as error:
+                raise UsageError(f"In {path}, key '{key}': {error}") from error
+            if isinstance(value, Path):
+                value = path.parent / value.expanduser()
+        values[key] = value
+    return values

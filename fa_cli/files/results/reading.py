@@ -1,0 +1,100 @@
+"""Reading a result folder back."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fa_cli.files.results.folder import RECORD, is_intact, locked
+from fa_cli.files.results.tables import decode
+from fa_cli.model.data import FileName
+from fa_cli.model.errors import DataError, Notice, listed
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.result import FORMAT_VERSION, Result, Streamed, Table
+
+
+def is_result(source: object) -> bool:
+    """Whether `source` is, or names, a result rather than a table."""
+    if isinstance(source, str | Path):
+        return Path(source).is_dir() or Path(source).suffix == ".json"
+    return isinstance(source, Result)
+
+
+def load(source: FileName | Result) -> Result:
+    """The Result in a folder, after checking that every file is whole.
+
+    A result.json that is named by itself gives a Result with no tables.
+    """
+    if isinstance(source, Result):
+        return source
+    path = Path(source)
+    try:
+        if not path.is_dir():
+            return _result(_record(path), path)
+        with locked(path):
+            if not (path / RECORD).exists():
+                raise DataError(
+                    f"{path} has no {RECORD}, so it is not a whole result folder. Fit again with -o."
+                )
+            record = _record(path / RECORD)
+            result = _result(record, path / RECORD)
+            tables = _tables(record, path)
+            return replace(
+                result, tables=tables, inputs=(*result.inputs, *(path / name for name in record["files"]))
+            )
+    except OSError as error:
+        raise DataError(f"Cannot read the result {path}: {error.strerror or error}.") from error
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        raise DataError(
+            f"{path} is damaged, or is not a result of fa. Name a folder written with -o."
+        ) from error
+
+
+def _record(path: Path) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(path.read_bytes())
+    if record["format_version"] > FORMAT_VERSION:
+        raise DataError(
+            f"{path} has result format {record['format_version']}, from a newer fa. This one reads up to "
+            f"format {FORMAT_VERSION}: upgrade fa."
+        )
+    return record
+
+
+def _result(record: dict[str, Any], path: Path) -> Result:
+    notices = [Notice(**each) for each in record["warnings"]]
+    notices += [Notice(**each, level="note") for each in record["notes"]]
+    return Result(
+        command=record["command"],
+        settings=dict(record["settings"]),
+        data=dict(record["data"]),
+        model=record["model"] and FactorModel.from_record(record["model"]),
+        fit=dict(record["fit"]),
+        tables={},
+        notices=tuple(notices),
+        inputs=(path,),
+        fa_version=record["fa_version"],
+    )
+
+
+def _tables(record: dict[str, Any], folder: Path) -> dict[str, Table]:
+    files = {name: value for name, value in record["files"].items() if Path(name).stem in record["layouts"]}
+    if torn := [name for name in files if not is_intact(folder / name, files)]:
+        raise DataError(
+            f"The result in {folder} is not whole: {listed(torn)} changed or went missing since it was "
+            f"written. Fit again, or name {folder / RECORD} to use the model alone."
+        )
+
+    def lazily(path: Path) -> Streamed:
+        def chunks() -> Iterator[pd.DataFrame]:
+            with locked(folder):
+                if not is_intact(path, files):
+                    raise DataError(f"{path} has been replaced since the result was opened. Open it again.")
+                table = decode(path, record["layouts"][path.stem])
+            yield table
+
+        return Streamed(chunks, per_row=record["layouts"][path.stem]["per_row"])
+
+    return {Path(name).stem: lazily(folder / name) for name in files}

@@ -1,0 +1,10 @@
+"""Sizes past which `fa` refuses at once, or leaves a table out."""
+
+MOST_FACTORS = 200
+MOST_VARIABLES_IN_MATRIX = 10_000
+"""For methods that hold a p x p matrix."""
+MOST_VARIABLES_WRITTEN_SQUARE = 1_000
+"""Past this, results leave out their p x p tables."""
+MOST_STARTS = 100_000
+MOST_DRAWS = 1_000_000
+MOST_CONFIG_BYTES = 1_000_000

@@ -1,0 +1,109 @@
+"""The parts of a summary that commands share."""
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.model.errors import counted, listed
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.result import Result
+from fa_cli.views.summary.page import Cell, Page, number
+
+SALIENT = 0.3
+"""Standardized loadings below this are dimmed."""
+_MOST_LOADING_ROWS = 60
+
+
+def data_lines(result: Result, page: Page) -> None:
+    """Which rows and columns were analysed, and how."""
+    data, settings = result.data, result.settings
+    source = listed(data.get("sources", []), 3) or "the input"
+    if data.get("kind") == "rows":
+        used, read = data["rows_used"], data["rows_read"]
+        size = f"{used:,} of {read:,} rows" if used != read else counted(used, "row")
+    else:
+        size = "a matrix" + (f" with n = {data['n_obs']:,}" if data.get("n_obs") else "")
+    names = ""
+    if result.model is not None:
+        variables = result.model.variables
+        names = (
+            f" ({', '.join(variables if len(variables) <= 4 else [*variables[:2], '...', variables[-1]])})"
+        )
+    how = ["standardized" if settings.get("standardize", True) else "not standardized"]
+    if settings.get("correlation", "pearson") != "pearson":
+        how = [f"{settings['correlation']} correlations"]
+    if settings.get("missing", "listwise") != "listwise":
+        how.append(f"missing cells by {settings['missing']}")
+    if settings.get("reverse"):
+        how.append(f"reversed {listed(settings['reverse'])}")
+    page.say(
+        f"Data: {source}, {size}, {counted(data['variables'], 'variable')}{names}; {'; '.join(how)}", indent=2
+    )
+
+
+def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> None:
+    """The pattern, sorted by factor, with communalities and uniquenesses."""
+    size = np.abs(model.standardized_loadings)
+    home = np.where(size.any(axis=1), size.argmax(axis=1), size.shape[1])
+    shares = {"h2": model.communalities} | ({} if model.uniquenesses is None else {"u2": model.uniquenesses})
+    long = len(size) > _MOST_LOADING_ROWS and not page.whole
+    most = max(3, _MOST_LOADING_ROWS // size.shape[1] - 1) if long else len(size)
+    rows: list[list[Cell]] = []
+    for factor in np.unique(home):
+        members = np.flatnonzero(home == factor)
+        members = members[np.argsort(-size[members].max(axis=1).round(8), kind="stable")]
+        for row in members[:most]:
+            cells = [
+                _loading(*pair, exact_zeros) for pair in zip(model.loadings[row], size[row], strict=True)
+            ]
+            rows.append([model.variables[row], *cells, *(number(share[row], 2) for share in shares.values())])
+        if len(members) > most:
+            rows.append([(f"... and {len(members) - most:,} more (-v shows all)", "dim")])
+    key = "h2 communality" + (", u2 uniqueness" if "u2" in shares else "")
+    page.heading(f"Loadings ({key}{'; a dot is an exact zero' if exact_zeros else ''})")
+    page.grid(["variable", *model.factors, *shares], rows)
+
+
+def _loading(value: float, standardized: float, exact_zeros: bool) -> Cell:
+    if exact_zeros and value == 0:
+        return (".", "dim")
+    return (number(value, 2), "dim" if standardized < SALIENT else "bold")
+
+
+def meaning(variables: tuple[str, ...], column: Array, most: int = 4) -> str:
+    """What a high score stands for: `high E2, low E4`."""
+    order = np.argsort(-np.abs(column).round(8), kind="stable")[:most]
+    top = [j for j in order if abs(column[j]) >= SALIENT] or [j for j in order[:1] if column[j] != 0]
+    return (
+        ", ".join(f"{'high' if column[j] > 0 else 'low'} {variables[j]}" for j in top)
+        or "nothing; it is empty"
+    )
+
+
+def factors(result: Result, page: Page) -> None:
+    """Variance, determinacy, correlations and meaning of each factor."""
+    model = result.model
+    assert model is not None
+    table = result.table("variance")
+    page.heading("Factors")
+    if model.scoring is not None:
+        table = table.assign(determinacy=model.scoring.determinacy)
+    page.frame(table)
+    if model.scoring is not None:
+        page.say(
+            f"Determinacy: the correlation of each factor with its {model.scoring.method} scores.", "dim"
+        )
+    if not np.array_equal(model.factor_correlations, np.eye(len(model.factors))):
+        page.heading("Factor correlations")
+        page.frame(result.table("factor_correlations"), 2)
+    page.gap()
+    for name, column in zip(model.factors, model.standardized_loadings.T, strict=True):
+        page.say(f"high {name}: {meaning(model.variables, column)}", indent=2)
+
+
+def convergence(result: Result, page: Page) -> None:
+    fit = result.fit
+    state = "Converged" if result.converged else "DID NOT CONVERGE"
+    sentence = f"{state} in {counted(fit['iterations'], 'iteration')}"
+    if fit.get("starts", 1) > 1:
+        sentence += f"; {fit['starts_at_best']:,} of {fit['starts']:,} starts reached the best value"
+    page.say(sentence + ".", "" if result.converged else "bold red")
