@@ -15,9 +15,7 @@ from fa_cli import FaWarning
 
 
 def seconds(value):
-    return (
-        "not installed" if value is None else f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
-    )
+    return "not installed" if value is None else f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
 def show(group, rows):
@@ -36,9 +34,7 @@ def show(group, rows):
         print("| " + " | ".join(cells) + " |", flush=True)
     if ratios:
         mean = statistics.geometric_mean(ratios)
-        verdict = (
-            f" Target {row.target:.3g}: {'met' if mean >= row.target else 'MISSED'}." if row.target else ""
-        )
+        verdict = f" Target {row.target:.3g}: {'met' if mean >= row.target else 'MISSED'}." if row.target else ""
         print(f"\nGeometric mean {mean:.3g}, least {min(ratios):.3g}.{verdict}")
 
 

@@ -68,9 +68,7 @@ def _listwise_pearson(rows: Rows, run: Run) -> Estimate:
         held.append(complete)
         if used > width:
             if width > MOST_VARIABLES_IN_MATRIX:
-                raise DataError(
-                    f"There are {width:,} variables, and the limit is {MOST_VARIABLES_IN_MATRIX:,}."
-                )
+                raise DataError(f"There are {width:,} variables, and the limit is {MOST_VARIABLES_IN_MATRIX:,}.")
             more = Moments.of(held[0] if len(held) == 1 else np.concatenate(held))
             moments, held = more if moments is None else moments.merged(more), []
     report_deletion(rows.variables, missing, read, used, run)
@@ -113,8 +111,6 @@ def refuse_constant(variables: Sequence[str], spread: Array, *, after_deletion: 
     if constant := [variables[j] for j in np.flatnonzero(spread == 0)]:
         where = " in the complete rows" if after_deletion else ""
         subject, pronoun = ("Column {} is", "it") if len(constant) == 1 else ("Columns {} are", "them")
-        raise DataError(
-            f"{subject.format(listed(constant))} constant{where}. Leave {pronoun} out with --exclude."
-        )
+        raise DataError(f"{subject.format(listed(constant))} constant{where}. Leave {pronoun} out with --exclude.")
     if huge := [variables[j] for j in np.flatnonzero(~np.isfinite(spread))]:
         raise DataError(f"The values of {listed(huge)} are too large to square. Rescale them.")

@@ -77,9 +77,7 @@ class Sample:
 
     def require_rows(self, purpose: str) -> Rows:
         if self.rows is None:
-            raise DataError(
-                f"{purpose} needs the rows of data, and this is a correlation or covariance matrix."
-            )
+            raise DataError(f"{purpose} needs the rows of data, and this is a correlation or covariance matrix.")
         return self.rows
 
 

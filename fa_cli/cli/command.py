@@ -27,9 +27,7 @@ class Input:
     metavar: str | None = None
 
 
-DATA = Input(
-    "data", "A table of rows or a correlation matrix; several files are one data set; - is stdin.", True
-)
+DATA = Input("data", "A table of rows or a correlation matrix; several files are one data set; - is stdin.", True)
 RESULT = Input("result", "A result folder, or its result.json.")
 
 
@@ -66,9 +64,7 @@ def register(app: typer.Typer, command: Command) -> None:
 
 def _parameter(name: str, kind: Any, declaration: Any) -> Parameter:
     # Every default is None, which tells a flag that was not given from one that was.
-    return Parameter(
-        name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declaration]
-    )
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declaration])
 
 
 def _argument(given: Input) -> Parameter:
@@ -97,6 +93,4 @@ def _flag(option: Option) -> Parameter:
         show_default=False,
         autocompletion=(lambda: list(option.choices)) if option.choices else None,
     )
-    return _parameter(
-        option.name, bool if option.kind is bool else list[str] if option.is_list else str, declaration
-    )
+    return _parameter(option.name, bool if option.kind is bool else list[str] if option.is_list else str, declaration)

@@ -67,9 +67,7 @@ def _resolve(
         value = given.pop(each.name, [])
         values = value if isinstance(value, list) else [value]
         if not values or (len(values) > 1 and not each.many):
-            raise UsageError(
-                f"fa {command.name} needs one {each.name.upper()}. Example: {command.examples[0]}"
-            )
+            raise UsageError(f"fa {command.name} needs one {each.name.upper()}. Example: {command.examples[0]}")
         inputs += values if each.spread or len(values) == 1 else [values]
     streams = StreamOptions.of({name: given.pop(name) for name in StreamOptions.options() if name in given})
     if streams.json and streams.print is not None:

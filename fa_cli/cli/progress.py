@@ -33,16 +33,12 @@ def progress_bar(*, shown: bool) -> Iterator[Progress]:
         from rich.progress_bar import ProgressBar
         from rich.table import Table
 
-        with Live(
-            console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
-        ) as live:
+        with Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
             while not finished.is_set():
                 label, done, total = stage
                 count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
                 line = Table.grid(padding=(0, 1))
-                line.add_row(
-                    label, ProgressBar(total, done, width=30), count, f"{time.monotonic() - began:.0f} s"
-                )
+                line.add_row(label, ProgressBar(total, done, width=30), count, f"{time.monotonic() - began:.0f} s")
                 live.update(line, refresh=True)
                 finished.wait(_REFRESH_SECONDS)
 

@@ -30,9 +30,7 @@ class Moments:
         count = self.count + other.count
         gap = other.means - self.means
         between = np.outer(gap, gap) * (self.count * other.count / count)
-        return Moments(
-            count, self.means + gap * (other.count / count), self.scatter + other.scatter + between
-        )
+        return Moments(count, self.means + gap * (other.count / count), self.scatter + other.scatter + between)
 
     @property
     def covariances(self) -> Array:

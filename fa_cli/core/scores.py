@@ -35,9 +35,7 @@ class Scoring:
     def determinacy(self) -> Array:
         """The correlation of each score with its factor. NaN for an empty factor."""
         variances = diagonal(self.score_covariances)
-        correlations: Array = diagonal(self.validity) / np.sqrt(
-            np.where(variances > 1e-14, variances, np.nan)
-        )
+        correlations: Array = diagonal(self.validity) / np.sqrt(np.where(variances > 1e-14, variances, np.nan))
         return np.minimum(correlations, 1.0)
 
     @property
@@ -111,8 +109,6 @@ def bartlett_from_available(rows: Array, loadings: Array, uniquenesses: Array) -
     solvable = np.linalg.matrix_rank(information, hermitian=True) == size
     information[~solvable] = np.eye(size)
     scores = np.zeros((len(rows), loadings.shape[1]))
-    scores[:, used] = np.linalg.solve(information, (np.where(present, rows, 0.0) @ weighted)[..., None])[
-        ..., 0
-    ]
+    scores[:, used] = np.linalg.solve(information, (np.where(present, rows, 0.0) @ weighted)[..., None])[..., 0]
     scores[~solvable] = np.nan
     return scores

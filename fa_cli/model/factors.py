@@ -71,9 +71,7 @@ class FactorModel:
         def arrays(section: dict[str, Any], of: Any) -> dict[str, Any]:
             values = {field.name: section[field.name] for field in fields(of)}
             return {
-                name: np.array(value, dtype=float)
-                if isinstance(value, list) and name != "variables"
-                else value
+                name: np.array(value, dtype=float) if isinstance(value, list) and name != "variables" else value
                 for name, value in values.items()
             }
 

@@ -141,9 +141,7 @@ class Settings:
     def record(self) -> dict[str, Any]:
         """Every setting that bears on the numbers, in a form that can be fed back as a config."""
         known = self.options()
-        return {
-            name: known[name].record(getattr(self, name)) for name in sorted(known) if known[name].recorded
-        }
+        return {name: known[name].record(getattr(self, name)) for name in sorted(known) if known[name].recorded}
 
 
 @cache

@@ -57,9 +57,7 @@ class Result:
         """A table in pieces, for one too long to hold."""
         if name not in self.tables:
             known = ", ".join(self.tables)
-            raise UsageError(
-                f"This result has no table '{name}'.{suggestion(name, self.tables)} It has: {known}."
-            )
+            raise UsageError(f"This result has no table '{name}'.{suggestion(name, self.tables)} It has: {known}.")
         table = self.tables[name]
         return table.chunks() if isinstance(table, Streamed) else iter([table])
 

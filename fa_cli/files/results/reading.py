@@ -36,21 +36,15 @@ def load(source: FileName | Result) -> Result:
             return _result(_record(path), path)
         with locked(path):
             if not (path / RECORD).exists():
-                raise DataError(
-                    f"{path} has no {RECORD}, so it is not a whole result folder. Fit again with -o."
-                )
+                raise DataError(f"{path} has no {RECORD}, so it is not a whole result folder. Fit again with -o.")
             record = _record(path / RECORD)
             result = _result(record, path / RECORD)
             tables = _tables(record, path)
-            return replace(
-                result, tables=tables, inputs=(*result.inputs, *(path / name for name in record["files"]))
-            )
+            return replace(result, tables=tables, inputs=(*result.inputs, *(path / name for name in record["files"])))
     except OSError as error:
         raise DataError(f"Cannot read the result {path}: {error.strerror or error}.") from error
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
-        raise DataError(
-            f"{path} is damaged, or is not a result of fa. Name a folder written with -o."
-        ) from error
+        raise DataError(f"{path} is damaged, or is not a result of fa. Name a folder written with -o.") from error
 
 
 def _record(path: Path) -> dict[str, Any]:

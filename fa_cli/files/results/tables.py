@@ -87,9 +87,7 @@ def _json_rows(columns: list["pd.Series[Any]"], kinds: list[str], names: list[st
         if kind == "text":
             text = pa.array([json.dumps(value, ensure_ascii=False) for value in values.to_pylist()])
         else:
-            text = compute.replace_substring_regex(values.cast(pa.string()), "^-?inf$", r'"\0"').fill_null(
-                "null"
-            )
+            text = compute.replace_substring_regex(values.cast(pa.string()), "^-?inf$", r'"\0"').fill_null("null")
         parts += [("{" if not parts else ", ") + json.dumps(name, ensure_ascii=False) + ": ", text]
     return ",\n".join(compute.binary_join_element_wise(*parts, "}", "").to_pylist()).encode()
 

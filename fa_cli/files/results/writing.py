@@ -24,9 +24,7 @@ def check_folder(folder: Path) -> None:
         raise DataError(f"Cannot write the result to {folder}: no permission to write in {nearest}.")
 
 
-def write_result(
-    result: Result, folder: Path, format: str, extras: Mapping[str, bytes] = {}
-) -> dict[str, Any]:
+def write_result(result: Result, folder: Path, format: str, extras: Mapping[str, bytes] = {}) -> dict[str, Any]:
     """Replace the result in `folder`, and nothing else there. Gives the contents of result.json."""
     record = result.record()
     contents: dict[str, Iterable[bytes]] = {

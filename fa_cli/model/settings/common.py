@@ -53,9 +53,7 @@ class DataOptions(ColumnOptions):
         minimum=2,
         maximum=10**15,
     )
-    missing: Literal["listwise", "pairwise", "em"] = option(
-        "listwise", "What to do about missing cells.", group="Data"
-    )
+    missing: Literal["listwise", "pairwise", "em"] = option("listwise", "What to do about missing cells.", group="Data")
     correlation: Literal["pearson", "spearman", "polychoric"] = option(
         "pearson", "Kind of correlation. Polychoric is for ordinal and binary items.", group="Data"
     )

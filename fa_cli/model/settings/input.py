@@ -11,9 +11,7 @@ class FileOptions(Settings):
     delimiter: str | None = option(
         None, "Cell separator: a character, 'tab' or 'space'. Found from the file if not given.", group="File"
     )
-    decimal: Literal[".", ","] | None = option(
-        None, "Decimal mark. Found from the file if not given.", group="File"
-    )
+    decimal: Literal[".", ","] | None = option(None, "Decimal mark. Found from the file if not given.", group="File")
     encoding: str | None = option(
         None, "Text encoding, if not UTF-8, UTF-16 or Windows-1252.", group="File", metavar="NAME"
     )

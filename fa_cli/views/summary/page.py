@@ -40,9 +40,7 @@ class Page:
 
     def say(self, sentence: str, style: str = "", *, indent: int = 0) -> None:
         """A wrapped sentence. `indent` applies to its later lines."""
-        wrapped = textwrap.wrap(
-            printable(sentence), self.width, subsequent_indent=" " * indent, break_on_hyphens=False
-        )
+        wrapped = textwrap.wrap(printable(sentence), self.width, subsequent_indent=" " * indent, break_on_hyphens=False)
         self.lines.extend(Text(line, style) for line in wrapped)
 
     def heading(self, title: str) -> None:
@@ -80,9 +78,7 @@ class Page:
         shown = table if self.whole else table.head(most)
         labels = [name for name in table.index.names if name is not None]
         flat = shown.reset_index(allow_duplicates=True) if labels else shown
-        rows: list[Sequence[Cell]] = [
-            [number(v, digits) for v in row] for row in flat.astype(object).to_numpy()
-        ]
+        rows: list[Sequence[Cell]] = [[number(v, digits) for v in row] for row in flat.astype(object).to_numpy()]
         if len(shown) < len(table):
             rows.append([(f"... and {len(table) - len(shown):,} more (-v shows all)", "dim")])
         self.grid([str(name) for name in flat.columns], rows, labels=len(labels))

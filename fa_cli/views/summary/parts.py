@@ -25,9 +25,7 @@ def data_lines(result: Result, page: Page) -> None:
     names = ""
     if result.model is not None:
         variables = result.model.variables
-        names = (
-            f" ({', '.join(variables if len(variables) <= 4 else [*variables[:2], '...', variables[-1]])})"
-        )
+        names = f" ({', '.join(variables if len(variables) <= 4 else [*variables[:2], '...', variables[-1]])})"
     how = ["standardized" if settings.get("standardize", True) else "not standardized"]
     if settings.get("correlation", "pearson") != "pearson":
         how = [f"{settings['correlation']} correlations"]
@@ -35,9 +33,7 @@ def data_lines(result: Result, page: Page) -> None:
         how.append(f"missing cells by {settings['missing']}")
     if settings.get("reverse"):
         how.append(f"reversed {listed(settings['reverse'])}")
-    page.say(
-        f"Data: {source}, {size}, {counted(data['variables'], 'variable')}{names}; {'; '.join(how)}", indent=2
-    )
+    page.say(f"Data: {source}, {size}, {counted(data['variables'], 'variable')}{names}; {'; '.join(how)}", indent=2)
 
 
 def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> None:
@@ -52,9 +48,7 @@ def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> No
         members = np.flatnonzero(home == factor)
         members = members[np.argsort(-size[members].max(axis=1).round(8), kind="stable")]
         for row in members[:most]:
-            cells = [
-                _loading(*pair, exact_zeros) for pair in zip(model.loadings[row], size[row], strict=True)
-            ]
+            cells = [_loading(*pair, exact_zeros) for pair in zip(model.loadings[row], size[row], strict=True)]
             rows.append([model.variables[row], *cells, *(number(share[row], 2) for share in shares.values())])
         if len(members) > most:
             rows.append([(f"... and {len(members) - most:,} more (-v shows all)", "dim")])
@@ -73,10 +67,7 @@ def meaning(variables: tuple[str, ...], column: Array, most: int = 4) -> str:
     """What a high score stands for: `high E2, low E4`."""
     order = np.argsort(-np.abs(column).round(8), kind="stable")[:most]
     top = [j for j in order if abs(column[j]) >= SALIENT] or [j for j in order[:1] if column[j] != 0]
-    return (
-        ", ".join(f"{'high' if column[j] > 0 else 'low'} {variables[j]}" for j in top)
-        or "nothing; it is empty"
-    )
+    return ", ".join(f"{'high' if column[j] > 0 else 'low'} {variables[j]}" for j in top) or "nothing; it is empty"
 
 
 def factors(result: Result, page: Page) -> None:
@@ -89,9 +80,7 @@ def factors(result: Result, page: Page) -> None:
         table = table.assign(determinacy=model.scoring.determinacy)
     page.frame(table)
     if model.scoring is not None:
-        page.say(
-            f"Determinacy: the correlation of each factor with its {model.scoring.method} scores.", "dim"
-        )
+        page.say(f"Determinacy: the correlation of each factor with its {model.scoring.method} scores.", "dim")
     if not np.array_equal(model.factor_correlations, np.eye(len(model.factors))):
         page.heading("Factor correlations")
         page.frame(result.table("factor_correlations"), 2)
