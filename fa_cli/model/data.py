@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
 from fa_cli.core.arrays import Array
 from fa_cli.model.errors import Notice
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 FileName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = FileName | Sequence[FileName] | pd.DataFrame | Array
@@ -56,4 +59,16 @@ class Matrix:
 
     variables: tuple[str, ...]
     values: Array
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class LabelledArray:
+    """A whole matrix of any shape, to be decomposed as it is."""
+
+    values: "Array | csr_array"
+    """Floats. A dense array has NaN for a missing cell; a sparse one has none."""
+    row_names: pd.Index
+    """As `Chunk.ids`."""
+    column_names: tuple[str, ...]
     origin: Origin
