@@ -1,0 +1,1 @@
+"""Simultaneous prediction intervals for factor scores (Wang, Tanaka and Hui)."""

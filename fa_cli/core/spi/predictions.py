@@ -1,0 +1,88 @@
+"""What a response model hands over. Families, critical values and tables are built on this alone.
+
+An interval is estimate - c·below to estimate + c·above, and c is calibrated on draws of the errors.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The scale of each unit's error. Arrays are (..., units or 1, factors).
+
+    Errors of different units are independent, except through fitted means: with Q the orthonormal `basis` of
+    the covariates, those add `shared`·Q_i·Q_j to the covariance of units i and j.
+    """
+
+    below: Array
+    above: Array
+    """The same array as `below` where intervals are symmetric."""
+    shared: Array | None = None
+    basis: Array | None = None
+
+    def of_units(self) -> tuple[Array, Array]:
+        """The whole scale of each unit, downwards and upwards."""
+        if self.shared is None or self.basis is None:
+            return self.below, self.above
+        fitted = self.shared * (self.basis**2).sum(axis=1)[:, None]
+        below = np.sqrt(self.below**2 + fitted)
+        return below, below if self.above is self.below else np.sqrt(self.above**2 + fitted)
+
+    def of_factor(self, factor: int, sign: float = 1.0) -> Self:
+        """For one factor, kept as a last axis of length 1. A negative `sign` turns it round."""
+        below, above = (scale[..., factor : factor + 1] for scale in (self.below, self.above))
+        shared = None if self.shared is None else self.shared[..., factor : factor + 1]
+        return type(self)(*((below, above) if sign > 0 else (above, below)), shared, self.basis)
+
+
+@dataclass(frozen=True)
+class LinearFits:
+    """A stack of linear fits in the printed orientation, for targets that mix coefficients and scores."""
+
+    loadings: Array
+    factor_correlations: Array
+    uniquenesses: Array
+    mean_errors: Array
+    """Q'X(estimate of β - β), of shape (draws, covariates, variables)."""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Simulated data sets, each analysed as the real one was."""
+
+    errors: Array
+    """Estimate less truth, of shape (draws, units, factors), in the printed orientation."""
+    spread: Spread
+    """Each draw's own."""
+    floored: Array
+    """Whether each refit had a uniqueness on the floor."""
+    failed: Array
+    """Whether each refit failed to converge. Its errors still count, and any that is not finite counts as a miss."""
+    fits: LinearFits | None = None
+
+
+Sampler = Callable[[np.random.Generator, int], Draws]
+"""Makes that many draws. It is called from several threads at once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response:
+    """A fitted response model."""
+
+    estimates: Array
+    """Units by factors, in the printed orientation."""
+    standard_errors: Array
+    spread: Spread
+    single_limits: Callable[[float], tuple[Array, Array]] | None = None
+    """One-at-a-time lower and upper limits at a level, where they are not estimate ± z·se."""
+    bootstrap: Sampler
+    monte_carlo: Sampler | None
+    """Draws with the parameters held fixed. None if the model has none."""
+    cells_per_draw: int
+    """About how many numbers a draw holds at once, which decides how many are made together."""
