@@ -1,0 +1,17 @@
+"""Matrix decomposition factor analysis (Adachi, "Higher rank approximation and MDFA")."""
+
+from fa_cli.core.mdfa.fit import MdfaFit, MdfaFits, fit_mdfa, refit_mdfa
+from fa_cli.core.mdfa.higher_rank import higher_rank_approximation
+from fa_cli.core.mdfa.scores import ExactWeights, exact_scores, exact_weights, mdfa_scoring
+
+__all__ = [
+    "ExactWeights",
+    "MdfaFit",
+    "MdfaFits",
+    "exact_scores",
+    "exact_weights",
+    "fit_mdfa",
+    "higher_rank_approximation",
+    "mdfa_scoring",
+    "refit_mdfa",
+]
