@@ -1,0 +1,49 @@
+"""How well a model fits: the flat indices of `fit` that every command shares."""
+
+from typing import Any
+
+import numpy as np
+
+from fa_cli.analyses.sample import Sample
+from fa_cli.core.arrays import diagonal, to_correlation
+from fa_cli.core.likelihood import information_criterion, objective
+from fa_cli.core.likelihood.indices import TEST_INDICES, chi_square_indices, standardized_residual
+from fa_cli.model.factors import FactorModel
+
+
+def fit_indices(sample: Sample, model: FactorModel, parameters: int, *, maximum: bool = True) -> dict[str, Any]:
+    """χ² and its kin, SRMR, BIC and AIC at the model's estimates. Each is None where it is not valid.
+
+    `maximum` says whether the estimates maximize the likelihood. If not, χ² is an upper bound.
+    """
+    assert model.uniquenesses is not None
+    count = len(sample.variables)
+    freedom = count * (count + 1) // 2 - int(parameters)
+    indices: dict[str, Any] = {
+        "parameters": int(parameters),
+        "df": freedom,
+        **dict.fromkeys((*TEST_INDICES, "srmr", "bic", "aic", "uncorrected")),
+        "at_maximum_likelihood": maximum,
+    }
+    covariances = model.covariances if sample.matrix is None else sample.matrix
+    if covariances is not None:
+        implied = model.structure @ model.loadings.T
+        diagonal(implied)[...] += model.uniquenesses
+        indices["srmr"] = standardized_residual(covariances, implied)
+    if not sample.normal_theory or sample.n_obs is None:
+        return indices
+    source = sample.covariances if sample.root is None else sample.root
+    unique = np.maximum(model.uniquenesses, 1e-6 * sample.variances)
+    stacks = (model.loadings[None], unique[None], model.factor_correlations[None])
+    value = float(objective(source, *stacks, root=sample.root is not None)[0])
+    for name in ("bic", "aic"):
+        indices[name] = float(information_criterion(name, value, sample.n_obs, parameters))
+    if sample.n_obs <= count:
+        return indices
+    sign, log_determinant = np.linalg.slogdet(to_correlation(sample.covariances))
+    if sign <= 0:
+        return indices
+    discrepancy = float(value - np.log(sample.variances).sum() - log_determinant - count)
+    test = (discrepancy, -float(log_determinant), freedom, count, int(model.loadings.any(axis=0).sum()), sample.n_obs)
+    uncorrected = chi_square_indices(*test, corrected=False)
+    return indices | chi_square_indices(*test, corrected=True) | {"uncorrected": uncorrected}

@@ -1,0 +1,43 @@
+"""What a fit returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+
+UNIQUENESS_FLOOR = 0.005
+"""The least uniqueness, as a share of the variable's variance."""
+
+
+@dataclass(frozen=True)
+class Fits:
+    """A stack of B fits."""
+
+    loadings: Array
+    """(B, p, m)."""
+    uniquenesses: Array
+    factor_correlations: Array
+    objective: Array
+    converged: Array
+    iterations: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+
+@dataclass(frozen=True)
+class BestFit:
+    """The best of several starts, with uncorrelated factors."""
+
+    loadings: Array
+    """(p, m)."""
+    uniquenesses: Array
+    objective: float
+    converged: bool
+    iterations: int
+    starts: int
+    starts_at_best: int

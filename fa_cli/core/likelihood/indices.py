@@ -1,0 +1,58 @@
+"""The likelihood ratio test, and the fit indices that follow from it."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+
+Indices: TypeAlias = dict[str, float | None]
+
+TEST_INDICES = ("chi_square", "p_value", "rmsea", "rmsea_lower", "rmsea_upper", "cfi", "tli")
+RMSEA_LEVEL = 0.9
+
+
+def standardized_residual(covariances: Array, implied: Array) -> float:
+    """SRMR: the root mean square of (s - σ)/√(s_ii s_jj) over one triangle, diagonal included."""
+    variances = diagonal(covariances)
+    squares = (covariances - implied) ** 2 / variances / variances[:, None]
+    return math.sqrt((squares.sum() + np.trace(squares)) / (len(variances) * (len(variances) + 1)))
+
+
+def chi_square_indices(
+    discrepancy: float, baseline: float, freedom: int, variables: int, factors: int, n_obs: int, *, corrected: bool
+) -> Indices:
+    """`TEST_INDICES` from F - log|S| - p, of the model and of independence (`baseline`).
+
+    `corrected` multiplies by Bartlett's n - 1 - (2p + 5)/6 - 2m/3 in place of n.
+    """
+    from scipy.special import chdtrc
+
+    null_rows = n_obs - 1 - (2 * variables + 5) / 6 if corrected else n_obs
+    rows = null_rows - 2 * factors / 3 if corrected else n_obs
+    indices: Indices = dict.fromkeys(TEST_INDICES)
+    if freedom < 0 or rows <= 0:
+        return indices
+    statistic = indices["chi_square"] = rows * max(discrepancy, 0.0)
+    if freedom == 0:
+        return indices
+    null, null_freedom = null_rows * baseline, variables * (variables - 1) / 2
+    excess = max(statistic - freedom, 0.0)
+    tail = (1 - RMSEA_LEVEL) / 2
+    scale = freedom * (n_obs - corrected)
+    return indices | {
+        "p_value": float(chdtrc(freedom, statistic)),
+        "rmsea": math.sqrt(excess / scale),
+        "rmsea_lower": math.sqrt(_noncentrality(statistic, freedom, 1 - tail) / scale),
+        "rmsea_upper": math.sqrt(_noncentrality(statistic, freedom, tail) / scale),
+        "cfi": 1 - excess / max(null - null_freedom, excess) if excess else 1.0,
+        "tli": (null / null_freedom - statistic / freedom) / (null / null_freedom - 1) if null > null_freedom else None,
+    }
+
+
+def _noncentrality(statistic: float, freedom: int, below: float) -> float:
+    """The noncentrality at which χ² is under `statistic` with probability `below`, or 0 if there is none."""
+    from scipy.special import chdtr, chndtrinc
+
+    return float(chndtrinc(statistic, freedom, below)) if chdtr(freedom, statistic) > below else 0.0

@@ -1,0 +1,55 @@
+"""F = log|Σ| + tr(Σ⁻¹S) and its derivatives at any loadings, with no p x p inverse."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal, symmetric_power
+from fa_cli.core.likelihood.covariances import Correlations
+
+
+class Likelihood(NamedTuple):
+    """For Σ = L'L + Ψ, with a factor in each row of L (B, m, p)."""
+
+    value: Array
+    by_loadings: Array
+    """∂F/∂L."""
+    by_uniquenesses: Array
+    weights: Array
+    """LΣ⁻¹."""
+    precisions: Array
+    """The diagonal of Σ⁻¹."""
+
+
+def likelihood(correlations: Correlations, factors: Array, uniquenesses: Array) -> Likelihood:
+    """By Woodbury's identity, Σ⁻¹ = Ψ⁻¹ - Ψ⁻¹L'M⁻¹LΨ⁻¹ with M = I + LΨ⁻¹L'."""
+    inverse = 1 / uniquenesses
+    weighted = factors * inverse[:, None, :]
+    information = weighted @ factors.mT
+    diagonal(information)[...] += 1
+    weights = np.linalg.inv(information) @ weighted
+    spread = correlations.times(weights)
+    explained = np.einsum("bkj,bkj->bj", spread, weighted)
+    precisions = inverse - np.einsum("bkj,bkj->bj", weights, weighted)
+    value = (np.log(uniquenesses) + inverse - explained).sum(axis=1) + np.linalg.slogdet(information)[1]
+    reflected = (spread @ weights.mT) @ weighted
+    sandwich = inverse * (inverse - 2 * explained) + np.einsum("bkj,bkj->bj", reflected, weighted)
+    by_loadings = 2 * (weights - spread * inverse[:, None, :] + reflected)
+    return Likelihood(value, by_loadings, precisions - sandwich, weights, precisions)
+
+
+def objective(
+    covariances: Array,
+    loadings: Array,
+    uniquenesses: Array,
+    factor_correlations: Array | None = None,
+    *,
+    root: bool = False,
+) -> Array:
+    """F of each model in a stack: loadings (B, p, m), positive uniquenesses (B, p) and Φ (B, m, m)."""
+    correlations = Correlations.of(covariances, root=root)
+    factors = loadings.mT / correlations.deviations[:, None, :]
+    if factor_correlations is not None:
+        factors = symmetric_power(factor_correlations, 0.5) @ factors
+    value: Array = likelihood(correlations, factors, uniquenesses / correlations.deviations**2).value
+    return value + correlations.log_variances
