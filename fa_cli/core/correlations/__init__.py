@@ -1,0 +1,1 @@
+"""Correlation matrices other than Pearson's on complete rows."""

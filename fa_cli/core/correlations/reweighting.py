@@ -1,0 +1,54 @@
+"""Polychoric correlations under many sets of row weights, at the cost of one matrix product."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.correlations.bivariate import Cuts, cell_derivatives, cell_probabilities
+from fa_cli.core.correlations.polychoric import Polychoric, thresholds_of
+
+_erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+def reweighted(fit: Polychoric, codes: Array, weights: Array) -> Polychoric:
+    """The stack of fits to complete `codes` (n, p) under `weights` (B, n), given the unweighted `fit`.
+
+    Thresholds are exact. Correlations are exact to first order, on Fisher's z scale: each row moves them by
+    its influence function, which allows for the thresholds moving too.
+    """
+    items, categories = fit.thresholds.shape[0], fit.thresholds.shape[1] + 1
+    indicators = (codes[:, :, None] == np.arange(categories)).reshape(len(codes), -1).astype(float)
+    margins = indicators.sum(axis=0).reshape(items, categories)
+    i, j = np.triu_indices(items, 1)
+    rho = fit.correlations[i, j]
+    cuts = Cuts.of(fit.thresholds, margins)
+    influence = _cell_influence(cuts[i], cuts[j], rho)[codes[:, i], codes[:, j], np.arange(len(rho))]
+    influence -= influence.mean(axis=0)
+    shifts = weights @ influence / weights.sum(axis=1, keepdims=True)
+    correlations = np.empty((len(weights), items, items))
+    correlations[:, i, j] = correlations[:, j, i] = np.tanh(np.arctanh(rho) + shifts / (1 - rho**2))
+    diagonal(correlations)[...] = 1.0
+    weighted = (weights @ indicators).reshape(len(weights), items, categories)
+    return replace(fit, correlations=correlations, thresholds=thresholds_of(weighted))
+
+
+def _cell_influence(first: Cuts, second: Cuts, rho: Array) -> Array:
+    """(K, K, pairs), up to a constant for each pair."""
+    size = len(first.thresholds) + 1
+    cells = cell_probabilities(first, second, rho, np.zeros((size, size, 1), dtype=bool))
+    slope, _ = cell_derivatives(first, second, rho)
+    score = slope / np.maximum(cells, 1e-9)
+    through_first = _through_thresholds(score, first, second, rho)
+    through_second = _through_thresholds(score.swapaxes(0, 1), second, first, rho)
+    influence: Array = (score - through_first[:, None] - through_second) / (score * slope).sum(axis=(0, 1)).clip(1e-9)
+    return influence
+
+
+def _through_thresholds(score: Array, own: Cuts, other: Cuts, rho: Array) -> Array:
+    """(K, pairs): the part of the score that a row in each category undoes by raising the thresholds above it."""
+    below = _erfc((rho * own.thresholds[:, None] - other.thresholds) / np.sqrt(2 * (1 - rho**2))) / 2
+    at_threshold = np.diff(below, axis=1, prepend=0, append=1)
+    jumps = ((score[:-1] - score[1:]) * at_threshold).sum(axis=1)
+    return np.cumulative_sum(jumps[::-1], axis=0, include_initial=True)[::-1]
