@@ -4,27 +4,73 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fa_cli.files.results.writing import check_folder, write_result
+from fa_cli.files.standalone import refuse_foreign, write_files
 from fa_cli.model.data import FileName
 from fa_cli.model.errors import UsageError
 from fa_cli.model.options import Settings
 from fa_cli.model.result import Result
-from fa_cli.model.settings.common import OutputOptions, ReportOptions
+from fa_cli.model.settings.common import OutputOptions, PlotOptions, ReportOptions
+
+
+def result_folder(settings: Settings) -> Path | None:
+    return settings.out if isinstance(settings, OutputOptions) else None
 
 
 def check_destination(settings: Settings) -> None:
-    if isinstance(settings, ReportOptions) and settings.report and settings.out is None:
+    folder = result_folder(settings)
+    if isinstance(settings, ReportOptions) and settings.report and folder is None:
         raise UsageError("--report writes report.html into the result folder. Name one with -o.")
-    if isinstance(settings, OutputOptions) and settings.out is not None:
-        check_folder(settings.out)
+    for destination in filter(None, (folder, getattr(settings, "plots", None))):
+        check_folder(destination)
 
 
 def write_outputs(result: Result, settings: Settings) -> dict[str, Any]:
-    """Write everything that was asked for. Gives the contents of result.json."""
-    if isinstance(settings, OutputOptions) and settings.out is not None:
-        return write_result(result, settings.out, settings.format)
-    return result.record()
+    """Write everything that was asked for, or else nothing. Gives the contents of result.json."""
+    if not isinstance(settings, OutputOptions):
+        return result.record()
+    loose = _plots(result, settings) if isinstance(settings, ReportOptions) else {}
+    if junit := getattr(settings, "junit", None):
+        from fa_cli.views.junit import junit_xml
+
+        loose[junit] = junit_xml(result)
+    for path in loose:
+        refuse_foreign(path, result.inputs)
+    if settings.out is None:
+        record = result.record()
+    else:
+        extras = {"report.html": _page(result)} if getattr(settings, "report", False) else {}
+        record = write_result(result, settings.out, settings.format, extras)
+    write_files(loose, result.inputs)
+    return record
+
+
+def write_views(result: Result, settings: PlotOptions, page: Path | None) -> list[Path]:
+    """Write the page and the plots of a result, outside any result folder."""
+    files = ({} if page is None else {page: _page(result)}) | _plots(result, settings)
+    write_files(files, result.inputs)
+    return list(files)
+
+
+def _page(result: Result) -> bytes:
+    from fa_cli.views.report import html_page
+
+    return html_page(result).encode()
+
+
+def _plots(result: Result, settings: PlotOptions) -> dict[Path, bytes]:
+    if settings.plots is None:
+        return {}
+    from fa_cli.views.plots import plots
+
+    suffix = settings.plot_format
+    files = {settings.plots / f"{plot.name}.{suffix}": plot.content for plot in plots(result, suffix)}
+    if not files:
+        raise UsageError(f"This fa {result.command} result has no plots. Leave --plots out.")
+    return files
 
 
 def save(result: Result, folder: FileName, format: Literal["csv", "json"] = "csv") -> None:
     """Write a result folder, as `out=` does."""
-    write_outputs(result, OutputOptions.of({"out": Path(folder), "format": format}))
+    settings = OutputOptions.of({"out": folder, "format": format})
+    check_destination(settings)
+    write_outputs(result, settings)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fa_cli.analyses.drift_reference import with_drift_reference
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
 from fa_cli.analyses.scoring import score_table
@@ -16,9 +17,6 @@ from fa_cli.model.errors import listed
 from fa_cli.model.factors import FactorModel, factor_names
 from fa_cli.model.limits import MOST_VARIABLES_WRITTEN_SQUARE
 from fa_cli.model.result import Result, Table
-
-HEYWOOD_SHARE = 0.005
-"""A uniqueness at or below this share of the variance is a Heywood case."""
 
 
 def fitted_model(
@@ -52,6 +50,7 @@ def factor_result(
     sample: Sample, model: FactorModel, run: Run, fit: Mapping[str, Any], tables: Mapping[str, Table] = {}
 ) -> Result:
     """The Result of a model that is already rotated, ordered and signed. `tables` add to or replace the usual."""
+    model = with_drift_reference(model, sample)
     usual = model_tables(model)
     if sample.rows is not None and model.scoring is not None:
         usual["scores"] = score_table(sample.rows, model, incomplete=sample.scores_incomplete_rows)
@@ -66,10 +65,7 @@ def factor_result(
 
 def heywood_variables(model: FactorModel, run: Run) -> list[str]:
     """The variables with next to no unique variance, after a warning that names them."""
-    if model.uniquenesses is None or model.variances is None:
-        return []
-    low = model.uniquenesses <= HEYWOOD_SHARE * model.variances * (1 + 1e-6)
-    names = [model.variables[index] for index in np.flatnonzero(low)]
+    names = model.heywood_cases
     if names:
         run.warn(
             "heywood",

@@ -21,9 +21,9 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="Factor analysis for the terminal, for shell scripts and for CI.",
         epilog="Start with: fa diagnose DATA. Then: fa efa DATA -m K -o out --report",
-        rich_markup_mode=None,
+        rich_markup_mode="rich",
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
     for name in names:

@@ -68,7 +68,7 @@ def _parameter(name: str, kind: Any, declaration: Any) -> Parameter:
 
 
 def _argument(given: Input) -> Parameter:
-    metavar = (given.metavar or given.name.upper()) + ("..." if given.many else "")
+    metavar = given.metavar or given.name.upper()
     declaration = typer.Argument(help=given.help, metavar=metavar, show_default=False)
     return _parameter(given.name, list[str] if given.many else str, declaration)
 

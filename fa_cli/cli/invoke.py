@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import fa_cli
-from fa_cli.analyses.output import write_outputs
+from fa_cli.analyses.output import result_folder, write_outputs
 from fa_cli.analyses.run import execute
 from fa_cli.cli.command import Command
 from fa_cli.cli.progress import progress_bar
@@ -81,7 +81,7 @@ def _print(result: Result, record: dict[str, Any], settings: Settings, streams: 
     elif streams.print is not None:
         _emit(encode(result, streams.print, getattr(settings, "format", "csv"), {}))
     elif not streams.quiet:
-        print_summary(result, whole=streams.verbose, written_to=getattr(settings, "out", None))
+        print_summary(result, whole=streams.verbose, written_to=result_folder(settings))
     sys.stdout.flush()
 
 

@@ -26,3 +26,11 @@ def standard_order(loadings: Array, factor_correlations: Array, *, reorder: bool
     explained = explained_variance(unit, factor_correlations).round(_TIE_DIGITS)
     order = np.lexsort((leader, -explained)) if reorder else np.arange(size)
     return np.diag(signs)[:, order]
+
+
+def rows_by_factor(loadings: Array) -> list[Array]:
+    """Variables grouped by the factor of their largest loading, strongest first. Those with none come last."""
+    sizes = np.abs(loadings).round(_TIE_DIGITS)
+    homes = np.where(loadings.any(axis=1), sizes.argmax(axis=1), sizes.shape[1])
+    strongest_first = np.argsort(-sizes.max(axis=1), kind="stable")
+    return [strongest_first[homes[strongest_first] == home] for home in np.unique(homes)]

@@ -8,6 +8,9 @@ import numpy as np
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.scores import Scoring
 
+HEYWOOD_SHARE = 0.005
+"""A uniqueness at or below this share of the variance is a Heywood case."""
+
 
 def factor_names(count: int) -> list[str]:
     return [f"F{number}" for number in range(1, count + 1)]
@@ -29,7 +32,9 @@ class FactorModel:
     """A row is analysed as (row - means) / scales. The scale of a reversed item is negative."""
     scoring: Scoring | None = None
     sampling_inflation: Array | None = None
-    """Each item's sampling variance over that of normal theory, for the drift test."""
+    """For the drift test: the sampling variance of each item's loadings, over that of normal theory."""
+    pearson_correlations: Array | None = None
+    """For the drift test, where S is not the Pearson matrix of complete rows."""
 
     @property
     def factors(self) -> list[str]:
@@ -48,6 +53,14 @@ class FactorModel:
     @property
     def standardized_loadings(self) -> Array:
         return self.loadings if self.variances is None else self.loadings / np.sqrt(self.variances)[:, None]
+
+    @property
+    def heywood_cases(self) -> list[str]:
+        """The variables with next to no unique variance."""
+        if self.uniquenesses is None or self.variances is None:
+            return []
+        low = self.uniquenesses <= HEYWOOD_SHARE * self.variances * (1 + 1e-6)
+        return [self.variables[index] for index in np.flatnonzero(low)]
 
     def transformed(self, matrix: Array) -> Self:
         """The same model with loadings `Λ @ matrix`. Φ and the score weights follow, so ΛΦΛ' is kept."""

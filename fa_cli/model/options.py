@@ -127,7 +127,7 @@ class Settings:
 
     @classmethod
     def options(cls) -> dict[str, Option]:
-        return _options_of(cls)
+        return _options_of(cls)  # type: ignore[arg-type]  # a class is hashable
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

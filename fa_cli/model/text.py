@@ -2,6 +2,9 @@
 
 import re
 
+SIGNATURE = "Written by fa-cli"
+"""Near the top of each report, plot and JUnit file, so that fa knows which files it may replace."""
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 

@@ -81,7 +81,7 @@ def _csv_rows(columns: list["pd.Series[Any]"], kinds: list[str], brief: bool) ->
 def _json_rows(columns: list["pd.Series[Any]"], kinds: list[str], names: list[str], brief: bool) -> bytes:
     from pyarrow import compute
 
-    parts = []
+    parts: list[Any] = []
     for column, kind, name in zip(columns, kinds, names, strict=True):
         values = _arrow_column(column, kind, brief)
         if kind == "text":

@@ -11,6 +11,7 @@ from typing import Any
 
 from fa_cli.files.results.folder import RECORD, STAGING, commit, is_intact, listed_files, locked
 from fa_cli.files.results.tables import encode
+from fa_cli.files.standalone import is_signed
 from fa_cli.model.errors import DataError
 from fa_cli.model.result import Result
 
@@ -63,6 +64,8 @@ def _refuse_to_destroy(folder: Path, names: Collection[str], inputs: Collection[
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise DataError(f"{path} is an input of this run, and would be replaced. Choose another folder.")
         if name in names and os.path.lexists(path) and not is_intact(path, earlier):
+            if path.suffix == ".html" and path.is_file() and is_signed(path):
+                continue
             cause = "has been changed since fa wrote it" if name in earlier else "was not written by fa"
             raise DataError(f"{path} {cause}, and would be replaced. Move it, or choose another folder.")
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fa_cli.core.arrays import Array
+from fa_cli.core.ordering import rows_by_factor
 from fa_cli.model.errors import counted, listed
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Result
@@ -39,14 +40,11 @@ def data_lines(result: Result, page: Page) -> None:
 def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> None:
     """The pattern, sorted by factor, with communalities and uniquenesses."""
     size = np.abs(model.standardized_loadings)
-    home = np.where(size.any(axis=1), size.argmax(axis=1), size.shape[1])
     shares = {"h2": model.communalities} | ({} if model.uniquenesses is None else {"u2": model.uniquenesses})
     long = len(size) > _MOST_LOADING_ROWS and not page.whole
     most = max(3, _MOST_LOADING_ROWS // size.shape[1] - 1) if long else len(size)
     rows: list[list[Cell]] = []
-    for factor in np.unique(home):
-        members = np.flatnonzero(home == factor)
-        members = members[np.argsort(-size[members].max(axis=1).round(8), kind="stable")]
+    for members in rows_by_factor(size):
         for row in members[:most]:
             cells = [_loading(*pair, exact_zeros) for pair in zip(model.loadings[row], size[row], strict=True)]
             rows.append([model.variables[row], *cells, *(number(share[row], 2) for share in shares.values())])
@@ -84,6 +82,10 @@ def factors(result: Result, page: Page) -> None:
     if not np.array_equal(model.factor_correlations, np.eye(len(model.factors))):
         page.heading("Factor correlations")
         page.frame(result.table("factor_correlations"), 2)
+    meanings(model, page)
+
+
+def meanings(model: FactorModel, page: Page) -> None:
     page.gap()
     for name, column in zip(model.factors, model.standardized_loadings.T, strict=True):
         page.say(f"high {name}: {meaning(model.variables, column)}", indent=2)

@@ -1,0 +1,19 @@
+from fa_cli.model.errors import counted
+from fa_cli.model.result import Result
+from fa_cli.views.summary import parts
+from fa_cli.views.summary.page import Page, number
+from fa_cli.views.summary.rotation import rotation_line
+
+
+def describe(result: Result, page: Page) -> None:
+    model, fit = result.model, result.fit
+    assert model is not None and model.variances is not None
+    page.heading(f"Matrix decomposition factor analysis: {counted(len(model.factors), 'factor')}")
+    parts.data_lines(result, page)
+    rotation_line(result, page)
+    parts.loadings(model, page)
+    parts.factors(result, page)
+    page.heading("Fit")
+    unexplained = fit["objective"] / model.variances.sum()
+    page.say(f"Loss {number(fit['objective'], 6)}: {unexplained:.2%} of the variance is neither common nor unique.")
+    parts.convergence(result, page)
