@@ -1,0 +1,22 @@
+# Rules for: fa check RESULT --rules configs/checks.yaml
+# They suit: fa efa sample_data/bfi.csv -m 5 --columns A1:O5
+converged: true
+no_heywood: true
+min_rows: 300
+min_kmo: 0.7
+max_rmsea: 0.07
+max_srmr: 0.05
+min_communality: 0.1
+min_loading: 0.3
+max_cross_loading: 0.45
+
+# Each set must have its largest loadings on one factor, and no two sets on the same one.
+together:
+  agreeableness: A1:A5
+  conscientiousness: C1:C5
+  extraversion: E1:E5
+  neuroticism: N1:N5
+  openness: O1:O5
+
+# With --baseline, this rule can be added:
+# min_congruence: 0.85

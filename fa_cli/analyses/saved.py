@@ -1,0 +1,46 @@
+"""Using a saved result as an input."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fa_cli.analyses.run import Run
+from fa_cli.core.arrays import Array
+from fa_cli.files.results.reading import load
+from fa_cli.model.data import FileName
+from fa_cli.model.errors import DataError
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.result import Result
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A result that has a factor model."""
+
+    name: str
+    result: Result
+    model: FactorModel
+
+    @property
+    def fitted_by(self) -> tuple[str, dict[str, Any]]:
+        """The command and settings of the fit, which a later `fa rotate` passes on."""
+        source = self.result.fit.get("source") or {"command": self.result.command, "settings": self.result.settings}
+        return source["command"], dict(source["settings"])
+
+    def positions(self, variables: tuple[str, ...] | list[str]) -> Array:
+        position = {name: at for at, name in enumerate(self.model.variables)}
+        return np.array([position[name] for name in variables], dtype=int)
+
+
+def open_saved(source: FileName | Result, run: Run) -> Saved:
+    result = load(source)
+    name = result.command
+    if not isinstance(source, Result):
+        path = Path(source).resolve()
+        name = path.parent.name if path.name == "result.json" else path.name
+    run.inputs.extend(result.inputs)
+    if result.model is None:
+        raise DataError(f"{name} is a result of fa {result.command}, which fits no factors. Name a fitted result.")
+    return Saved(name, result, result.model)

@@ -1,0 +1,92 @@
+"""Scores for new rows from a saved fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fa_cli.analyses.run import Run, analysis
+from fa_cli.analyses.saved import Saved, open_saved
+from fa_cli.analyses.scoring import score_table
+from fa_cli.files.reading import open_data
+from fa_cli.model.data import FileName, Rows, Source
+from fa_cli.model.errors import DataError, counted, listed
+from fa_cli.model.result import Result
+from fa_cli.model.settings.input import CellOptions, ColumnOptions
+from fa_cli.model.settings.score import ScoreSettings
+
+_FAR_DEVIATIONS = 10
+"""A value this many of the fit's standard deviations from its mean was hardly measured on the same scale."""
+
+
+@analysis(ScoreSettings)
+def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> Result:
+    """Score `data` with the weights, means and scales of `result`. Columns are matched by name."""
+    fitted = open_saved(result, run)
+    model, (command, earlier) = fitted.model, fitted.fitted_by
+    if model.scoring is None:
+        raise DataError(f"{fitted.name} has no score weights: this fa {command} fit cannot score new rows.")
+    if model.means is None or model.scales is None:
+        raise DataError(f"{fitted.name} was fitted to a matrix, so it has no means to score rows by. Fit it to rows.")
+    if earlier.get("scores") == "exact":
+        run.note("determinate_scores", "New rows get the determinate part of exact scores, since the rest is a draw.")
+    missing = settings.missing or earlier.get("missing", "listwise")
+    codes = tuple(dict.fromkeys([*earlier.get("na", ()), *settings.na]))
+    run.settings = settings = replace(settings, missing=missing, na=codes)
+    rows = _open(data, fitted, settings, run)
+    run.read(rows.origin)
+    read, scored = _survey(rows, fitted, run, incomplete=missing != "listwise")
+    return run.result(
+        data={
+            "kind": "rows",
+            "sources": [path.name for path in rows.origin.paths],
+            "checksum": rows.origin.checksum(),
+            "variables": len(model.variables),
+            "rows_read": read,
+            "rows_used": scored,
+        },
+        model=model,
+        fit={"source": {"command": command, "settings": earlier}, "factors": len(model.factors)},
+        tables={"scores": score_table(rows, model, incomplete=missing != "listwise")},
+    )
+
+
+def _open(data: Source, fitted: Saved, settings: ScoreSettings, run: Run) -> Rows:
+    """The model's columns, with rows named by the fit's id column unless another is given."""
+    reading = ColumnOptions(**{name: getattr(settings, name) for name in CellOptions.options()})
+
+    def opened(options: ColumnOptions) -> Rows:
+        rows = open_data(data, options, variables=fitted.model.variables, workers=run.workers)
+        assert isinstance(rows, Rows)
+        return rows
+
+    if settings.id is None and (inherited := fitted.fitted_by[1].get("id")):
+        return opened(replace(reading, id=inherited))
+    return opened(reading)
+
+
+def _survey(rows: Rows, fitted: Saved, run: Run, *, incomplete: bool) -> tuple[int, int]:
+    """How many rows there are and how many can be scored, after a word on those that cannot and on far values."""
+    model = fitted.model
+    assert model.means is not None and model.scales is not None
+    read = unscored = 0
+    far = np.zeros(len(model.variables), dtype=int)
+    for chunk in rows.chunks():
+        missing = np.isnan(chunk.values)
+        read += len(missing)
+        unscored += int((missing.all(axis=1) if incomplete else missing.any(axis=1)).sum())
+        if model.variances is not None:
+            reach = _FAR_DEVIATIONS * np.abs(model.scales) * np.sqrt(model.variances)
+            far += (np.abs(chunk.values - model.means) > reach).sum(axis=0)
+    if unscored:
+        remedy = "" if incomplete else " --missing pairwise scores a row from the items that it has."
+        if unscored == read:
+            raise DataError(f"No row can be scored: each has a missing cell.{remedy}")
+        run.note("rows_unscored", f"{unscored:,} of {counted(read, 'row')} got no score, for missing cells.{remedy}")
+    if far.any():
+        columns = listed([f"{name} ({count:,})" for name, count in zip(model.variables, far, strict=True) if count])
+        run.warn(
+            "far_values",
+            f"Some values lie over {_FAR_DEVIATIONS} of the fit's standard deviations from its mean, in {columns}. "
+            "Check the units, or name a missing code with --na.",
+        )
+    return read, read - unscored

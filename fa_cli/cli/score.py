@@ -1,0 +1,10 @@
+from fa_cli.cli.command import RESULT, Command, Input
+from fa_cli.model.settings.score import ScoreSettings
+
+COMMAND = Command(
+    "score",
+    ScoreSettings,
+    (RESULT, Input("data", "The rows to score; several files are one data set; - is stdin.", many=True)),
+    help="Scores for new rows from a saved fit.\n\nColumns are matched by name, and the fit's means and scales are used.",
+    examples=("fa score out/mdfa sample_data/holzinger.csv --print scores",),
+)

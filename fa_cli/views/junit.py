@@ -1,0 +1,26 @@
+"""The outcome of `fa check` as JUnit XML, which CI services show as tests."""
+
+from xml.etree import ElementTree
+
+from fa_cli.model.result import Result
+from fa_cli.model.text import SIGNATURE, printable
+from fa_cli.views.summary.check import against_limit
+
+
+def junit_xml(result: Result) -> bytes:
+    outcomes = result.fit["rules"]
+    counts = {"tests": str(len(outcomes)), "failures": str(sum(not each["passed"] for each in outcomes)), "errors": "0"}
+    name = printable(f"fa check {result.data['result']}")
+    root = ElementTree.Element("testsuites", counts)
+    root.append(ElementTree.Comment(SIGNATURE))
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=name)
+    for outcome in outcomes:
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(outcome["rule"]))
+        message = printable("; ".join(filter(None, [against_limit(outcome), outcome["detail"]])))
+        if outcome["passed"]:
+            ElementTree.SubElement(case, "system-out").text = message
+        else:
+            ElementTree.SubElement(case, "failure", message=message).text = message
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"

@@ -1,0 +1,53 @@
+"""The plots of a Result. Each painter looks for the tables that it needs, and draws nothing without them."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import matplotlib.style
+
+from fa_cli.model.result import Result
+from fa_cli.model.text import SIGNATURE
+from fa_cli.views.plots import gates, intervals, loadings, selection, spectra
+from fa_cli.views.plots.style import PARAMETERS
+
+_PAINTERS = (
+    intervals.caterpillars,
+    intervals.score_map,
+    loadings.heat_map,
+    spectra.scree,
+    spectra.pair_plots,
+    selection.factor_count,
+    selection.cardinality,
+    selection.penalty_path,
+    selection.criterion_surface,
+    gates.agreement,
+    gates.drift,
+)
+_PNG_DPI = 200
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    content: bytes
+
+
+def plots(result: Result, format: str) -> list[Plot]:
+    """Every plot of the result, as SVG or PNG. The same result gives the same bytes."""
+    with matplotlib.style.context(["default", PARAMETERS]), warnings.catch_warnings():
+        # SVG keeps text as text, so the viewer's fonts supply any glyph that matplotlib's lacks.
+        if format == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        return list(_drawn(result, format))
+
+
+def _drawn(result: Result, format: str) -> Iterator[Plot]:
+    metadata = {"Software": SIGNATURE} if format == "png" else {"Creator": SIGNATURE, "Date": None}
+    for painter in _PAINTERS:
+        for name, caption, figure in painter(result):
+            content = io.BytesIO()
+            figure.savefig(content, format=format, dpi=_PNG_DPI, metadata=metadata)
+            yield Plot(name, caption, content.getvalue())

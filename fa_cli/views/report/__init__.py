@@ -1,0 +1,92 @@
+"""A Result as one HTML page that needs no network."""
+
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment
+
+from fa_cli.model.result import Result
+from fa_cli.model.text import SIGNATURE, printable
+from fa_cli.views.plots import plots
+from fa_cli.views.summary import summary
+from fa_cli.views.summary.page import number
+
+_MOST_ROWS = 500
+_MOST_COLUMNS = 40
+_MOST_CELLS = 10_000
+_OPEN_TABLES = ("loadings", "rules", "models")
+
+
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    labels: int
+    header: list[str]
+    rows: list[list[str]]
+    remark: str
+
+
+def html_page(result: Result) -> str:
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["printable"] = printable
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    return template.render(
+        result=result,
+        signature=SIGNATURE,
+        summary=summary(result, width=100),
+        plots=[(plot, _inline(plot.content.decode())) for plot in plots(result, "svg")],
+        tables=[_table(result, name) for name in result.tables],
+        open_tables=_OPEN_TABLES,
+        facts={"Fit": _flat(result.fit), "Data": _flat(result.data), "Settings": _flat(result.settings)},
+    )
+
+
+def _inline(svg: str) -> str:
+    """HTML needs none of the prologue, namespaces and metadata of an SVG file."""
+    opening, body = svg[svg.index("<svg") :].split(">", 1)
+    return re.sub(r' xmlns(:\w+)?="[^"]*"', "", opening) + ">" + re.sub(r"(?s)<metadata>.*?</metadata>", "", body)
+
+
+def _table(result: Result, name: str) -> _Table:
+    total, kept = 0, []
+    for chunk in result.chunks(name):
+        if total < _MOST_ROWS:
+            kept.append(chunk.head(_MOST_ROWS))
+        total += len(chunk)
+    whole = pd.concat(kept)
+    width = min(whole.shape[1], _MOST_COLUMNS)
+    shown = whole.iloc[: min(_MOST_ROWS, _MOST_CELLS // max(width, 1)), :width]
+    cuts = [f"{len(shown):,} of {total:,} rows"] * (len(shown) < total)
+    cuts += [f"{width} of {whole.shape[1]:,} columns"] * (width < whole.shape[1])
+    labels = [label for label in shown.index.names if label is not None]
+    flat = shown.reset_index(allow_duplicates=True) if labels else shown
+    rows = [
+        [*map(str, row[: len(labels)]), *("0" if value == 0 else number(value) for value in row[len(labels) :])]
+        for row in flat.astype(object).where(flat.notna(), np.nan).to_numpy()
+    ]
+    remark = f"The first {' and '.join(cuts)}. The result folder has the rest." if cuts else ""
+    return _Table(name, len(labels), list(map(str, flat.columns)), rows, remark)
+
+
+def _flat(section: Any, prefix: str = "") -> dict[str, str]:
+    """Nested facts under dotted names. Lists of records are left to the tables."""
+    facts: dict[str, str] = {}
+    for key, value in section.items():
+        if isinstance(value, dict):
+            facts |= _flat(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            if value and not isinstance(value[0], dict | list):
+                facts[prefix + key] = ", ".join(map(_fact, value[:_MOST_COLUMNS])) + " ..." * (
+                    len(value) > _MOST_COLUMNS
+                )
+        elif value is not None:
+            facts[prefix + key] = _fact(value)
+    return facts
+
+
+def _fact(value: Any) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)

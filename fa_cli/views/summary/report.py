@@ -1,0 +1,7 @@
+from fa_cli.model.result import Result
+from fa_cli.views.summary.page import Page
+
+
+def describe(result: Result, page: Page) -> None:
+    for path in result.fit["written"]:
+        page.draw(f"Written to {path}")
