@@ -5,7 +5,6 @@ An interval is estimate - c·below to estimate + c·above, and c is calibrated o
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -17,7 +16,8 @@ class Spread:
     """The scale of each unit's error. Arrays are (..., units or 1, factors).
 
     Errors of different units are independent, except through fitted means: with Q the orthonormal `basis` of
-    the covariates, those add `shared`·Q_i·Q_j to the covariance of units i and j.
+    the covariates, those add `shared`·Q_i·Q_j to the covariance of units i and j. A basis of one row
+    stands for rows that are all alike.
     """
 
     below: Array
@@ -33,12 +33,6 @@ class Spread:
         fitted = self.shared * (self.basis**2).sum(axis=1)[:, None]
         below = np.sqrt(self.below**2 + fitted)
         return below, below if self.above is self.below else np.sqrt(self.above**2 + fitted)
-
-    def of_factor(self, factor: int, sign: float = 1.0) -> Self:
-        """For one factor, kept as a last axis of length 1. A negative `sign` turns it round."""
-        below, above = (scale[..., factor : factor + 1] for scale in (self.below, self.above))
-        shared = None if self.shared is None else self.shared[..., factor : factor + 1]
-        return type(self)(*((below, above) if sign > 0 else (above, below)), shared, self.basis)
 
 
 @dataclass(frozen=True)
@@ -64,6 +58,8 @@ class Draws:
     """Whether each refit had a uniqueness on the floor."""
     failed: Array
     """Whether each refit failed to converge. Its errors still count, and any that is not finite counts as a miss."""
+    truth: Array | None = None
+    """The true factors, shaped as `errors`. They tell which unit was the best."""
     fits: LinearFits | None = None
 
 
@@ -86,3 +82,4 @@ class Response:
     """Draws with the parameters held fixed. None if the model has none."""
     cells_per_draw: int
     """About how many numbers a draw holds at once, which decides how many are made together."""
+    default_draws: int = 1000

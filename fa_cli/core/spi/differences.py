@@ -1,0 +1,93 @@
+"""The largest studentized difference among n units, without visiting n² pairs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.spi.predictions import Spread
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A `Spread` on one factor, as variances of shape (draws, units or 1).
+
+    Unit i less unit j may be overrated on a scale whose square is below_i + above_j + shared·|Q_i - Q_j|².
+    """
+
+    below: Array
+    above: Array
+    shared: Array
+    basis: Array | None
+    """None where it is the same for every unit, and so cancels."""
+
+    @classmethod
+    def of(cls, spread: Spread, factor: int, sign: float = 1.0, draws: int = 1) -> Self:
+        def stacked(values: Array) -> Array:
+            return np.broadcast_to(values, (draws, values.shape[-1]))
+
+        shared = np.zeros(1) if spread.shared is None else spread.shared[..., factor]
+        basis = None if spread.basis is None or len(spread.basis) == 1 else spread.basis
+        below, above = (stacked(scale[..., factor].astype(float) ** 2) for scale in (spread.below, spread.above))
+        scales = cls(below, above, stacked(shared), basis)
+        return scales if sign > 0 else scales.turned()
+
+    def turned(self) -> Self:
+        """For the factor with its sign changed."""
+        return type(self)(self.above, self.below, self.shared, self.basis)
+
+    def picked(self, draws: Array) -> Self:
+        return type(self)(self.below[draws], self.above[draws], self.shared[draws], self.basis)
+
+    @property
+    def alike(self) -> bool:
+        """Whether every pair has the same scale."""
+        return self.basis is None and self.below.shape[1] == self.above.shape[1] == 1
+
+    def excess_over(self, errors: Array, unit: Array) -> Array:
+        """In each draw, the largest studentized error of a unit less that draw's `unit`. At least 0."""
+        draws = np.arange(len(errors))
+        variances = self.below + np.broadcast_to(self.above, errors.shape)[draws, unit, None]
+        if self.basis is not None:
+            leverages = np.vecdot(self.basis, self.basis)
+            distances = leverages + leverages[unit, None] - 2 * self.basis[unit] @ self.basis.T
+            variances = variances + self.shared * distances
+        largest: Array = ((errors - errors[draws, unit, None]) / np.sqrt(variances)).max(axis=1)
+        return largest
+
+    def between(self, first: Array, second: Array) -> Array:
+        """For a single fit, the scale on which each unit of `first` less that of `second` may be overrated."""
+        # Clipping lets a scale that all units share be indexed as if each had its own.
+        variances = self.below[0].take(first, mode="clip") + self.above[0].take(second, mode="clip")
+        if self.basis is not None:
+            gaps = self.basis[first] - self.basis[second]
+            variances = variances + self.shared[0] * np.vecdot(gaps, gaps)
+        scales: Array = np.sqrt(variances)
+        return scales
+
+
+def largest_difference(errors: Array, scales: Scales) -> Array:
+    """In each draw of `errors` (draws, units), the largest studentized error of one unit less another.
+
+    By Cauchy and Schwarz a pair's statistic is at most the hypotenuse of its two units' own. So the most extreme
+    units are compared with all others and struck out, until the rest can no longer beat the record.
+    """
+    if scales.alike:
+        ranges: Array = np.ptp(errors, axis=1) / np.sqrt(scales.below + scales.above)[:, 0]
+        return ranges
+    errors = errors - errors.mean(axis=1, keepdims=True)
+    over, under = errors / np.sqrt(scales.below), -errors / np.sqrt(scales.above)
+    record = np.zeros(len(errors))
+    active = np.arange(len(errors))
+    while len(active):
+        rows = np.arange(len(active))
+        high, low = over.argmax(axis=1), under.argmax(axis=1)
+        found = np.maximum(scales.excess_over(errors, low), scales.turned().excess_over(-errors, high))
+        record[active] = np.maximum(record[active], found)
+        over[rows, high] = under[rows, low] = -np.inf
+        bound = np.hypot(np.maximum(over.max(axis=1), 0), np.maximum(under.max(axis=1), 0))
+        if not (open_ := bound > record[active]).all():
+            active, errors, over, under = active[open_], errors[open_], over[open_], under[open_]
+            scales = scales.picked(open_)
+    return record

@@ -1,0 +1,59 @@
+"""Each family of statements has a statistic: in every draw, the smallest c at which all of them hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.spi.differences import Scales, largest_difference
+from fa_cli.core.spi.predictions import Draws
+
+_MOST_CANDIDATES = 300
+"""Past this many units of fixed truth, the best is judged by all pairs rather than candidate by candidate."""
+
+
+def all_scores(draws: Draws) -> Array:
+    """Every unit on every factor."""
+    errors, (below, above) = draws.errors, draws.spread.of_units()
+    if below.shape[-2] == 1:
+        highest, lowest = errors.max(axis=1, keepdims=True), errors.min(axis=1, keepdims=True)
+    else:
+        highest = lowest = errors
+    largest: Array = np.maximum((highest / below).max(axis=(1, 2)), -(lowest / above).min(axis=(1, 2)))
+    return largest
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Differences between units on one factor, which a negative `sign` turns round."""
+
+    factor: int
+    sign: float = 1.0
+
+    def all_pairs(self, draws: Draws) -> Array:
+        return largest_difference(*self._of(draws))
+
+    def against(self, unit: int, draws: Draws) -> Array:
+        """Every unit less this one."""
+        errors, scales = self._of(draws)
+        chosen = np.full(len(errors), unit)
+        largest: Array = np.maximum(scales.excess_over(errors, chosen), scales.turned().excess_over(-errors, chosen))
+        return largest
+
+    def best(self, draws: Draws) -> Array:
+        """Every unit less the truly best, on one side.
+
+        A predicted score is shrunk, so the best unit tends to be underrated and cannot be treated as a fixed
+        control. Where truth is not random, any unit may be the best, and each gets a column.
+        """
+        errors, scales = self._of(draws)
+        count, units = errors.shape
+        if draws.truth is not None:
+            return scales.excess_over(errors, (self.sign * draws.truth[..., self.factor]).argmax(axis=1))
+        if units > _MOST_CANDIDATES:
+            return largest_difference(errors, scales)
+        return np.column_stack([scales.excess_over(errors, np.full(count, unit)) for unit in range(units)])
+
+    def _of(self, draws: Draws) -> tuple[Array, Scales]:
+        errors = draws.errors[..., self.factor]
+        return errors if self.sign > 0 else -errors, Scales.of(draws.spread, self.factor, self.sign, len(errors))

@@ -1,0 +1,90 @@
+"""Mean scores of groups of rows, with errors from the spread within groups and from each group's size."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.spi.predictions import Draws, Response, Spread
+
+_POOLED_FREEDOM = 4
+"""A group's variance is its own, steadied by the pooled one as if by this many more rows."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Rows are sorted by group. Slopes on covariates are estimated within groups, as in analysis of covariance."""
+
+    sizes: Array
+    within: Array
+    """An orthonormal basis of the covariates less their group means: rows x covariates, with no intercept."""
+    offsets: Array
+    """Each group's mean covariates less the overall mean, in that basis."""
+
+    @cached_property
+    def freedom(self) -> Array:
+        """Of each group's residuals."""
+        freedom: Array = np.maximum(self.sizes - 1 - self._sums((self.within**2).sum(axis=1)), 0)
+        return freedom
+
+    def response(self, scores: Array, *, resample: bool) -> Response:
+        """For `scores` (rows, factors) from which the slopes are already taken out."""
+        means = self._sums(scores.T) / self.sizes
+        residuals = scores.T - np.repeat(means, self.sizes, axis=1)
+        spread = self._spread(self._sums(residuals**2))
+        # Rescaled to the variance of an error. A group of one says nothing of the spread.
+        kept = np.repeat(self.freedom / self.sizes, self.sizes)
+        pool = residuals[:, kept > 1e-8] / np.sqrt(kept[kept > 1e-8])
+        sampler = partial(self._draws, pool, resample)
+        return Response(
+            estimates=means.T,
+            standard_errors=spread.of_units()[0],
+            spread=spread,
+            bootstrap=sampler,
+            monte_carlo=partial(sampler, fixed=spread),
+            cells_per_draw=scores.size,
+        )
+
+    def _draws(
+        self, pool: Array, resample: bool, rng: np.random.Generator, count: int, fixed: Spread | None = None
+    ) -> Draws:
+        """Every group draws from all groups' residuals: a small one has too few of its own to show their tails."""
+        rows = len(self.within)
+        if resample:
+            noise = np.moveaxis(pool.take(rng.integers(pool.shape[1], size=(count, rows)), axis=1), 0, 1)
+        else:
+            mixing = np.linalg.qr(pool.T, mode="r").T / np.sqrt(pool.shape[1])
+            noise = mixing @ rng.standard_normal((count, mixing.shape[1], rows))
+        errors = means = self._sums(noise) / self.sizes
+        if self.within.shape[1]:
+            slopes = noise @ self.within
+            noise = noise - slopes @ self.within.T
+            errors = means - slopes @ self.offsets.T
+        spread = fixed or self._spread(np.maximum(self._sums(noise**2) - self.sizes * means**2, 0))
+        sound = np.zeros(count, dtype=bool)
+        return Draws(errors.mT, spread, sound, sound)
+
+    def _sums(self, values: Array) -> Array:
+        sums: Array = np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, axis=-1)
+        return sums
+
+    def _spread(self, squares: Array) -> Spread:
+        """From residual sums of squares (..., factors, groups)."""
+        pooled = np.maximum(squares.sum(axis=-1, keepdims=True) / self.freedom.sum(), 1e-30)
+        variances = (squares + _POOLED_FREEDOM * pooled) / (self.freedom + _POOLED_FREEDOM)
+        scale = np.sqrt(variances / self.sizes).mT
+        return Spread(scale, scale, pooled.mT, self.offsets) if self.within.shape[1] else Spread(scale, scale)
+
+
+def shrunken(estimates: Array, standard_errors: Array) -> Array:
+    """Empirical Bayes estimates (groups, factors), drawn towards the overall mean of 0 by their errors.
+
+    The variance among groups is a moment estimate, kept positive so that the groups keep an order.
+    """
+    precisions = standard_errors**-2
+    excess = np.maximum((precisions * estimates**2).sum(axis=0) - (len(estimates) - 1), 1)
+    total = precisions.sum(axis=0)
+    among = excess / (total - (precisions**2).sum(axis=0) / total)
+    pulled: Array = estimates * among / (among + standard_errors**2)
+    return pulled

@@ -1,0 +1,161 @@
+"""The linear model y = β'x + Λf + ε: best linear predictions of f, and draws of their errors.
+
+With V = (I + Λ'Ψ⁻¹Λ)⁻¹ and W = Ψ⁻¹ΛV, scores are RW for the least squares residuals R, and the errors of units
+i and j have covariance δ_ij·V + Q_i·Q_j·(I - V). No Kronecker product is ever formed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.likelihood import UNIQUENESS_FLOOR, fit_dense
+from fa_cli.core.spi.orientation import Orientation
+from fa_cli.core.spi.predictions import Draws, LinearFits, Response, Spread
+from fa_cli.core.wishart import bartlett_factors
+
+_REFIT_TOLERANCE = 1e-4
+"""Far below the sampling error of a refit, which is all that a draw is for."""
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """A stack of fits, as what they predict of the printed factors."""
+
+    loadings: Array
+    factor_correlations: Array
+    uniquenesses: Array
+    weights: Array
+    error_covariances: Array
+    """Of a unit's errors, were β known."""
+    floored: Array
+    failed: Array
+
+    @classmethod
+    def of(cls, loadings: Array, uniquenesses: Array, to_printed: Array, floored: Array, failed: Array) -> "Predictors":
+        weighted = loadings / uniquenesses[..., None]
+        unexplained = np.linalg.inv(np.eye(loadings.shape[-1]) + loadings.mT @ weighted) @ to_printed
+        return cls(
+            loadings @ np.linalg.inv(to_printed).mT,
+            to_printed.mT @ to_printed,
+            uniquenesses,
+            weighted @ unexplained,
+            to_printed.mT @ unexplained,
+            floored,
+            failed,
+        )
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    orientation: Orientation
+    uniquenesses: Array
+    basis: Array
+    """Orthonormal columns that span the covariates, the intercept among them."""
+    residuals: Array
+
+    @property
+    def loadings(self) -> Array:
+        """For uncorrelated factors."""
+        return self.orientation.loadings
+
+    @cached_property
+    def fitted(self) -> Predictors:
+        """The model's own, as a stack of one."""
+        sound = np.zeros(1, dtype=bool)
+        return Predictors.of(
+            self.loadings[None], self.uniquenesses[None], self.orientation.to_printed[None], sound, sound
+        )
+
+    def response(self, *, with_truth: bool = False) -> Response:
+        """For Gaussian rows. Drawing the true factors as well as their errors takes twice the random numbers."""
+        (units, covariates), (variables, factors) = self.basis.shape, self.loadings.shape
+        estimates = self.residuals @ self.fitted.weights[0]
+        spread = self._spread(self.fitted.error_covariances[0], self.fitted.factor_correlations[0])
+        size = variables + factors
+        return Response(
+            estimates=estimates,
+            standard_errors=np.broadcast_to(spread.of_units()[0], estimates.shape),
+            spread=spread,
+            bootstrap=partial(self.gaussian_draws, with_truth=with_truth),
+            monte_carlo=partial(self.gaussian_draws, with_truth=with_truth, refit=False),
+            cells_per_draw=units * factors + (min(units, size) + covariates) * size,
+        )
+
+    def gaussian_draws(
+        self, rng: np.random.Generator, count: int, *, refit: bool = True, with_truth: bool = False
+    ) -> Draws:
+        """Exactly the distribution of `draws_from_rows` on Gaussian rows, without simulating any.
+
+        Write the n x (m + p) factors and standardized errors as G = QN + HU, where U is a Bartlett factor and H is
+        uniform and orthogonal to Q. The refit sees only U, so H is needed only in m directions.
+        """
+        (units, covariates), (variables, factors) = self.basis.shape, self.loadings.shape
+        freedom, to_printed = units - covariates, self.orientation.to_printed
+        triangle = bartlett_factors(rng, count, freedom, factors + variables)
+        along = rng.standard_normal((count, covariates, factors + variables))
+        root, mean_errors = (
+            part[..., :factors] @ self.loadings.T + part[..., factors:] * np.sqrt(self.uniquenesses)
+            for part in (triangle, along)
+        )
+        predictors = self._refit(root) if refit else self.fitted
+        truth_across, truth_along = triangle[..., :factors] @ to_printed, along[..., :factors] @ to_printed
+        across, along = root @ predictors.weights - truth_across, -truth_along
+        if with_truth:
+            across, along = np.dstack([across, truth_across]), np.dstack([along, truth_along])
+        columns = self._spread_over_units(rng, np.linalg.qr(across, mode="r"), along)
+        truth = columns[..., factors:] if with_truth else None
+        return self._draws(columns[..., :factors], truth, predictors, mean_errors)
+
+    def draws_from_rows(self, factors: Array, rows: Array, *, refit: bool = True) -> Draws:
+        """Analyse simulated `rows` (draws, n, p), made with β = 0 from the uncorrelated `factors` (draws, n, m)."""
+        mean_errors = self.basis.T @ rows
+        residuals = rows - self.basis @ mean_errors
+        predictors = self._refit(residuals) if refit else self.fitted
+        truth = factors @ self.orientation.to_printed
+        return self._draws(residuals @ predictors.weights - truth, truth, predictors, mean_errors)
+
+    def _refit(self, root: Array) -> Predictors:
+        """REML fits, where root'root is the residual scatter."""
+        freedom = self.basis.shape[0] - self.basis.shape[1]
+        wide = freedom < len(self.loadings)
+        data = root / np.sqrt(freedom) if wide else root.mT @ root / freedom
+        variances = (data**2).sum(axis=1) if wide else diagonal(data)
+        # Each variable starts with the share of unique variance that it has in the fit.
+        shares = self.uniquenesses / (self.uniquenesses + (self.loadings**2).sum(axis=1))
+        fits = fit_dense(data, self.loadings.shape[1], shares * variances, root=wide, tol=_REFIT_TOLERANCE)
+        floored = (fits.uniquenesses <= UNIQUENESS_FLOOR * variances * (1 + 1e-6)).any(axis=1)
+        to_printed = self.orientation.align(fits.loadings)
+        return Predictors.of(fits.loadings, fits.uniquenesses, to_printed, floored, ~fits.converged)
+
+    def _spread_over_units(self, rng: np.random.Generator, across: Array, along: Array) -> Array:
+        """H·across + Q·along, for a uniformly random orthonormal H that is orthogonal to Q.
+
+        Units lie on the last axis in memory, where every later reduction runs.
+        """
+        noise = rng.standard_normal((*across.shape[:2], len(self.basis)))
+        inside = noise @ self.basis
+        # A Cholesky factor makes H uniform, as a plain QR would not.
+        lower = np.linalg.cholesky(noise @ noise.mT - inside @ inside.mT)
+        mixing = np.linalg.solve(lower.mT, across).mT
+        columns: Array = mixing @ noise
+        shift = along.mT - mixing @ inside
+        columns += shift * self.basis[0] if self.basis.shape[1] == 1 else shift @ self.basis.T
+        return columns.mT
+
+    def _spread(self, error_covariances: Array, factor_correlations: Array) -> Spread:
+        own = diagonal(error_covariances)[..., None, :]
+        shared = np.maximum(diagonal(factor_correlations)[..., None, :] - own, 0)
+        scale = np.sqrt(own)
+        return Spread(scale, scale, shared, self.basis[:1] if self.basis.shape[1] == 1 else self.basis)
+
+    def _draws(self, errors: Array, truth: Array | None, predictors: Predictors, mean_errors: Array) -> Draws:
+        return Draws(
+            errors,
+            self._spread(predictors.error_covariances, predictors.factor_correlations),
+            np.broadcast_to(predictors.floored, len(errors)),
+            np.broadcast_to(predictors.failed, len(errors)),
+            truth,
+            LinearFits(predictors.loadings, predictors.factor_correlations, predictors.uniquenesses, mean_errors),
+        )

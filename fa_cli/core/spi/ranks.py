@@ -1,0 +1,86 @@
+"""What the pairwise differences say of each unit's place."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.parallel import chunks
+from fa_cli.core.spi.differences import Scales
+
+_CLASS_WIDTH = 0.04
+"""Units whose variances agree to about this share are searched together."""
+_CELLS_AT_ONCE = 2_000_000
+
+
+def surely_above(estimates: Array, scales: Scales, critical_value: float) -> Array:
+    """For each unit, the number of units whose excess over it has a lower limit above zero.
+
+    Rivals of like scale are sorted, and bounds on a pair's scale settle all but a thin band of them, which are
+    then judged one by one.
+    """
+    size = len(estimates)
+    order = np.argsort(estimates, kind="stable")
+    below, above = (np.broadcast_to(variances[0], size) for variances in (scales.below, scales.above))
+    reach = np.zeros(size) if scales.basis is None else np.sqrt(scales.shared[0] * (scales.basis**2).sum(axis=1))
+    classes = np.floor(np.log(below + reach**2) / _CLASS_WIDTH)[order]
+    values, own, own_reach = estimates[order], above[order], reach[order]
+    counts = np.zeros(size, dtype=int)
+    for label in np.unique(classes):
+        rivals = order[classes == label]
+        least = np.sqrt(below[rivals].min() + own)
+        most = np.sqrt(below[rivals].max() + own + (own_reach + reach[rivals].max()) ** 2)
+        start, stop = (
+            np.searchsorted(estimates[rivals], values + critical_value * scale, side="right") for scale in (least, most)
+        )
+        counts[order] += len(rivals) - stop
+        for places, positions in _ragged(start, stop, _pairs_at_once(scales)):
+            unit, rival = order[places], rivals[positions]
+            beaten = estimates[rival] - estimates[unit] > critical_value * scales.between(rival, unit)
+            counts += np.bincount(unit[beaten], minlength=size)
+    return counts
+
+
+def rank_limits(estimates: Array, scales: Scales, critical_value: float) -> tuple[Array, Array]:
+    """The first and last place that each unit may hold, 1 being the highest."""
+    beneath = surely_above(-estimates, scales.turned(), critical_value)
+    return 1 + surely_above(estimates, scales, critical_value), len(estimates) - beneath
+
+
+def shortfall_limits(estimates: Array, scales: Scales, critical_value: float, candidates: Array) -> Array:
+    """A lower limit for each unit less the best, which is one of `candidates` (Edwards and Hsu's bound)."""
+    size = len(estimates)
+    everyone = np.arange(size)
+    above = np.broadcast_to(scales.above[0], size)
+    leaders = candidates[np.argsort(-estimates[candidates], kind="stable")]
+    # A candidate that can nowhere reach further than the second, or than the first, never sets a limit.
+    needed = np.arange(len(leaders)) < 2
+    for leader in leaders[:2]:
+        extra = np.maximum(above[leaders] - above[leader], 0) ** 0.5
+        if scales.basis is not None:
+            extra += np.sqrt(scales.shared[0]) * np.linalg.norm(scales.basis[leaders] - scales.basis[leader], axis=1)
+        needed |= estimates[leaders] + critical_value * extra > estimates[leader]
+    limits = np.zeros(size)
+    for best in leaders[needed]:
+        limit = estimates - estimates[best] - critical_value * scales.between(everyone, np.array([best]))
+        limit[best] = 0
+        np.minimum(limits, limit, out=limits)
+    return limits
+
+
+def all_pairs(size: int, scales: Scales) -> Iterator[tuple[Array, Array]]:
+    """Every i < j below `size`, in pieces."""
+    return _ragged(np.arange(1, size + 1), np.full(size, size), _pairs_at_once(scales) // 8)
+
+
+def _pairs_at_once(scales: Scales) -> int:
+    return _CELLS_AT_ONCE // (1 if scales.basis is None else scales.basis.shape[1])
+
+
+def _ragged(start: Array, stop: Array, at_once: int) -> Iterator[tuple[Array, Array]]:
+    """Every (i, j) with start[i] <= j < stop[i], in pieces."""
+    ends = np.cumsum(stop - start)
+    for piece in chunks(int(ends[-1]), at_once):
+        flat = np.arange(piece.start, piece.stop)
+        owners = np.searchsorted(ends, flat, side="right")
+        yield owners, stop[owners] - (ends[owners] - flat)
