@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.likelihood.fits import Fits
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,24 @@ class Correlations:
         left, right = (rows.reshape(-1, rows.shape[-1]), self.values[0]) if shared else (rows, self.values)
         product: Array = (left @ right.mT) @ right if self.root else left @ right
         return product.reshape(rows.shape)
+
+    def whole(self) -> Self:
+        """With R itself in place of a root."""
+        return replace(self, values=self.values.mT @ self.values, root=False) if self.root else self
+
+    def scaled(self, uniquenesses: Array) -> Array:
+        """Ψ^-½ R Ψ^-½, or its root."""
+        scale = uniquenesses**-0.5
+        scaled: Array = self.values * scale[:, None, :]
+        if not self.root:
+            scaled *= scale[:, :, None]
+        return scaled
+
+    def rescaled(self, fits: Fits) -> Fits:
+        """Fits to the correlations, as fits to the covariances."""
+        return replace(
+            fits,
+            loadings=fits.loadings * self.deviations[:, :, None],
+            uniquenesses=fits.uniquenesses * self.deviations**2,
+            objective=fits.objective + self.log_variances,
+        )

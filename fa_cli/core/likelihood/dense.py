@@ -1,53 +1,47 @@
-"""Maximum likelihood with every loading free."""
+"""Maximum likelihood with every loading free, for a stack of matrices or of starts."""
 
 import numpy as np
 
-from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.descent import Point, descend
+from fa_cli.core.arrays import Array
 from fa_cli.core.likelihood.covariances import Correlations
 from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, Fits
+from fa_cli.core.likelihood.nearby import fit_nearby
+from fa_cli.core.likelihood.profile import fit_profile
+from fa_cli.core.parallel import chunks
+
+_CELLS_AT_ONCE = 500_000
 
 
 def fit_dense(
-    covariances: Array, factors: int, uniquenesses: Array, *, root: bool = False, tol: float = 1e-6, max_iter: int = 500
+    covariances: Array,
+    factors: int,
+    uniquenesses: Array,
+    *,
+    loadings: Array | None = None,
+    root: bool = False,
+    tol: float = 1e-6,
+    max_iter: int = 500,
 ) -> Fits:
+    """Fit S (B, p, p) or (p, p), which may be singular, from starting uniquenesses (B, p) or (p,).
+
+    With `root` the first argument is rows x p, with root'root = S. Where every S is near one whose fit is
+    known, as in a bootstrap, that fit's `loadings` (p, m), in any rotation, make this several times faster.
+    `tol` is about the error left in a standardized parameter. Λ'Ψ⁻¹Λ is diagonal, and signs are arbitrary.
+    """
     correlations = Correlations.of(covariances, root=root)
-    start = np.atleast_2d(uniquenesses) / correlations.deviations**2
+    start = np.clip(np.atleast_2d(uniquenesses) / correlations.deviations**2, UNIQUENESS_FLOOR, 1.0)
+    count, cells = len(start), correlations.values[0].size
+    if loadings is None:
+        fits = _with_safeguards(correlations, factors, start, tol, max_iter)
+    else:
+        known = loadings / np.sqrt((start * correlations.deviations**2).mean(axis=0))[:, None]
+        parts = chunks(count, _CELLS_AT_ONCE // cells)
+        fits = Fits.joined([fit_nearby(correlations.pick(part), known, start[part], tol, max_iter) for part in parts])
+        if len(hard := np.flatnonzero(~fits.converged)):
+            fits.put(hard, _with_safeguards(correlations.pick(hard), factors, start[hard], tol, max_iter))
+    return correlations.rescaled(fits)
 
-    def evaluate(unique: Array, which: Array, _: Array | None) -> Point:
-        scale = unique**-0.5
-        scaled = correlations.pick(which).values * scale[:, None, :]
-        if root:
-            values, left = np.linalg.eigh(scaled @ scaled.mT)
-            vectors = scaled.mT @ left[:, :, -factors:] / np.sqrt(np.maximum(values[:, None, -factors:], 1e-12))
-        else:
-            scaled *= scale[:, :, None]
-            values, vectors = np.linalg.eigh(scaled)
-        top = np.maximum(values[:, : -factors - 1 : -1], 1)
-        lead = vectors[:, :, : -factors - 1 : -1] * (top > 1)[:, None, :]
-        loadings = lead * np.sqrt(top - 1)[:, None, :]
-        value = (np.log(unique) + 1 / unique).sum(axis=1) + (np.log(top) - top + 1).sum(axis=1)
-        slope = 1 - 1 / unique + np.vecdot(loadings, loadings)
-        curvature = (np.maximum(1 - np.vecdot(lead, lead), 1e-4) / unique) ** 2
-        hessian = None
-        if not root and unique.shape[1] <= 80:
-            hessian = (np.eye(unique.shape[1]) - lead @ lead.mT) * (scaled - lead * top[:, None, :] @ lead.mT)
-            rest, others = values[:, None, :-factors], vectors[:, :, :-factors]
-            for k in range(factors):
-                own = top[:, k, None, None]
-                weight = (rest - 1) * (rest + own) / np.minimum(rest - own, -1e-6)
-                mixed = others * lead[:, :, k, None]
-                hessian += mixed * weight @ mixed.mT
-            diagonal(hessian)[...] += np.maximum(-slope, 0)
-            hessian /= unique[:, :, None] * unique[:, None, :]
-        return Point(value, slope / unique, curvature, loadings / scale[:, :, None], hessian)
 
-    found = descend(evaluate, start, UNIQUENESS_FLOOR, tol=tol, max_iter=max_iter, reach=0.7)
-    return Fits(
-        found.by_product * correlations.deviations[:, :, None],
-        found.parameters * correlations.deviations**2,
-        np.tile(np.eye(factors), (len(start), 1, 1)),
-        found.value + correlations.log_variances,
-        found.converged,
-        found.iterations,
-    )
+def _with_safeguards(correlations: Correlations, factors: int, start: Array, tol: float, max_iter: int) -> Fits:
+    parts = chunks(len(start), _CELLS_AT_ONCE // (correlations.values[0].size * factors))
+    return Fits.joined([fit_profile(correlations.pick(part), factors, start[part], tol, max_iter)[0] for part in parts])

@@ -25,6 +25,18 @@ class Fits:
     iterations: Array
 
     @classmethod
+    def uncorrelated(
+        cls, loadings: Array, uniquenesses: Array, objective: Array, converged: Array, iterations: Array
+    ) -> Self:
+        identity = np.tile(np.eye(loadings.shape[2]), (len(loadings), 1, 1))
+        return cls(loadings, uniquenesses, identity, objective, converged, iterations)
+
+    def put(self, which: Array, others: Self) -> None:
+        """Overwrite some of the fits."""
+        for each in fields(self):
+            getattr(self, each.name)[which] = getattr(others, each.name)
+
+    @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 

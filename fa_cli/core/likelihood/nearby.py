@@ -1,0 +1,86 @@
+"""Refitting to matrices near one whose fit is known, with no p x p factorization for each.
+
+A round is one step of subspace iteration for the weights W (Λ' spans WS - WΨ) and one of Fisher scoring for Ψ,
+with the information of the known fit. It has no line search. It is fast where every factor is well
+determined, and gives up on the other problems, which the caller solves with safeguards.
+"""
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.likelihood.covariances import Correlations
+from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, Fits
+from fa_cli.core.likelihood.profile import profile_value
+
+_MOST_ROUNDS = 40
+_PATIENCE = 4
+"""A problem is given up when this many rounds have not halved its step."""
+_MOST_VARIABLES_COUPLED = 200
+_RIDGE = 1e-3
+
+
+def fit_nearby(correlations: Correlations, loadings: Array, uniquenesses: Array, tol: float, max_iter: int) -> Fits:
+    """Fits on the correlation scale, from one start's loadings (p, m) and each problem's uniquenesses (B, p).
+
+    `loadings` must be in units of that start's unique deviations, Ψ^-½ Λ. Only converged fits mean anything.
+    """
+    count, variables = uniquenesses.shape
+    basis = np.linalg.qr(loadings)[0]
+    projection = np.eye(variables) - basis @ basis.T if variables <= _MOST_VARIABLES_COUPLED else None
+    if projection is None:
+        inverse = 1 / ((1 - (basis**2).sum(axis=1)) ** 2 + _RIDGE)
+    else:
+        inverse = np.linalg.inv(projection**2 + _RIDGE * np.eye(variables))
+    weights = basis.T / np.sqrt(uniquenesses)[:, None, :]
+    unique, live, current = uniquenesses, np.arange(count), correlations
+    final_weights, final_unique = weights.copy(), unique.copy()
+    converged, iterations = np.zeros(count, dtype=bool), np.zeros(count, dtype=int)
+    mark = np.full(count, np.inf)
+    for round in range(1, min(max_iter, _MOST_ROUNDS) + 1):
+        spread = weights * unique[:, None, :]
+        common = current.times(weights) - spread
+        try:
+            undo = np.linalg.inv(common @ weights.mT)
+        except np.linalg.LinAlgError:
+            break
+        residuals = (1 - np.einsum("bkj,bkj->bj", undo @ common, common)) / unique - 1
+        step = np.clip(residuals * inverse if projection is None else residuals @ inverse, -0.5, 1.0)
+        unique = unique * (1 + step)
+        common -= spread * step[:, None, :]
+        # The m x m factor changes no span. It keeps W from drifting within its span, so that W converges.
+        moved = (spread @ weights.mT @ undo) @ common
+        moved /= unique[:, None, :]
+        weights -= moved
+        size = np.sqrt((np.einsum("bkj,bkj->bj", weights, weights) * unique + step**2).max(axis=1))
+        weights = moved
+        failed = ~(size < 10) | (unique.min(axis=1) < UNIQUENESS_FLOOR)
+        if round % _PATIENCE == 1:
+            failed |= size > mark / 2
+            mark = size
+        done = (size < tol) & ~failed
+        if (leaving := done | failed).any():
+            at, keep = live[done], ~leaving
+            final_weights[at], final_unique[at], converged[at], iterations[at] = (
+                weights[done],
+                unique[done],
+                True,
+                round,
+            )
+            live, weights, unique, mark = live[keep], weights[keep], unique[keep], mark[keep]
+            current = current.pick(np.flatnonzero(keep))
+            if not len(live):
+                break
+    return _best_in_span(correlations, final_weights, final_unique, converged, iterations)
+
+
+def _best_in_span(
+    correlations: Correlations, weights: Array, uniquenesses: Array, converged: Array, iterations: Array
+) -> Fits:
+    """The canonical loadings among those that ΨW' spans (Rayleigh-Ritz), and their exact F."""
+    spread = weights * uniquenesses[:, None, :]
+    whiten = np.linalg.inv(np.linalg.cholesky(spread @ weights.mT))
+    values, turn = np.linalg.eigh(whiten @ (correlations.times(weights) @ weights.mT) @ whiten.mT)
+    top = np.maximum(values[:, ::-1], 1)
+    loadings = (np.sqrt(top - 1)[:, :, None] * turn.mT[:, ::-1]) @ whiten @ spread
+    value = profile_value(uniquenesses, top)
+    return Fits.uncorrelated(loadings.mT, uniquenesses, value, converged & (top[:, -1] > 1), iterations)

@@ -1,0 +1,109 @@
+"""The dense fit as a search over Ψ alone.
+
+With w, V the top m eigenpairs of Ψ^-½ S Ψ^-½ (w at least 1), the best loadings are Λ = Ψ^½ V (w - 1)^½. Small
+problems take Newton steps with the exact Hessian. Large ones take L-BFGS steps and find only the top pairs.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.descent import Point, descend
+from fa_cli.core.eigen import leading_eigenpairs
+from fa_cli.core.likelihood.covariances import Correlations
+from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, Fits
+
+MOST_VARIABLES_FOR_NEWTON = 64
+_SPARE_VECTORS = 2
+_REACH = 0.7
+_INNER_REDUCTION = 0.03
+
+
+def fit_profile(
+    correlations: Correlations, factors: int, start: Array, tol: float, max_iter: int
+) -> tuple[Fits, Array]:
+    """Fits on the correlation scale from uniquenesses (B, p), and the top m + 1 eigenvalues at each."""
+    rows, variables = correlations.values.shape[1:]
+    run = partial(descend, lower=UNIQUENESS_FLOOR, tol=tol, max_iter=max_iter, reach=_REACH)
+    if variables <= MOST_VARIABLES_FOR_NEWTON or variables <= min(10 * factors, 200):
+        found = run(partial(_with_hessian, correlations.whole(), factors), start)
+    elif min(rows, variables) <= max(10 * factors, MOST_VARIABLES_FOR_NEWTON):
+        found = run(partial(_from_all_pairs, correlations, factors), start)
+    else:
+        found = run(partial(_from_top_pairs, correlations, factors, tol / 10, _INNER_REDUCTION), start)
+        last = _from_top_pairs(
+            correlations, factors, tol, 0.0, found.parameters, np.arange(len(start)), found.by_product
+        )
+        found.value[:], found.by_product[:] = last.value, last.by_product
+    axes = found.by_product[:, : factors + 1]
+    values = np.vecdot(axes, axes / found.parameters[:, None, :])
+    loadings = axes[:, :factors] * np.sqrt(1 - 1 / np.maximum(values[:, :factors, None], 1))
+    return Fits.uncorrelated(loadings.mT, found.parameters, found.value, found.converged, found.iterations), values
+
+
+def profile_value(uniquenesses: Array, top: Array) -> Array:
+    """F, given the top m eigenvalues."""
+    value: Array = (np.log(uniquenesses) + 1 / uniquenesses).sum(axis=1) + (np.log(top) - top + 1).sum(axis=1)
+    return value
+
+
+def _point(factors: int, uniquenesses: Array, values: Array, vectors: Array) -> Point:
+    """From falling eigenvalues and eigenvectors as rows. The by-product is the axes Ψ^½ V w^½."""
+    top = np.maximum(values[:, :factors], 1)
+    squares = vectors[:, :factors] ** 2
+    slope = 1 - 1 / uniquenesses + np.vecmat(top - 1, squares)
+    left_over = np.maximum(1 - np.vecmat(np.sign(top - 1), squares), 1e-4)
+    axes = vectors * np.sqrt(np.maximum(values, 1e-12))[:, :, None] * np.sqrt(uniquenesses)[:, None, :]
+    return Point(profile_value(uniquenesses, top), slope / uniquenesses, (left_over / uniquenesses) ** 2, axes)
+
+
+def _with_hessian(
+    correlations: Correlations, factors: int, uniquenesses: Array, which: Array, _: Array | None
+) -> Point:
+    count, variables = uniquenesses.shape
+    scaled = correlations.pick(which).scaled(uniquenesses)
+    values, vectors = np.linalg.eigh(scaled)
+    values, vectors = values[:, ::-1], np.ascontiguousarray(vectors.mT[:, ::-1])
+    point = _point(factors, uniquenesses, values[:, : factors + 1], vectors[:, : factors + 1])
+    top, rest = values[:, :factors, None], values[:, None, factors:]
+    lead = vectors[:, :factors] * (top > 1)
+    hessian = (np.eye(variables) - lead.mT @ lead) * (scaled - lead.mT @ (top * lead))
+    # What the turning of the leading eigenvectors adds. It vanishes where the model fits exactly.
+    turning = ((rest - 1) * (rest + top) / np.minimum(rest - top, -1e-6)).reshape(count, -1, 1)
+    pairs = (lead[:, :, None, :] * vectors[:, None, factors:]).reshape(count, -1, variables)
+    hessian += pairs.mT @ (turning * pairs)
+    # That is the Hessian in log Ψ. Of it and the one in Ψ, take the stiffer: they agree at a solution.
+    diagonal(hessian)[...] += np.maximum(-point.gradient * uniquenesses, 0)
+    hessian /= uniquenesses[:, :, None] * uniquenesses[:, None, :]
+    return point._replace(hessian=hessian)
+
+
+def _from_all_pairs(
+    correlations: Correlations, factors: int, uniquenesses: Array, which: Array, _: Array | None
+) -> Point:
+    scaled = correlations.pick(which).scaled(uniquenesses)
+    values, vectors = np.linalg.eigh(scaled @ scaled.mT if correlations.root else scaled)
+    values, vectors = values[:, : -factors - 2 : -1], vectors.mT[:, : -factors - 2 : -1]
+    if correlations.root:
+        vectors = vectors @ scaled / np.sqrt(np.maximum(values, 1e-12))[:, :, None]
+    return _point(factors, uniquenesses, values, vectors)
+
+
+def _from_top_pairs(
+    correlations: Correlations,
+    factors: int,
+    tol: float,
+    reduction: float,
+    uniquenesses: Array,
+    which: Array,
+    axes: Array | None,
+) -> Point:
+    picked, scale = correlations.pick(which), uniquenesses[:, None, :] ** -0.5
+    if axes is None:
+        # Any fixed block serves, if it has no structure that an eigenvector could be orthogonal to.
+        axes = np.random.default_rng(0).standard_normal((factors + _SPARE_VECTORS, uniquenesses.shape[1]))
+    pairs = leading_eigenpairs(
+        lambda rows: picked.times(rows * scale) * scale, axes * scale, factors, tol=tol, reduction=reduction
+    )
+    return _point(factors, uniquenesses, *pairs)
