@@ -1,0 +1,1 @@
+"""Models for rows that are not Gaussian: resampling, and ordinal probit items."""
