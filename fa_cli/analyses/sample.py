@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fa_cli.analyses.estimation import Estimate, estimate
+from fa_cli.analyses.estimation import Estimate, UnusableColumns, estimate
 from fa_cli.analyses.run import Run
-from fa_cli.core.arrays import Array, diagonal, to_correlation
-from fa_cli.core.identification import dependent_columns, most_identified
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.identification import most_identified
 from fa_cli.files.reading import match_columns, open_data
 from fa_cli.model.data import Chunk, Matrix, Rows, Source
 from fa_cli.model.errors import DataError, UsageError, counted, listed
@@ -38,6 +38,9 @@ class Sample:
     normal_theory: bool
     """Whether S is a Pearson matrix of complete rows, so that χ² and its kin hold."""
     scores_incomplete_rows: bool
+    standardized: bool
+    estimate: Estimate
+    """How S was arrived at, before scaling and reversing."""
     record: dict[str, Any]
     """The `data` section of result.json."""
 
@@ -115,18 +118,32 @@ def sample_of(
         flips[np.isin(variables, match_columns(settings.reverse, variables, "--reverse"))] = -1
     found = estimate(opened, settings, run)
     sample = _scaled(found, opened, flips, settings)
-    if sample.n_obs is not None and sample.n_obs <= len(variables):
-        if not wide:
-            raise DataError(
-                f"There are {len(variables):,} variables and only {counted(sample.n_obs, 'usable row')}; fa "
-                f"{run.command} needs more rows than variables. fa efa, penalized, spi and vsp do not."
-            )
-    elif not singular and len(dependent := dependent_columns(to_correlation(sample.covariances))):
-        kind = "duplicates, up to scale" if len(dependent) == 2 else "linearly dependent (is one a total?)"
+    if not wide and sample.n_obs is not None and sample.n_obs <= len(variables):
         raise DataError(
-            f"These columns are {kind}: {listed(sample.names(dependent), 30)}. Leave one out with --exclude."
+            f"There are {len(variables):,} variables and only {counted(sample.n_obs, 'usable row')}"
+            f"{_why_few(sample)}; fa {run.command} needs more rows than variables. "
+            "fa efa, penalized, spi and vsp do not."
         )
+    if found.dependent and not singular:
+        raise _dependence(sample, found.dependent)
     return sample
+
+
+def _why_few(sample: Sample) -> str:
+    if sample.rows is None or (read := sample.record["rows_read"]) <= len(sample.variables):
+        return ""
+    if sample.scores_incomplete_rows:
+        return " for a typical pair of them"
+    return f" of {read:,} (--missing pairwise keeps incomplete rows)"
+
+
+def _dependence(sample: Sample, sets: Sequence[Array]) -> UnusableColumns:
+    kind = "duplicates, up to scale" if max(map(len, sets)) == 2 else "linearly dependent (is one a total?)"
+    groups = "; ".join(listed(sample.names(members), 30) for members in sets[:3])
+    more = f"; and {counted(len(sets) - 3, 'more set')}" if len(sets) > 3 else ""
+    spare = [sample.variables[members[-1]] for members in sets]
+    remedy = f"Leave one {'of each set ' * (len(sets) > 1)}out with --exclude, such as {listed(spare, 30)}."
+    return UnusableColumns(f"These columns are {kind}: {groups}{more}.", remedy, spare, "dependent_columns")
 
 
 def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: DataOptions) -> Sample:
@@ -144,6 +161,8 @@ def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: Data
         rows=rows,
         normal_theory=found.normal_theory,
         scores_incomplete_rows=settings.missing != "listwise",
+        standardized=settings.standardize,
+        estimate=found,
         record={
             "kind": "rows" if rows else "matrix",
             "sources": [path.name for path in opened.origin.paths],

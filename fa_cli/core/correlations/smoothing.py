@@ -4,6 +4,8 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal, to_correlation
 
+DEFINITE = 1e-8
+"""A matrix with no eigenvalue this low is left as it is."""
 EIGENVALUE_FLOOR = 1e-4
 _TOLERANCE = 1e-7
 _MOST_STEPS = 200
@@ -13,17 +15,17 @@ def smoothed(correlations: Array) -> Array:
     """Each matrix of a stack if it is positive definite, or else the nearest correlation matrix that is."""
     size = correlations.shape[-1]
     try:
-        np.linalg.cholesky(correlations - 1e-8 * np.eye(size))
+        np.linalg.cholesky(correlations - DEFINITE * np.eye(size))
     except np.linalg.LinAlgError:
         result = correlations.copy()
-        indefinite = np.linalg.eigvalsh(correlations)[..., 0] < 2e-8
-        result[indefinite] = _nearest(correlations[indefinite])
+        indefinite = np.linalg.eigvalsh(correlations)[..., 0] <= DEFINITE
+        result[indefinite] = nearest_definite(correlations[indefinite])
         return result
     return correlations
 
 
-def _nearest(correlations: Array) -> Array:
-    """In least squares, with no eigenvalue under the floor (Higham 2002).
+def nearest_definite(correlations: Array) -> Array:
+    """For a stack: the nearest correlation matrices in least squares, with no eigenvalue under the floor (Higham 2002).
 
     The answer is R + diag(y) with its low eigenvalues raised, for the y that leaves a unit diagonal. Finding y
     is a smooth convex problem, whose gradient is the excess of that diagonal; the steps are Barzilai-Borwein's.

@@ -1,0 +1,102 @@
+"""The number of factors by Horn's parallel analysis, against a null that suits how S was estimated."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fa_cli.analyses.estimation import resampler
+from fa_cli.analyses.run import Run
+from fa_cli.analyses.sample import Sample
+from fa_cli.core.arrays import Array
+from fa_cli.core.null_spectrum import (
+    NullSpectrum,
+    leading_above,
+    normal_spectrum,
+    simulated_spectrum,
+    unequal_correlations,
+)
+from fa_cli.model.errors import DataError, UsageError, counted
+from fa_cli.model.limits import MOST_FACTORS
+
+QUANTILE = 0.95
+_AMPLE_ROWS = 200
+"""Once every pair is worth this many rows, and ten for each variable, its estimate is near enough to normal."""
+_MOST_PERMUTED_WORK = 5e8
+
+
+@dataclass(frozen=True)
+class ParallelAnalysis:
+    eigenvalues: Array
+    """Of the correlations before any smoothing, largest first. Only those that can be other than zero."""
+    null: NullSpectrum
+    reference: str
+    """`normal`, `rescaled` or `permuted`."""
+    quantile: float
+
+    @property
+    def factors(self) -> int:
+        return leading_above(self.eigenvalues, self.null.thresholds)
+
+    def record(self) -> dict[str, Any]:
+        return {"factors": self.factors, "null": self.reference, "draws": self.null.draws, "quantile": self.quantile}
+
+
+def factors_by_parallel_analysis(sample: Sample, run: Run, *, most: int) -> int:
+    """For a command that was given no -m. It says what it chose."""
+    if most < 1:
+        raise DataError(f"No factor is identified by {counted(sample.n_obs or 0, 'row')}. There must be more.")
+    if sample.n_obs is None:
+        raise UsageError("Give the number of factors with -m, or --n-obs so that parallel analysis can choose it.")
+    found = parallel_analysis(sample, run)
+    if found.factors == 0:
+        raise DataError(
+            f"Parallel analysis finds no factor: the largest eigenvalue is {found.eigenvalues[0]:.3f}, and "
+            f"independent variables reach {found.null.thresholds[0]:.3f}. Give -m to fit some anyway."
+        )
+    factors = min(found.factors, most, MOST_FACTORS)
+    if factors < found.factors:
+        run.warn(
+            "factors_capped", f"Parallel analysis finds {found.factors} factors, but at most {factors} can be fitted."
+        )
+    run.note(
+        "factors_chosen",
+        f"Using {counted(factors, 'factor')}, from parallel analysis (components, 95th percentile). "
+        "Set the number with -m; fa diagnose compares other criteria.",
+    )
+    return factors
+
+
+def parallel_analysis(
+    sample: Sample, run: Run, *, draws: int | None = None, quantile: float = QUANTILE
+) -> ParallelAnalysis:
+    """Of components. By default, larger problems get fewer draws: their eigenvalues vary less."""
+    n_obs, size = sample.require_n_obs("Parallel analysis"), len(sample.variables)
+    common: dict[str, Any] = {"rng": run.rng("parallel analysis"), "quantile": quantile, "workers": run.workers}
+    if (effective := sample.estimate.effective_rows) is None:
+        draws = draws or _affordable(1e8 / min(n_obs, size) ** 2, 100, 1000)
+        null = normal_spectrum(n_obs, size, draws=draws, most=MOST_FACTORS + 1, **common)
+        return ParallelAnalysis(eigenvalues(sample), null, "normal", quantile)
+    work = sample.record["rows_used"] * size**2
+    if effective.min() < max(_AMPLE_ROWS, 10 * size) and 20 * work < _MOST_PERMUTED_WORK:
+        draws = draws or _affordable(_MOST_PERMUTED_WORK / work, 20, 200)
+        null = simulated_spectrum(resampler(sample).permuted, work // size, draws=draws, **common)
+        return ParallelAnalysis(eigenvalues(sample), null, "permuted", quantile)
+    draws = draws or _affordable(5e8 / size**3, 20, 1000)
+    null = simulated_spectrum(
+        lambda rng, count: unequal_correlations(rng, count, effective), size**2, draws=draws, **common
+    )
+    return ParallelAnalysis(eigenvalues(sample), null, "rescaled", quantile)
+
+
+def _affordable(draws: float, fewest: int, most: int) -> int:
+    return int(np.clip(draws, fewest, most))
+
+
+def eigenvalues(sample: Sample) -> Array:
+    """Of the correlations before any smoothing, largest first, without the zeros of wide data."""
+    found = sample.estimate
+    if found.root is not None:
+        return np.linalg.eigvalsh(found.root @ found.root.T)[:0:-1]
+    assert found.correlations is not None
+    return np.linalg.eigvalsh(found.correlations if found.unsmoothed is None else found.unsmoothed)[::-1]

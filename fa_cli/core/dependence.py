@@ -1,0 +1,31 @@
+"""Finding which variables are linear combinations of others."""
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.identification import SINGULAR
+
+
+def dependent_sets(correlations: Array, tolerance: float = SINGULAR) -> list[Array]:
+    """For each variable that earlier ones explain to within `tolerance` of its variance: those, and then itself.
+
+    Leaving out the last member of every set leaves no dependence.
+    """
+    try:
+        if np.linalg.cholesky(correlations).diagonal().min() ** 2 > tolerance:
+            return []
+    except np.linalg.LinAlgError:
+        pass
+    # Gram-Schmidt in the inner product R. Each row of `basis` combines variables into an orthonormal one.
+    basis, sets, rank = np.zeros_like(correlations), [], 0
+    for column in range(len(correlations)):
+        earlier = basis[:rank, :column]
+        projections = earlier @ correlations[column, :column]
+        weights = projections @ earlier
+        if (rest := 1 - projections @ projections) > tolerance:
+            basis[rank, : column + 1] = np.append(-weights, 1.0) / np.sqrt(rest)
+            rank += 1
+        else:
+            needed = np.abs(weights) > min(max(3 * np.sqrt(max(rest, 0)), 1e-6), np.abs(weights).max() / 2)
+            sets.append(np.append(np.flatnonzero(needed), column))
+    return sets
