@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, get_annotations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,12 +49,12 @@ def register(app: typer.Typer, command: Command) -> None:
 
         raise typer.Exit(invoke(command, given))
 
-    options = [*command.settings.options().values(), *StreamOptions.options().values()]
-    # The command's own options first, then those that it shares.
-    own = list(command.settings.__annotations__)
-    options.sort(key=lambda each: (_PANELS.index(each.group), each.name != "factors", each.name not in own))
     config = typer.Option("--config", "-c", metavar="FILE", help="YAML file of options. Flags win over it.")
-    parameters = [*map(_argument, command.inputs), _parameter("config", str, config), *map(_flag, options)]
+    parameters = [
+        *map(_argument, command.inputs),
+        _parameter("config", str, config),
+        *map(_flag, ordered_options(command)),
+    ]
     function: Callable[..., None] = callback
     function.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -75,22 +75,38 @@ def _argument(given: Input) -> Parameter:
 
 def _flag(option: Option) -> Parameter:
     """Values stay text here: `Option.convert` is the one conversion for flags, keys and keywords."""
-    names = [f"{option.flag}/--{option.negative}" if option.negative else option.flag]
-    text = option.help
-    if option.choices:
-        text += " One of: " + " | ".join(option.choices) + "."
-    if option.kind is bool and option.negative and option.default is not None:
-        text += f" Default: {option.flag if option.default else '--' + option.negative}."
-    elif option.kind is not bool and option.default not in (None, ()):
-        text += f" Default: {','.join(map(str, option.default)) if option.is_list else option.default}."
-    kind_name = "LIST" if option.is_list else "NAME" if option.choices else _METAVARS.get(option.kind)
     declaration = typer.Option(
-        *names,
-        *filter(None, [option.short]),
-        help=text,
-        metavar=option.metavar or kind_name,
+        *flag_names(option),
+        help=flag_help(option),
+        metavar=value_name(option),
         rich_help_panel=option.group,
         show_default=False,
         autocompletion=(lambda: list(option.choices)) if option.choices else None,
     )
     return _parameter(option.name, bool if option.kind is bool else list[str] if option.is_list else str, declaration)
+
+
+def ordered_options(command: Command) -> list[Option]:
+    """By panel, with -m first and then the command's own options."""
+    options = [*command.settings.options().values(), *StreamOptions.options().values()]
+    own = get_annotations(command.settings)
+    return sorted(options, key=lambda each: (_PANELS.index(each.group), each.name != "factors", each.name not in own))
+
+
+def flag_names(option: Option) -> list[str]:
+    return [f"{option.flag}/--{option.negative}" if option.negative else option.flag, *filter(None, [option.short])]
+
+
+def value_name(option: Option) -> str | None:
+    return option.metavar or ("LIST" if option.is_list else "NAME" if option.choices else _METAVARS.get(option.kind))
+
+
+def flag_help(option: Option) -> str:
+    text = option.help
+    if option.choices:
+        text += f" ({' | '.join(option.choices)})"
+    if option.kind is bool and option.negative and option.default is not None:
+        text += f" Default: {option.flag if option.default else '--' + option.negative}."
+    elif option.kind is not bool and option.default not in (None, ()):
+        text += f" Default: {','.join(map(str, option.default)) if option.is_list else option.default}."
+    return text

@@ -5,6 +5,6 @@ COMMAND = Command(
     "score",
     ScoreSettings,
     (RESULT, Input("data", "The rows to score; several files are one data set; - is stdin.", many=True)),
-    help="Scores for new rows from a saved fit.\n\nColumns are matched by name, and the fit's means and scales are used.",
+    help="Scores for new rows from a saved fit.\n\nIt matches columns by name, and uses the fit's means and scales.",
     examples=("fa score out/mdfa sample_data/holzinger.csv --print scores",),
 )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal, nearest_orthonormal, symmetric_power, to_correlation
-from fa_cli.core.likelihood import best_dense, fit_dense
+from fa_cli.core.likelihood import BestFit, best_dense, fit_dense
 from fa_cli.core.parallel import SERIAL, Workers, chunks
 from fa_cli.core.wishart import bartlett_factors
 
@@ -23,51 +23,58 @@ _SMALLEST_EIGENVALUE = 1e-6
 
 
 @dataclass(frozen=True)
-class Drift:
-    changes: Array
+class Null:
+    """The baseline's fit, and how far a new sample's may move by chance."""
+
+    loadings: Array
+    uniquenesses: Array
+    scales: Array
+    """Each item's root mean square change."""
+    largest: Array
+    """Sorted draws of the largest change over its scale."""
     limits: Array
     """With no drift, some item passes its limit at the false alarm rate."""
-    lengths: Array
-    """Of each item's baseline loadings: the change that shuffling the item would make."""
-    p_value: float
-    draws: int
 
 
-def drift_test(
-    correlations: tuple[Array, Array],
+def null_distribution(
+    correlations: Array,
     sizes: tuple[int, int],
     factors: int,
     inflation: Array,
     false_alarm_rate: float,
     rng: np.random.Generator,
     workers: Workers = SERIAL,
-) -> Drift:
-    """`correlations` and `sizes` are the baseline's, then the new sample's. See `sampling_inflation`."""
-    baseline, new = map(_positive_definite, correlations)
-    reference = best_dense(baseline, factors, rng=rng)
-    loadings, start = reference.loadings.reshape(-1, factors), reference.uniquenesses.ravel()
+) -> Null:
+    """From the baseline's correlations and `sampling_inflation`. `sizes` are its rows, then the new sample's."""
+    population = _positive_definite(correlations)
+    fit = best_dense(population, factors, rng=rng)
     draws = max(int(np.ceil(2 * _TAIL_DRAWS / _PAIRINGS / false_alarm_rate)), _FEWEST_DRAWS)
-    null = _null_changes(baseline, start, factors, sizes, inflation, draws, rng, workers)
-    scales = np.sqrt((null**2).mean(axis=0))
-    largest = np.sort((null / scales).max(axis=1))
-    limits = scales * largest[min(int(np.ceil((1 - false_alarm_rate) * (len(largest) + 1))), len(largest)) - 1]
+    changes = _null_changes(population, fit, sizes, inflation, draws, rng, workers)
+    scales = np.sqrt((changes**2).mean(axis=0))
+    largest = np.sort((changes / scales).max(axis=1))
+    critical = largest[int(np.ceil((1 - false_alarm_rate) * (len(largest) + 1))) - 1]
+    return Null(fit.loadings, fit.uniquenesses, scales, largest, scales * critical)
 
-    moved = fit_dense(new[None], factors, start).loadings[0]
+
+def observed_changes(correlations: Array, null: Null) -> tuple[Array, float]:
+    """Each item's change from the baseline to these correlations, and the p-value of the largest."""
+    loadings = null.loadings
+    factors = loadings.shape[1]
+    moved = fit_dense(_positive_definite(correlations), factors, null.uniquenesses).loadings[0]
     changes = _changes(moved, loadings)
-    p_value = (1 + (largest >= (changes / scales).max()).sum()) / (len(largest) + 1)
+    p_value = (1 + (null.largest >= (changes / null.scales).max()).sum()) / (len(null.largest) + 1)
     # An item that moved far drags the rotation, and would get innocent items named with it.
     steady = np.ones(len(loadings), dtype=bool)
-    while (excess := np.where(steady, changes / limits, 0)).max() > 1 and steady.sum() > len(steady) / 2 + factors:
+    while (excess := steady * changes / null.limits).max() > 1 and steady.sum() > len(steady) / 2 + factors:
         steady[excess.argmax()] = False
         again = np.linalg.norm(moved @ nearest_orthonormal(moved[steady].T @ loadings[steady]) - loadings, axis=1)
         changes = np.where(steady, again, np.maximum(changes, again))
-    return Drift(changes, limits, np.linalg.norm(loadings, axis=1), float(p_value), draws)
+    return changes, float(p_value)
 
 
 def _null_changes(
     population: Array,
-    start: Array,
-    factors: int,
+    fit: BestFit,
     sizes: tuple[int, int],
     inflation: Array,
     draws: int,
@@ -75,7 +82,7 @@ def _null_changes(
     workers: Workers,
 ) -> Array:
     """Changes between fits to independent samples of the two sizes, drawn from one population."""
-    width = len(population)
+    width, factors = fit.loadings.shape
     root = symmetric_power(population, 0.5)
     # Heavy tails act as fewer rows. What is left of each item's inflation then scales its change.
     freedoms = [max(round((size - 1) / inflation.mean()), factors + 2) for size in sizes]
@@ -85,7 +92,7 @@ def _null_changes(
         fits = []
         for freedom in freedoms:
             halves = bartlett_factors(stream, part.stop - part.start, freedom, width) @ root
-            fits.append(fit_dense(to_correlation(halves.mT @ halves), factors, start, tol=1e-3).loadings)
+            fits.append(fit_dense(to_correlation(halves.mT @ halves), factors, fit.uniquenesses, tol=1e-3).loadings)
         return np.stack(fits)
 
     parts = chunks(draws, _CELLS_PER_CHUNK // width**2)

@@ -52,6 +52,8 @@ def read_rules(source: Path | Mapping[str, Any]) -> tuple[Rules, dict[str, tuple
     except UsageError as error:
         flag, rest = str(error).split(" ", 1)
         raise UsageError(f"{where}: the rule {flag.removeprefix('--').replace('-', '_')} {rest}") from error
+    if empty := [name for name, items in together.items() if not items]:
+        raise UsageError(f"{where} names no items for the set {listed(empty)} under 'together'.")
     if rules == Rules() and not together:
         raise UsageError(f"{where} has no rules. The rules are: {', '.join(known)}.")
     return rules, together

@@ -1,0 +1,169 @@
+"""A result folder is whole or plainly not, and writing one harms nothing else."""
+
+import errno
+import json
+import os
+import shutil
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fa_cli
+from fa_cli.files.results import folder as folder_module
+from fa_cli.model.result import Streamed
+from tests.data import SAMPLES, items
+
+FIT = ("mdfa", SAMPLES / "holzinger.csv", "--columns", "x1:x9", "-q")
+
+
+@pytest.fixture(scope="module")
+def two():
+    return fa_cli.mdfa(items("holzinger"), factors=2, scores="exact")
+
+
+@pytest.fixture(scope="module")
+def three():
+    return fa_cli.mdfa(items("holzinger"), factors=3)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def failing(result, error):
+    def chunks():
+        yield result.scores
+        raise error
+
+    return replace(result, tables={**result.tables, "scores": Streamed(chunks)})
+
+
+def test_a_new_result_replaces_stale_tables_and_nothing_else(tmp_path, two, three):
+    (tmp_path / "notes.txt").write_text("mine")
+    fa_cli.save(two, tmp_path)
+    fa_cli.save(three, tmp_path, "json")
+    assert set(contents(tmp_path)) == {"notes.txt", "result.json", *(f"{name}.json" for name in three.tables)}
+
+
+@pytest.mark.parametrize("name", ["loadings.csv", "result.json"])
+def test_a_file_of_the_user_is_not_overwritten(fa, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    fa(*FIT, "-m", 3, "-o", tmp_path).refused(1, name, "not written by fa")
+    assert contents(tmp_path) == {name: b"{}"}
+
+
+def test_an_edited_table_is_the_users(fa, tmp_path, two):
+    fa_cli.save(two, tmp_path)
+    (tmp_path / "unique_scores.csv").write_text("edited")
+    assert fa(*FIT, "-m", 3, "-o", tmp_path).code == 0
+    assert (tmp_path / "unique_scores.csv").read_text() == "edited"
+    (tmp_path / "loadings.csv").write_text("edited")
+    fa(*FIT, "-m", 3, "-o", tmp_path).refused(1, "changed since")
+
+
+def test_an_input_is_not_overwritten(fa, tmp_path, three):
+    fa_cli.save(three, tmp_path)
+    before = contents(tmp_path)
+    fa("mdfa", tmp_path / "scores.csv", "-m", 1, "-o", tmp_path).refused(1, "is an input")
+    fa("rotate", tmp_path, "-o", tmp_path).refused(1, "is an input")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [(OSError(errno.ENOSPC, "No space left on device"), fa_cli.DataError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_write_leaves_what_was_there(tmp_path, two, three, error, raised):
+    fa_cli.save(two, tmp_path / "old")
+    before = contents(tmp_path / "old")
+    for name in ("old", "new/nested"):
+        with pytest.raises(raised):
+            fa_cli.save(failing(three, error), tmp_path / name)
+    assert contents(tmp_path / "old") == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_kill_at_any_step_leaves_the_old_result_or_the_new(tmp_path, two, three, monkeypatch):
+    """A copy of the folder before each rename is what a kill there would leave."""
+    fa_cli.save(two, tmp_path / "live")
+    copies = []
+
+    def copying(original):
+        def step(source, target):
+            copies.append(shutil.copytree(tmp_path / "live", tmp_path / str(len(copies))))
+            return original(source, target)
+
+        return step
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", copying(Path.rename))
+        patch.setattr(Path, "replace", copying(Path.replace))
+        fa_cli.save(three, tmp_path / "live")
+    assert len(copies) > len(three.tables)
+    for copy in copies:
+        if (copy / "result.json").exists():
+            files = json.loads((copy / "result.json").read_text())["files"]
+            assert all(folder_module.is_intact(copy / name, files) for name in files)
+        assert fa_cli.load(copy).loadings.shape[1] == (2 if copy is copies[0] else 3)
+        fa_cli.save(three, copy)
+        assert contents(copy) == contents(tmp_path / "live")
+
+
+def test_two_runs_into_one_folder_take_turns(tmp_path, two, three):
+    threads = [threading.Thread(target=fa_cli.save, args=(each, tmp_path / "both")) for each in (two, three) * 3]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    loaded = fa_cli.load(tmp_path / "both")
+    assert loaded.scores.shape[1] == loaded.loadings.shape[1]
+    assert set(contents(tmp_path / "both")) == {"result.json", *(f"{name}.csv" for name in loaded.tables)}
+
+
+def test_a_folder_that_cannot_be_written_is_refused(fa, tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("mine")
+    fa(*FIT, "-m", 3, "-o", tmp_path / "file" / "out").refused(1, "is a file")
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    fa(*FIT, "-m", 3, "-o", tmp_path / "out").refused(1, "no permission")
+
+
+@pytest.mark.parametrize("command", [["report"], ["rotate"], ["check", "--rules", "configs/checks.yaml"]])
+def test_a_missing_torn_or_newer_folder_is_named(fa, tmp_path, three, command):
+    folder, out = tmp_path / "fit", ("-o", tmp_path / "out")
+    fa(*command, folder, *out).refused(1, "fit")
+    fa_cli.save(three, folder)
+    record = (folder / "result.json").read_text()
+    (folder / "scores.csv").write_text("id,F1")
+    fa(*command, folder, *out).refused(1, "not whole", "scores.csv")
+    (folder / "result.json").write_text(record.replace('"format_version": 1', '"format_version": 2'))
+    fa(*command, folder, *out).refused(1, "newer fa")
+    (folder / "result.json").write_text(record[:500])
+    fa(*command, folder, *out).refused(1, "damaged")
+    (folder / "result.json").unlink()
+    fa(*command, folder, *out).refused(1, "no result.json")
+
+
+def test_zeros_are_plain_and_formulas_are_inert(tmp_path, three):
+    table = pd.DataFrame({"=sum": [0.0, -0.0, -1.5]}, index=pd.Index(["=1+1", "@x", "-7"], name="id"))
+    fa_cli.save(replace(three, tables={"made": table}), tmp_path)
+    assert (tmp_path / "made.csv").read_text() == "id,'=sum\n'=1+1,0\n'@x,0\n-7,-1.5\n"
+
+
+_NAMES = st.text(st.sampled_from("=+-@'\", \t\r\n07aNA<é"), min_size=1, max_size=4)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(_NAMES, st.floats()), min_size=1, max_size=4), _NAMES, st.sampled_from(["csv", "json"]))
+def test_any_table_reads_back_equal(tmp_path_factory, three, rows, column, format):
+    labels, values = zip(*rows, strict=True)
+    table = pd.DataFrame({column: values, "count": np.arange(len(rows)), "flag": True, "text": labels})
+    table.index = pd.Index(labels, name="id")
+    folder = tmp_path_factory.mktemp("table")
+    fa_cli.save(replace(three, tables={"made": table}), folder, format)
+    pd.testing.assert_frame_equal(fa_cli.load(folder).made, table, check_exact=True)
