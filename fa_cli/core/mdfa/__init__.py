@@ -1,7 +1,8 @@
 """Matrix decomposition factor analysis (Adachi, "Higher rank approximation and MDFA")."""
 
-from fa_cli.core.mdfa.fit import MdfaFit, MdfaFits, fit_mdfa, refit_mdfa
+from fa_cli.core.mdfa.fit import MdfaFit, fit_mdfa, refit_mdfa
 from fa_cli.core.mdfa.higher_rank import higher_rank_approximation
+from fa_cli.core.mdfa.minimize import MdfaFits
 from fa_cli.core.mdfa.scores import ExactWeights, exact_scores, exact_weights, mdfa_scoring
 
 __all__ = [

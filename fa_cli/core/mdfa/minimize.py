@@ -1,0 +1,123 @@
+"""Minimizing the MDFA loss by L-BFGS: slower than the fixed point, but it copes with any data and any pattern.
+
+Row j of B = [ΛW D] is written as a length times a direction. When variances differ widely, the length is known far
+more sharply than the direction, and only these coordinates let each have its own scale.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.descent import Point, descend
+from fa_cli.core.mdfa.criterion import Criterion
+
+TOL = 1e-7
+MAX_ITER = 5000
+_LEAST_START = 0.01
+
+
+@dataclass(frozen=True)
+class MdfaFits:
+    """A stack of B fits."""
+
+    loadings: Array
+    uniquenesses: Array
+    mixing: Array
+    """W, with rows of unit length: Φ = WW'."""
+    loss: Array
+    converged: Array
+    iterations: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+    def __getitem__(self, which: Array | slice) -> Self:
+        return type(self)(*(getattr(self, each.name)[which] for each in fields(self)))
+
+    def __setitem__(self, which: Array | slice, other: Self) -> None:
+        for each in fields(self):
+            getattr(self, each.name)[which] = getattr(other, each.name)
+
+
+def same_loss(variances: Array) -> float:
+    """Losses closer than this are taken for one optimum."""
+    return 1e-7 * float(np.median(variances))
+
+
+def minimize(
+    criterion: Criterion,
+    loadings: Array,
+    uniquenesses: Array,
+    mixing: Array | None = None,
+    *,
+    tol: float,
+    max_iter: int,
+    sparse: bool = False,
+    fresh: bool = True,
+) -> MdfaFits:
+    """From each start of a stack. If `sparse`, zero loadings stay zero. With `mixing`, the factors may correlate.
+
+    A uniqueness of zero is always stationary, so a `fresh` start is moved away from it.
+    """
+    count, variables, factors = loadings.shape
+    variances = np.broadcast_to(criterion.variances, (count, variables))
+    deviations, unit = np.sqrt(variances), variances.min()
+    allowed = (loadings != 0) | (not sparse)
+    cut = variables * (factors + 2)
+
+    def split(parameters: Array) -> tuple[Array, Array, Array, Array]:
+        pattern = parameters[:, 2 * variables : cut].reshape(-1, variables, factors)
+        mix = parameters[:, cut:].reshape(len(parameters), -1, factors)
+        return parameters[:, :variables], parameters[:, variables : 2 * variables], pattern, mix
+
+    def evaluate(parameters: Array, which: Array, _: Array | None) -> Point:
+        lengths, unique, pattern, mix = split(parameters)
+        common = pattern if mixing is None else pattern @ mix
+        norms = np.sqrt(np.vecdot(common, common) + unique**2)
+        stretch = lengths * deviations[which] / norms
+        common_now, unique_now = common * stretch[..., None], unique * stretch
+        scored = criterion[which].at(common_now, unique_now)
+        by_common, by_unique = common_now - scored.with_common, unique_now - scored.with_unique
+        radial = (np.vecdot(by_common, common) + by_unique * unique) / norms
+        by_common = (by_common - common * (radial / norms)[..., None]) * stretch[..., None]
+        slopes = [radial * deviations[which], (by_unique - unique * radial / norms) * stretch]
+        if mixing is None:
+            slopes.append(by_common * allowed[which])
+        else:
+            slopes += [by_common @ mix.mT * allowed[which], pattern.mT @ by_common]
+        return Point(scored.loss / unit, _packed(*slopes) * (2 / unit), curvature[which], np.empty((len(which), 0)))
+
+    shares = np.maximum(uniquenesses / variances, _LEAST_START * fresh)
+    pattern = loadings / deviations[..., None]
+    # A variable is tied to another about as firmly as the smaller of their variances.
+    ties = np.minimum(variances[:, :, None], variances[:, None, :]).sum(axis=2) - variances
+    by_direction = np.minimum(ties / 2, variances) / unit
+    bends = [variances / unit, by_direction, np.repeat(by_direction, factors, axis=1)]
+    common = pattern if mixing is None else pattern @ mixing
+    start = [np.sqrt(np.vecdot(common, common) + shares), np.sqrt(shares), pattern]
+    if mixing is not None:
+        bends.append(np.repeat((by_direction[..., None] * pattern**2).sum(axis=1) / 2 + 0.1, factors, axis=1))
+        start.append(mixing)
+    curvature = _packed(*bends)
+    found = descend(evaluate, _packed(*start), -np.inf, tol=tol, max_iter=max_iter, reach=np.sqrt(curvature.max()))
+
+    lengths, unique, pattern, mix = split(found.parameters)
+    mix = np.tile(np.eye(factors), (count, 1, 1)) if mixing is None else mix
+    stretch = lengths * deviations / np.sqrt(((pattern @ mix) ** 2).sum(axis=2) + unique**2)
+    sizes = np.linalg.norm(mix, axis=2, keepdims=True)
+    return MdfaFits(
+        pattern * stretch[..., None] * sizes.mT,
+        (unique * stretch) ** 2,
+        mix / sizes,
+        np.maximum(found.value, 0) * unit,
+        found.converged,
+        found.iterations,
+    )
+
+
+def _packed(*parts: Array) -> Array:
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
