@@ -7,6 +7,18 @@ import numpy as np
 from fa_cli.core.arrays import Array
 
 _MOST_ROUNDS = 500
+_SPARE_VECTORS = 2
+_SMALL = 64
+
+
+def worth_iterating(size: int, wanted: int) -> bool:
+    """Whether `leading_eigenpairs` beats a full decomposition."""
+    return size > max(10 * wanted, _SMALL)
+
+
+def first_guess(size: int, wanted: int) -> Array:
+    """Any fixed rows serve, if they have no structure that an eigenvector could be orthogonal to."""
+    return np.random.default_rng(0).standard_normal((wanted + _SPARE_VECTORS, size))
 
 
 def leading_eigenpairs(

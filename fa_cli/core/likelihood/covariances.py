@@ -18,14 +18,20 @@ class Correlations:
     root: bool
 
     @classmethod
-    def of(cls, covariances: Array, *, root: bool) -> Self:
+    def of(cls, covariances: Array, *, root: bool, one_unit: bool = False) -> Self:
+        """`one_unit` is for losses that depend on scale: only the mean variance is brought to 1."""
         stack = covariances if covariances.ndim == 3 else covariances[None]
-        deviations = np.sqrt(np.einsum("bij,bij->bj", stack, stack) if root else diagonal(stack))
+        variances = _variances(stack, root)
+        deviations = np.sqrt(variances.mean(axis=1, keepdims=True) if one_unit else variances)
         if (deviations != 1).any():
             stack = stack / deviations[:, None, :]
             if not root:
                 stack /= deviations[:, :, None]
         return cls(stack, deviations, root)
+
+    @property
+    def variances(self) -> Array:
+        return _variances(self.values, self.root)
 
     @property
     def log_variances(self) -> Array:
@@ -67,3 +73,8 @@ class Correlations:
             uniquenesses=fits.uniquenesses * self.deviations**2,
             objective=fits.objective + self.log_variances,
         )
+
+
+def _variances(stack: Array, root: bool) -> Array:
+    variances: Array = np.einsum("bij,bij->bj", stack, stack) if root else diagonal(stack)
+    return variances

@@ -1,4 +1,11 @@
-"""Maximum likelihood with some loadings fixed at zero."""
+"""Maximum likelihood with some loadings fixed at zero.
+
+The parameters are Ψ, the free loadings and, for correlated factors, any m x m matrix W with Φ = WW'. That
+needs no constraint and no Φ⁻¹, so a singular Φ is no obstacle. W's rows are brought to unit length at the end.
+"""
+
+import math
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +18,8 @@ from fa_cli.core.parallel import SERIAL, Workers, chunks
 
 _LOADINGS_AT_ONCE = 20_000
 _LEAST_CURVATURE = 0.02
+_OFF_THE_SADDLE = 0.01
+"""A factor with no length, or a Φ with no rank, is a stationary point. Starts are kept this far from both."""
 
 
 def fit_pattern(
@@ -26,79 +35,74 @@ def fit_pattern(
 ) -> Fits:
     """Fit each start's pattern of zeros to one S (p, p), or to a root of it (rows, p).
 
-    The starts are loadings (B, p, m), uniquenesses (B, p) and Φ (B, m, m); without Φ the factors stay
-    uncorrelated. Φ is sought as WW', so it stays positive semidefinite and may end singular.
+    The starts are loadings (B, p, m), uniquenesses (B, p) or (p,), and Φ (B, m, m); without Φ the factors
+    stay uncorrelated. The error left in F is about 100 tol². An empty factor ends uncorrelated with the rest.
     """
     correlations = Correlations.of(covariances, root=root)
     count, variables, factors = loadings.shape
-    uniquenesses = np.broadcast_to(uniquenesses, (count, variables))
+    patterns = np.ascontiguousarray(loadings.mT) / correlations.deviations
+    lengths = np.linalg.norm(patterns, axis=2, keepdims=True)
+    patterns *= np.maximum(_OFF_THE_SADDLE**0.5 / np.where(lengths > 0, lengths, 1.0), 1.0)
+    parts = [np.broadcast_to(uniquenesses / correlations.deviations**2, (count, variables)), patterns]
+    if factor_correlations is not None:
+        parts.append(symmetric_power(factor_correlations + _OFF_THE_SADDLE * np.eye(factors), 0.5))
+    starts = _packed(*parts)
 
     def fit(part: slice) -> Fits:
-        mixing = None if factor_correlations is None else symmetric_power(factor_correlations[part], 0.5)
-        return _fit_chunk(correlations, loadings[part], uniquenesses[part], mixing, tol, max_iter)
+        return _fit_chunk(correlations, patterns[part] != 0, starts[part], tol, max_iter)
 
-    return Fits.joined(list(workers.stream(fit, chunks(count, _LOADINGS_AT_ONCE // (variables * factors)))))
-
-
-def _fit_chunk(
-    correlations: Correlations, loadings: Array, uniquenesses: Array, mixing: Array | None, tol: float, max_iter: int
-) -> Fits:
-    count, variables, size = loadings.shape
-    deviations = correlations.deviations[0]
-    allowed = np.ascontiguousarray(loadings.mT != 0)
-    cut = variables * (size + 1)
-
-    def split(parameters: Array) -> tuple[Array, Array, Array]:
-        rows = len(parameters)
-        pattern = parameters[:, variables:cut].reshape(rows, size, variables)
-        return parameters[:, :variables], pattern, parameters[:, cut:].reshape(rows, size, size * (mixing is not None))
-
-    def evaluate(parameters: Array, which: Array, _: Array | None) -> Point:
-        unique, pattern, mix = split(parameters)
-        factors = pattern if mixing is None else mix.mT @ pattern
-        at = likelihood(correlations, factors, unique)
-        # Curvatures are the diagonal of the expected Hessian.
-        determined = at.weights @ factors.mT
-        if mixing is None:
-            slopes = [at.by_loadings * allowed[which]]
-            bends = [_loading_curvature(diagonal(determined), at.precisions, at.weights)]
-        else:
-            slopes = [mix @ at.by_loadings * allowed[which], pattern @ at.by_loadings.mT]
-            crossed = pattern @ at.weights.mT
-            strength = np.vecdot(
-                pattern, pattern / unique[:, None, :] - (pattern / unique[:, None, :]) @ factors.mT @ at.weights
-            )
-            bends = [
-                _loading_curvature(np.vecdot(mix @ determined, mix), at.precisions, mix @ at.weights),
-                _loading_curvature(strength, diagonal(determined), crossed),
-            ]
-        gradient, curvature = _packed(at.by_uniquenesses, *slopes), _packed(at.precisions**2, *bends)
-        return Point(at.value, gradient, curvature, np.empty((len(which), 0)))
-
-    start = _packed(uniquenesses / deviations**2, loadings.mT / deviations, *([] if mixing is None else [mixing]))
-    lower = np.where(np.arange(start.shape[1]) < variables, UNIQUENESS_FLOOR, -np.inf)
-    found = descend(evaluate, start, lower, tol=tol, max_iter=max_iter)
-    unique, pattern, mix = split(found.parameters)
-    factor_correlations = np.tile(np.eye(size), (count, 1, 1))
-    if mixing is not None:
-        lengths = np.linalg.norm(mix, axis=2, keepdims=True)
-        pattern, mix = pattern * lengths, mix / lengths * allowed.any(axis=2, keepdims=True)
-        factor_correlations = mix @ mix.mT
-        diagonal(factor_correlations)[...] = 1.0
-    return Fits(
-        np.where(allowed, pattern * deviations, 0.0).mT,
-        unique * deviations**2,
-        factor_correlations,
-        found.value + correlations.log_variances,
-        found.converged,
-        found.iterations,
-    )
+    fits = workers.stream(fit, chunks(count, _LOADINGS_AT_ONCE // (variables * factors)))
+    return correlations.rescaled(Fits.joined(list(fits)))
 
 
-def _loading_curvature(by_row: Array, by_column: Array, crossed: Array) -> Array:
+def _fit_chunk(correlations: Correlations, allowed: Array, starts: Array, tol: float, max_iter: int) -> Fits:
+    lower = np.where(np.arange(starts.shape[1]) < allowed.shape[2], UNIQUENESS_FLOOR, -np.inf)
+    found = descend(partial(_evaluate, correlations, allowed), starts, lower, tol=tol, max_iter=max_iter)
+    uniquenesses, pattern, mixing = _unpacked(found.parameters, *allowed.shape[1:])
+    outcome = (found.value, found.converged, found.iterations)
+    if mixing is None:
+        return Fits.uncorrelated(pattern.mT + 0.0, uniquenesses, *outcome)
+    lengths = np.linalg.norm(mixing, axis=2, keepdims=True)
+    mixing = mixing / lengths * allowed.any(axis=2, keepdims=True)
+    factor_correlations = mixing @ mixing.mT
+    diagonal(factor_correlations)[...] = 1.0
+    return Fits((pattern * lengths).mT + 0.0, uniquenesses, factor_correlations, *outcome)
+
+
+def _evaluate(correlations: Correlations, allowed: Array, parameters: Array, which: Array, _: Array | None) -> Point:
+    """F, its gradient, and the diagonal of its expected Hessian."""
+    uniquenesses, pattern, mixing = _unpacked(parameters, *allowed.shape[1:])
+    factors = pattern if mixing is None else mixing.mT @ pattern
+    at = likelihood(correlations, factors, uniquenesses)
+    determined = at.weights @ factors.mT
+    if mixing is None:
+        slopes = [at.by_loadings * allowed[which]]
+        curvatures = [_curvature(diagonal(determined), at.precisions, at.weights)]
+    else:
+        weighted = pattern / uniquenesses[:, None, :]
+        crossed = pattern @ at.weights.mT
+        strengths = np.vecdot(pattern, weighted) - np.vecdot(weighted @ factors.mT, crossed)
+        slopes = [mixing @ at.by_loadings * allowed[which], pattern @ at.by_loadings.mT]
+        curvatures = [
+            _curvature(np.vecdot(mixing @ determined, mixing), at.precisions, mixing @ at.weights),
+            _curvature(strengths, diagonal(determined), crossed),
+        ]
+    gradient = _packed(at.by_uniquenesses, *slopes)
+    return Point(at.value, gradient, _packed(at.precisions**2, *curvatures), np.empty((len(which), 0)))
+
+
+def _curvature(by_row: Array, by_column: Array, crossed: Array) -> Array:
+    """tr(Σ⁻¹DΣ⁻¹D) for D = xy' + yx', from x'Σ⁻¹x, y'Σ⁻¹y and x'Σ⁻¹y."""
     curvature: Array = 2 * (by_row[:, :, None] * by_column[:, None, :] + crossed**2) + _LEAST_CURVATURE
     return curvature
 
 
 def _packed(*parts: Array) -> Array:
-    return np.concatenate([part.reshape(len(part), part[0].size) for part in parts], axis=1)
+    return np.concatenate([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts], axis=1)
+
+
+def _unpacked(parameters: Array, factors: int, variables: int) -> tuple[Array, Array, Array | None]:
+    """Uniquenesses, loadings with a factor in each row, and W if there is one."""
+    cut = variables * (factors + 1)
+    mixing = parameters[:, cut:].reshape(-1, factors, factors) if parameters.shape[1] > cut else None
+    return parameters[:, :variables], parameters[:, variables:cut].reshape(-1, factors, variables), mixing

@@ -10,12 +10,11 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.descent import Point, descend
-from fa_cli.core.eigen import leading_eigenpairs
+from fa_cli.core.eigen import first_guess, leading_eigenpairs, worth_iterating
 from fa_cli.core.likelihood.covariances import Correlations
 from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, Fits
 
-MOST_VARIABLES_FOR_NEWTON = 64
-_SPARE_VECTORS = 2
+_MOST_VARIABLES_FOR_NEWTON = 200
 _REACH = 0.7
 _INNER_REDUCTION = 0.03
 
@@ -26,9 +25,9 @@ def fit_profile(
     """Fits on the correlation scale from uniquenesses (B, p), and the top m + 1 eigenvalues at each."""
     rows, variables = correlations.values.shape[1:]
     run = partial(descend, lower=UNIQUENESS_FLOOR, tol=tol, max_iter=max_iter, reach=_REACH)
-    if variables <= MOST_VARIABLES_FOR_NEWTON or variables <= min(10 * factors, 200):
+    if variables <= _MOST_VARIABLES_FOR_NEWTON and not worth_iterating(variables, factors):
         found = run(partial(_with_hessian, correlations.whole(), factors), start)
-    elif min(rows, variables) <= max(10 * factors, MOST_VARIABLES_FOR_NEWTON):
+    elif not worth_iterating(min(rows, variables), factors):
         found = run(partial(_from_all_pairs, correlations, factors), start)
     else:
         found = run(partial(_from_top_pairs, correlations, factors, tol / 10, _INNER_REDUCTION), start)
@@ -101,8 +100,7 @@ def _from_top_pairs(
 ) -> Point:
     picked, scale = correlations.pick(which), uniquenesses[:, None, :] ** -0.5
     if axes is None:
-        # Any fixed block serves, if it has no structure that an eigenvector could be orthogonal to.
-        axes = np.random.default_rng(0).standard_normal((factors + _SPARE_VECTORS, uniquenesses.shape[1]))
+        axes = first_guess(uniquenesses.shape[1], factors)
     pairs = leading_eigenpairs(
         lambda rows: picked.times(rows * scale) * scale, axes * scale, factors, tol=tol, reduction=reduction
     )

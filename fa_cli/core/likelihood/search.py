@@ -3,9 +3,16 @@
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.likelihood.dense import fit_dense
-from fa_cli.core.likelihood.fits import BestFit
-from fa_cli.core.parallel import SERIAL, Workers
+from fa_cli.core.likelihood.covariances import Correlations
+from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, BestFit, Fits
+from fa_cli.core.likelihood.profile import fit_profile
+from fa_cli.core.parallel import SERIAL, Workers, chunks
+
+_SAME_OBJECTIVE = 1e-7
+_MOST_VARIABLES_INVERTED = 500
+_CELLS_AT_ONCE = 100_000
+_NEAR_HEYWOOD = 0.02
+_CLEAR_EIGENVALUE = 2.5
 
 
 def best_dense(
@@ -19,19 +26,82 @@ def best_dense(
     max_iter: int = 500,
     workers: Workers = SERIAL,
 ) -> BestFit:
-    variances = (covariances**2).sum(axis=0) if root else diagonal(covariances)
-    starts = starts or (5 if len(variances) <= 50 else 1)
-    shares = rng.uniform(0.1, 0.9, (starts, len(variances)))
-    shares[0] = 0.5
-    fits = fit_dense(covariances, factors, shares * variances, root=root, tol=tol, max_iter=max_iter)
-    at_best = fits.objective <= fits.objective.min() + 1e-7
-    best = int(at_best.argmax())
+    """The best fit to one S (p, p), or to a root of it (rows, p).
+
+    Without `starts` it tries two, and more only if their fits show signs of other optima.
+    """
+    correlations = Correlations.of(covariances, root=root)
+    variables = covariances.shape[1]
+
+    def fit_all(points: Array) -> list[tuple[Fits, Array]]:
+        parts = chunks(len(points), _CELLS_AT_ONCE // (covariances.size * factors))
+        return workers.map(
+            lambda part: fit_profile(correlations, factors, points[part], tol, max_iter), parts, "Starts"
+        )
+
+    ceilings = unexplained_shares(correlations)
+    outcomes = fit_all(np.stack([(1 - 0.5 * factors / variables) * ceilings, np.ones(variables)])[:starts])
+    if starts is None:
+        settled = _settled(Fits.joined([fits for fits, _ in outcomes]), outcomes[0][1][0])
+        starts = 2 if settled else default_starts(variables)
+    if starts > 2:
+        outcomes += fit_all(random_starts(rng, ceilings, factors, starts - 2))
+    return best_of(correlations.rescaled(Fits.joined([fits for fits, _ in outcomes])))
+
+
+def default_starts(variables: int) -> int:
+    """Fewer for many variables, where a start costs more and rival optima differ less."""
+    return 32 if variables <= 32 else 12 if variables <= 64 else 4
+
+
+def best_of(fits: Fits) -> BestFit:
+    """The earliest of the starts that reached the lowest objective, so that rounding error never decides."""
+    at_best = fits.objective <= fits.objective.min() + _SAME_OBJECTIVE
+    best = int((at_best * (1 + fits.converged)).argmax())
     return BestFit(
         fits.loadings[best],
         fits.uniquenesses[best],
         float(fits.objective[best]),
         bool(fits.converged[best]),
         int(fits.iterations[best]),
-        starts,
+        len(at_best),
         int(at_best.sum()),
+    )
+
+
+def unexplained_shares(correlations: Correlations) -> Array:
+    """1 - R² of each variable on the rest or, where that is costly or undefined, on its closest neighbour."""
+    matrix = correlations.values[0]
+    if correlations.root:
+        return np.full(matrix.shape[1], 0.5)
+    if len(matrix) <= _MOST_VARIABLES_INVERTED:
+        try:
+            if np.linalg.cholesky(matrix).diagonal().min() > 1e-5:
+                return 1 / diagonal(np.linalg.inv(matrix))
+        except np.linalg.LinAlgError:
+            pass
+    squares = matrix**2
+    diagonal(squares)[...] = 0
+    shares: Array = np.maximum(1 - squares.max(axis=1), UNIQUENESS_FLOOR)
+    return shares
+
+
+def random_starts(rng: np.random.Generator, ceilings: Array, factors: int, count: int) -> Array:
+    """Every other one gives a few variables a factor each, since rival optima mostly differ in their Heywood cases."""
+    shares = rng.uniform(0.02, 1.0, (count, len(ceilings)))
+    favoured = shares.argsort(axis=1) < rng.integers(1, factors + 1, (count, 1))
+    shares[1::2] = np.where(favoured, 0.03, 0.9)[1::2]
+    points: Array = shares * ceilings
+    return points
+
+
+def _settled(fits: Fits, eigenvalues: Array) -> bool:
+    """Whether the starts agree on a proper solution whose last factor stands clear of the next."""
+    last, following = eigenvalues[-2:]
+    margin = 1.3 if following < _CLEAR_EIGENVALUE else 4.0
+    return bool(
+        fits.converged.all()
+        and np.ptp(fits.objective) < _SAME_OBJECTIVE
+        and fits.uniquenesses.min() > _NEAR_HEYWOOD
+        and last > max(_CLEAR_EIGENVALUE, margin * following)
     )
