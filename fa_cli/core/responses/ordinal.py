@@ -11,72 +11,72 @@ from statistics import NormalDist
 import numpy as np
 
 from fa_cli.core.arrays import Array
-from fa_cli.core.correlations.polychoric import Polychoric
-from fa_cli.core.correlations.reweighting import reweighted
 from fa_cli.core.correlations.smoothing import smoothed
 from fa_cli.core.likelihood import UNIQUENESS_FLOOR, Fits, fit_dense
 from fa_cli.core.parallel import SERIAL, Workers, chunks
-from fa_cli.core.responses.items import Items, Likelihood
+from fa_cli.core.responses.items import Answers, Items, Likelihood
+from fa_cli.core.responses.latent import Latent, LatentFit
 from fa_cli.core.responses.posterior import Posterior, interpolated, watched_deviate
 from fa_cli.core.spi.orientation import Orientation
 from fa_cli.core.spi.predictions import Draws, Response, Spread
 
-LEAST_UNIQUENESS = 0.05
+DEFAULT_DRAWS = 1000
+LEAST_UNIQUENESS = 0.03
+"""In posteriors. A steeper item would be a step, which no sample can vouch for and the tail formula cannot follow."""
 _DRAWS_PER_REFIT = 4
 _FEWEST_REFITS = 40
 _SHIFTS_HELD = 20_000_000
-_REFIT_CELLS_AT_ONCE = 30_000
+_REFIT_TOLERANCE = 1e-3
+_REFIT_CELLS_AT_ONCE = 60_000
 _POSTERIOR_CELLS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
 class OrdinalModel:
-    codes: Array
-    """Rows by items, each from 0 upwards with no category unused."""
-    polychoric: Polychoric
+    """A factor model of the correlations of `latent`."""
+
+    latent: LatentFit
     orientation: Orientation
     uniquenesses: Array
 
     def response(self, level: float, draws: int, rng: np.random.Generator, workers: Workers = SERIAL) -> Response:
         """Intervals that are best balanced at this simultaneous `level`, with refits enough for so many `draws`."""
-        rows, size = len(self.codes), self.orientation.loadings.shape[1]
+        rows, size = len(self.latent.codes), self.orientation.loadings.shape[1]
         count = max(min(draws // _DRAWS_PER_REFIT, _SHIFTS_HELD // (rows * size)), _FEWEST_REFITS)
         refits, changes = self._refits(count, rng, workers)
         deviate = max(-NormalDist().inv_cdf((1 - level) / (2 * rows * size)), 1.0)
         return self._predictions(changes, deviate, workers).response(refits, deviate)
 
-    def _items(self, loadings: Array, to_printed: Array, uniquenesses: Array, thresholds: Array) -> Items:
-        return Items.of(loadings @ np.linalg.inv(to_printed).mT, np.maximum(uniquenesses, LEAST_UNIQUENESS), thresholds)
-
     @property
     def items(self) -> Items:
         """For the printed factors."""
-        turn = self.orientation.to_printed
-        return self._items(self.orientation.loadings, turn, self.uniquenesses, self.polychoric.thresholds)
+        return _items(self.orientation.loadings, self.orientation.to_printed, self.uniquenesses, self.latent.estimate)
 
     def _refits(self, count: int, rng: np.random.Generator, workers: Workers) -> tuple[Fits, Array]:
         """Fits to reweighted rows, and how far the parameters of each are from the model's.
 
         Exponential weights (the Bayesian bootstrap) never lose a rare category, as resampling would.
         """
-        width, size = self.orientation.loadings.shape
-        weighted = reweighted(self.polychoric, self.codes, rng.standard_exponential((count, len(self.codes))))
+        loadings = self.orientation.loadings
+        weighted = self.latent.reweighted(rng.standard_exponential((count, len(self.latent.codes))))
 
         def refit(block: slice) -> Fits:
             correlations = smoothed(weighted.correlations[block])
-            return fit_dense(correlations, size, np.tile(self.uniquenesses, (len(correlations), 1)), tol=1e-3)
+            start = np.tile(self.uniquenesses, (len(correlations), 1))
+            return fit_dense(correlations, loadings.shape[1], start, loadings=loadings, tol=_REFIT_TOLERANCE)
 
-        fits = Fits.joined(workers.map(refit, chunks(count, _REFIT_CELLS_AT_ONCE // width**2), "Refits"))
-        items = self._items(fits.loadings, self.orientation.align(fits.loadings), fits.uniquenesses, weighted.thresholds)
+        fits = Fits.joined(workers.map(refit, chunks(count, _REFIT_CELLS_AT_ONCE // len(loadings) ** 2), "Refits"))
+        items = _items(fits.loadings, self.orientation.align(fits.loadings), fits.uniquenesses, weighted)
         return fits, (items.parameters() - self.items.parameters()).astype(np.float32)
 
     def _predictions(self, changes: Array, deviate: float, workers: Workers) -> "_Predictions":
-        turn, (rows, width) = self.orientation.to_printed, self.codes.shape
-        posterior = Posterior(Likelihood(self.items), np.linalg.inv(turn.T @ turn))
+        turn, (rows, width) = self.orientation.to_printed, self.latent.codes.shape
+        posterior = Posterior(Likelihood(self.items, len(turn)), np.linalg.inv(turn.T @ turn))
+        answers = Answers(self.latent.codes.T.copy(), self.latent.covariates.T.copy())
         shifts, stretches = np.empty((2, len(changes), rows, len(turn)), dtype=np.float32)
 
         def predict(block: slice) -> Array:
-            quantiles, movement = posterior.marginals(np.ascontiguousarray(self.codes[block].T), deviate)
+            quantiles, movement = posterior.marginals(answers[block], deviate)
             lower, upper = np.moveaxis(np.tensordot(changes, movement, 1), 1, 0)
             shifts[:, block] = (upper + lower) / 2
             stretches[:, block] = (upper - lower) / (2 * watched_deviate(deviate))
@@ -84,6 +84,11 @@ class OrdinalModel:
 
         blocks = chunks(rows, _POSTERIOR_CELLS_AT_ONCE // (2 * width * len(turn)))
         return _Predictions(np.concatenate(workers.map(predict, blocks, "Posteriors")), shifts, stretches)
+
+
+def _items(loadings: Array, to_printed: Array, uniquenesses: Array, latent: Latent) -> Items:
+    pattern = loadings @ np.linalg.inv(to_printed).mT
+    return Items.of(pattern, latent.effects, np.maximum(uniquenesses, LEAST_UNIQUENESS), latent.thresholds)
 
 
 @dataclass(frozen=True)
@@ -100,18 +105,27 @@ class _Predictions:
         means = np.average(values, axis=0, weights=weights)
         variances = np.average((values - means) ** 2, axis=0, weights=weights)
         spread = Spread(*(self._reach(means, side * deviate) / deviate for side in (-1, 1)))
-        centred = (self.quantiles - means[..., None]).astype(np.float32)
+        centres, centred = means.astype(np.float32), (self.quantiles - means[..., None]).astype(np.float32)
         floored = (refits.uniquenesses <= UNIQUENESS_FLOOR * (1 + 1e-6)).any(axis=1)
 
         def single_limits(level: float) -> tuple[Array, Array]:
             z = NormalDist().inv_cdf((1 + level) / 2)
             return means - self._reach(means, -z), means + self._reach(means, z)
 
-        def bootstrap(rng: np.random.Generator, count: int) -> Draws:
-            which = rng.integers(len(self.shifts), size=count)
+        def truths(rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+            """Less the estimates, and with the deviates that they came from."""
             deviates = rng.standard_normal((count, *means.shape), dtype=np.float32)
-            errors = self.shifts[which] + self.stretches[which] * deviates - interpolated(centred, deviates)
-            return Draws(errors, spread, floored[which], ~refits.converged[which])
+            return interpolated(centred, deviates), deviates
+
+        def bootstrap(rng: np.random.Generator, count: int) -> Draws:
+            truth, deviates = truths(rng, count)
+            which = rng.integers(len(self.shifts), size=count)
+            errors = self.shifts[which] + self.stretches[which] * deviates - truth
+            return Draws(errors, spread, floored[which], ~refits.converged[which], truth + centres)
+
+        def monte_carlo(rng: np.random.Generator, count: int) -> Draws:
+            truth, sound = truths(rng, count)[0], np.zeros(count, dtype=bool)
+            return Draws(-truth, spread, sound, sound, truth + centres)
 
         return Response(
             estimates=means,
@@ -119,8 +133,9 @@ class _Predictions:
             spread=spread,
             single_limits=single_limits,
             bootstrap=bootstrap,
-            monte_carlo=None,
+            monte_carlo=monte_carlo,
             cells_per_draw=4 * means.size,
+            default_draws=DEFAULT_DRAWS,
         )
 
     def _at(self, deviates: Array) -> Array:

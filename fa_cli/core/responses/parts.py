@@ -9,6 +9,7 @@ import numpy as np
 from fa_cli.core.arrays import Array, diagonal, symmetric_power
 
 _TINY = 1e-9
+_DENOISING_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,23 @@ class Parts:
         """The columns with the noise taken out of their quantiles, centred and of unit variance.
 
         Shrinking a whole column would shrink its outliers, which are not noise and which decide the critical value.
-        Instead the square of each quantile loses that of the noise's. For a normal column the two ways agree.
+        Instead each squared quantile loses a multiple of the normal's, just enough to remove the variance of the
+        noise. For a normal column the two ways agree.
         """
         rows = len(self.values)
-        deviates = np.array([*map(NormalDist().inv_cdf, ((np.arange(rows) + 0.5) / rows).tolist())])
         order = np.argsort(self.values, axis=0)
         ordered = np.take_along_axis(self.values, order, axis=0)
         ordered -= ordered[[(rows - 1) // 2, rows // 2]].mean(axis=0)
-        squares = ordered**2 - np.outer(deviates**2, self.noise_variances)
+        wanted = ordered.var(axis=0) / (1 + self.noise_variances)
+        normal = normal_deviates(rows)[:, None] ** 2
         # The floor keeps something of a column that is nearly all noise.
-        squares = np.maximum(squares, 0.25 * ordered**2 / (1 + self.noise_variances))
+        squares, floor = ordered**2, 0.25 * ordered**2 / (1 + self.noise_variances)
+        removed = wanted * self.noise_variances
+        for _ in range(_DENOISING_STEPS):
+            shrunk = np.sign(ordered) * np.sqrt(np.maximum(squares - normal * removed, floor))
+            removed = removed + shrunk.var(axis=0) - wanted
         result = np.empty_like(ordered)
-        np.put_along_axis(result, order, np.sort(np.sign(ordered) * np.sqrt(squares), axis=0), axis=0)
+        np.put_along_axis(result, order, np.sort(shrunk, axis=0), axis=0)
         return standardized(result)
 
 
@@ -65,6 +71,11 @@ class Split:
         return Parts((scaled - scaled @ self.weights @ self.loadings.T) / kept, self.leverages / kept)
 
 
+def normal_deviates(count: int) -> Array:
+    """The normal quantiles at the middles of `count` equal shares."""
+    return np.array([*map(NormalDist().inv_cdf, ((np.arange(count) + 0.5) / count).tolist())])
+
+
 def standardized(columns: Array) -> Array:
     result: Array = (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), _TINY)
     return result
@@ -72,5 +83,7 @@ def standardized(columns: Array) -> Array:
 
 def uncorrelated(columns: Array) -> Array:
     """The nearest columns with an identity covariance matrix."""
-    result: Array = columns @ symmetric_power(columns.T @ columns / len(columns) + _TINY * np.eye(columns.shape[1]), -0.5)
+    result: Array = columns @ symmetric_power(
+        columns.T @ columns / len(columns) + _TINY * np.eye(columns.shape[1]), -0.5
+    )
     return result

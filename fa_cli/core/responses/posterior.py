@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fa_cli.core.arrays import Array
-from fa_cli.core.responses.items import Likelihood
+from fa_cli.core.responses.items import Answers, Likelihood
 
 _SPACING = 0.8
 DEVIATES = (np.arange(16) - 7.5) * _SPACING
@@ -45,24 +45,23 @@ class Posterior:
     precision: Array
     """Of the factors' normal prior."""
 
-    def marginals(self, codes: Array, deviate: float) -> tuple[Array, Array]:
-        """For answers (items, rows): the quantiles at `DEVIATES`, as (rows, factors, deviates), and how the
+    def marginals(self, answers: Answers, deviate: float) -> tuple[Array, Array]:
+        """Each row's quantiles at `DEVIATES`, as (rows, factors, deviates), and how the
         quantiles at ∓`watched_deviate(deviate)` move with the items' parameters, as (parameters, 2, rows, factors).
         """
-        places = self.likelihood.places(codes)
-        mode, top = self._mode(places)
+        mode, top = self._mode(answers)
         size, rows = mode.shape
         # One walk for each side, row and factor.
         side, row, factor = np.indices((2, rows, size)).reshape(3, -1)
-        walk = _Walk(self, places[:, row], mode[:, row], top, row, factor, 2.0 * side - 1)
+        walk = _Walk(self, answers[row], mode[:, row], top, row, factor, 2.0 * side - 1)
         roots = DEVIATES[DEVIATES > 0]
         positions, corrections = np.empty((2, len(roots), len(row)))
         for step, root in enumerate(roots):
             positions[step], corrections[step] = walk.advance(root)
             if root == watched_deviate(deviate):
                 # The fall from the mode is held, so the end moves by the change in the fall over its slope.
-                at_mode = self.likelihood.by_parameters(codes, mode)[:, None, :, None]
-                at_end = self.likelihood.by_parameters(codes[:, row], walk.factors).reshape(-1, 2, rows, size)
+                at_mode = self.likelihood.by_parameters(answers, mode)[:, None, :, None]
+                at_end = self.likelihood.by_parameters(answers[row], walk.factors).reshape(-1, 2, rows, size)
                 movement = (at_mode - at_end) / walk.slope.reshape(2, rows, size).astype(np.float32)
         positions, corrections = _both_sides(positions, rows), _both_sides(corrections, rows)
         deviates = np.broadcast_to(DEVIATES[:, None, None], (len(DEVIATES), rows, size))
@@ -71,31 +70,31 @@ class Posterior:
         solved.sort(axis=0)
         return np.moveaxis(interpolated(positions, solved), 0, -1), movement
 
-    def at(self, places: Array, factors: Array) -> _Point:
-        value, gradient, information = self.likelihood.at(places, factors)
+    def at(self, answers: Answers, factors: Array) -> _Point:
+        value, gradient, information = self.likelihood.at(answers, factors)
         pull = self.precision @ factors
         information += self.precision[:, :, None]
         return _Point(value - 0.5 * (pull * factors).sum(axis=0), gradient - pull, *_inverses(information))
 
-    def _mode(self, places: Array) -> tuple[Array, _Point]:
-        mode = np.zeros((len(self.precision), places.shape[1]))
-        active = np.arange(places.shape[1])
+    def _mode(self, answers: Answers) -> tuple[Array, _Point]:
+        mode = np.zeros((len(self.precision), answers.codes.shape[1]))
+        active = np.arange(answers.codes.shape[1])
         for _ in range(_MOST_STEPS):
-            point = self.at(places[:, active], mode[:, active])
+            point = self.at(answers[active], mode[:, active])
             step = point.newton_step
             mode[:, active] += step
             if not len(active := active[(step * point.gradient).sum(axis=0) > _MODE_TOLERANCE]):
                 break
-        return mode, self.at(places, mode)
+        return mode, self.at(answers, mode)
 
 
 class _Walk:
     """Paths out from the modes. Along each, one factor moves to one side and the others follow at their best."""
 
     def __init__(
-        self, posterior: Posterior, places: Array, start: Array, top: _Point, row: Array, factor: Array, side: Array
+        self, posterior: Posterior, answers: Answers, start: Array, top: _Point, row: Array, factor: Array, side: Array
     ) -> None:
-        self._posterior, self._places, self._factor, self._side = posterior, places, factor, side
+        self._posterior, self._answers, self._factor, self._side = posterior, answers, factor, side
         self._top_value, self._top_log_determinant = top.value[row], top.log_determinant[row]
         column = top.covariances[:, factor, row]
         self._variance = top.covariances[factor, factor, row]
@@ -121,7 +120,7 @@ class _Walk:
         steepness, wanted = -side * self.slope[active], root**2 / 2 - self._fall[active]
         further = np.sqrt(np.maximum(steepness**2 + 2 * wanted / self._variance[active], 0.0))
         factors = self.factors[:, active] + self._direction[:, active] * (side * 2 * wanted / (steepness + further))
-        point = self._posterior.at(self._places[:, active], factors)
+        point = self._posterior.at(self._answers[active], factors)
         paths = np.arange(len(side))
         column, step = point.covariances[:, factor, paths], point.newton_step
         variance, own_step = column[factor, paths], step[factor, paths]

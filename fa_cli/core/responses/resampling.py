@@ -11,12 +11,16 @@ from typing import Self
 import numpy as np
 
 from fa_cli.core.arrays import Array, nearest_orthonormal
-from fa_cli.core.responses.parts import Split, standardized, uncorrelated
+from fa_cli.core.responses.parts import Parts, Split, normal_deviates, standardized, uncorrelated
 from fa_cli.core.spi.linear import LinearModel
 from fa_cli.core.spi.predictions import Draws, Response
 
 _REFERENCE_ROWS = 4000
-_LEAST_SCALE_VARIATION = 0.002
+_TAIL_SHARE = 0.05
+_TAIL_BLUR = 0.8
+_MOST_COPIES = 8
+_CELLS_IN_COPIES = 4_000_000
+_SIGNIFICANT = 1.5
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,13 @@ class RowScales:
     def of(cls, errors: Array, freedom: int, variation: float) -> Self:
         """The posteriors, for scales with this squared coefficient of variation, as in a multivariate t."""
         prior = 0.5 / variation
-        return cls((prior + 2 + freedom) / 2, (prior + freedom * (errors**2).mean(axis=1)) / 2)
+        return cls((prior + 2 + freedom) / 2, (prior + freedom * (standardized(errors) ** 2).mean(axis=1)) / 2)
 
-    @property
-    def variances(self) -> Array:
-        return self.rates / (self.shape - 1)
+    def levelled(self, errors: Array, freedom: int) -> Array:
+        """Each error over the scale that the rest of its row suggests, so that a lone outlier stays one."""
+        share = freedom / errors.shape[1] / 2
+        levelled: Array = errors / np.sqrt((self.rates[:, None] - share * standardized(errors) ** 2) / self.shape)
+        return levelled
 
 
 @dataclass(frozen=True)
@@ -49,22 +55,30 @@ class Population:
     scales: RowScales | None = None
 
     @classmethod
-    def of(cls, model: LinearModel, rng: np.random.Generator) -> Self:
+    def of(cls, model: LinearModel) -> Self:
         # Shapes are taken along the printed factors, or the uncorrelated ones nearest to them.
         turn = nearest_orthonormal(model.orientation.to_printed)
         split = Split.of(model.loadings @ turn, model.uniquenesses)
-        factors = (uncorrelated(split.factors(model.residuals).denoised()) @ turn.T).T.copy()
+        (rows, variables), size = model.residuals.shape, len(turn)
+        copies = min(max(_CELLS_IN_COPIES // (rows * variables), 1), _MOST_COPIES)
+        factors = uncorrelated(_with_longer_tails(split.factors(model.residuals), copies)) @ turn.T
+
+        def population(errors: Parts, scales: RowScales | None = None) -> Self:
+            scaled = _with_longer_tails(errors, copies) * split.deviations
+            return cls(model.loadings, factors.T.copy(), scaled.T.copy(), scales)
+
         errors = split.errors(model.residuals)
-        independent = cls(model.loadings, factors, (errors.denoised() * split.deviations).T.copy())
+        independent = population(errors)
         # Residuals share their outliers even when errors do not, so independent errors set the baseline.
-        baseline = split.errors(independent.simulate(rng, 1, _REFERENCE_ROWS)[1][0])
-        variation = _togetherness(errors.values) / _togetherness(baseline.values) - 1
-        if variation < _LEAST_SCALE_VARIATION:
+        # It is a property of the data, so it does not follow the user's seed.
+        simulated = independent.simulate(np.random.default_rng(0), 1, max(_REFERENCE_ROWS, rows))[1][0]
+        seen, baseline = _togetherness(errors.values), _togetherness(split.errors(simulated).values)
+        variation = float(seen.mean() / baseline.mean() - 1)
+        if variation <= _SIGNIFICANT * seen.std() / np.sqrt(rows):
             return independent
-        variables, size = model.loadings.shape
-        scales = RowScales.of(standardized(errors.values), variables - size, variation)
-        levelled = replace(errors, values=errors.values / np.sqrt(scales.variances)[:, None])
-        return cls(model.loadings, factors, (levelled.denoised() * split.deviations).T.copy(), scales)
+        scales = RowScales.of(errors.values, variables - size, variation)
+        levelled = replace(errors, values=scales.levelled(errors.values, variables - size))
+        return population(levelled, replace(scales, rates=np.tile(scales.rates, copies)))
 
     def simulate(self, rng: np.random.Generator, count: int, rows: int) -> tuple[Array, Array]:
         """Factors (count, rows, m) and the rows that they give (count, rows, p)."""
@@ -80,9 +94,9 @@ class Population:
         return np.moveaxis(factors, 0, -1), np.moveaxis(data, 0, -1)
 
 
-def resampled_response(model: LinearModel, rng: np.random.Generator) -> Response:
+def resampled_response(model: LinearModel) -> Response:
     """The linear model's estimates and standard errors, calibrated on resampled rows."""
-    population = Population.of(model, rng)
+    population = Population.of(model)
 
     def draws(rng: np.random.Generator, count: int, *, refit: bool) -> Draws:
         return model.draws_from_rows(*population.simulate(rng, count, len(model.residuals)), refit=refit)
@@ -95,9 +109,24 @@ def resampled_response(model: LinearModel, rng: np.random.Generator) -> Response
     )
 
 
-def _togetherness(errors: Array) -> float:
-    """The mean product of the sizes of two errors in one row. It is E(s²)/E(s)² for a scale s that they share."""
+def _with_longer_tails(parts: Parts, copies: int) -> Array:
+    """Copies of the denoised rows, one below another, with the tails of each stretched by a different amount.
+
+    A sample's most extreme value is a poor guess at the population's, and plain resampling never goes past it.
+    The stretches average 1, and vary less the more values a tail has.
+    """
+    values = parts.denoised()
+    body = values.clip(*np.quantile(values, [_TAIL_SHARE, 1 - _TAIL_SHARE], axis=0))
+    blur = _TAIL_BLUR / (1 + np.log(max(_TAIL_SHARE * len(values), 1)))
+    stretches = np.exp(blur * normal_deviates(copies))
+    return standardized(np.concatenate([body + stretch * (values - body) for stretch in stretches / stretches.mean()]))
+
+
+def _togetherness(errors: Array) -> Array:
+    """Each row's mean product of the sizes of two of its errors. For a shared scale s, it averages E(s²)/E(s)²."""
     sizes = np.abs(standardized(errors))
     sizes /= np.maximum(sizes.mean(axis=0), 1e-9)
     width = errors.shape[1]
-    return float((sizes.sum(axis=1) ** 2 - (sizes**2).sum(axis=1)).mean() / (width * (width - 1)))
+    products: Array = (sizes.sum(axis=1) ** 2 - (sizes**2).sum(axis=1)) / (width * (width - 1))
+    # Less the part that follows the row's mean size, which is zero on average and is most of the noise.
+    return products - 2 * (sizes.mean(axis=1) - 1)
