@@ -11,18 +11,16 @@ from fa_cli.core.likelihood.indices import TEST_INDICES, chi_square_indices, sta
 from fa_cli.model.factors import FactorModel
 
 
-def fit_indices(sample: Sample, model: FactorModel, parameters: int, *, maximum: bool = True) -> dict[str, Any]:
+def fit_indices(sample: Sample, model: FactorModel, parameters: int | None, *, maximum: bool = True) -> dict[str, Any]:
     """χ² and its kin, SRMR, BIC and AIC at the model's estimates. Each is None where it is not valid.
 
-    `maximum` says whether the estimates maximize the likelihood. If not, χ² is an upper bound.
+    `maximum` says whether the estimates maximize the likelihood. If not, χ² is an upper bound. Without
+    `parameters` there is no likelihood, as for components, and only SRMR is given.
     """
     assert model.uniquenesses is not None
     count = len(sample.variables)
-    freedom = count * (count + 1) // 2 - int(parameters)
     indices: dict[str, Any] = {
-        "parameters": int(parameters),
-        "df": freedom,
-        **dict.fromkeys((*TEST_INDICES, "srmr", "bic", "aic", "uncorrected")),
+        **dict.fromkeys(("parameters", "df", *TEST_INDICES, "srmr", "bic", "aic", "uncorrected")),
         "at_maximum_likelihood": maximum,
     }
     covariances = model.covariances if sample.matrix is None else sample.matrix
@@ -30,6 +28,10 @@ def fit_indices(sample: Sample, model: FactorModel, parameters: int, *, maximum:
         implied = model.structure @ model.loadings.T
         diagonal(implied)[...] += model.uniquenesses
         indices["srmr"] = standardized_residual(covariances, implied)
+    if parameters is None:
+        return indices
+    freedom = count * (count + 1) // 2 - int(parameters)
+    indices |= {"parameters": int(parameters), "df": freedom}
     if not sample.normal_theory or sample.n_obs is None:
         return indices
     source = sample.covariances if sample.root is None else sample.root
@@ -38,11 +40,9 @@ def fit_indices(sample: Sample, model: FactorModel, parameters: int, *, maximum:
     value = float(objective(source, *stacks, root=sample.root is not None)[0])
     for name in ("bic", "aic"):
         indices[name] = float(information_criterion(name, value, sample.n_obs, parameters))
-    if sample.n_obs <= count:
+    if not sample.estimate.invertible:
         return indices
-    sign, log_determinant = np.linalg.slogdet(to_correlation(sample.covariances))
-    if sign <= 0:
-        return indices
+    log_determinant = 2 * np.log(np.linalg.cholesky(to_correlation(sample.covariances)).diagonal()).sum()
     discrepancy = float(value - np.log(sample.variances).sum() - log_determinant - count)
     test = (discrepancy, -float(log_determinant), freedom, count, int(model.loadings.any(axis=0).sum()), sample.n_obs)
     uncorrected = chi_square_indices(*test, corrected=False)

@@ -77,6 +77,12 @@ def scoring(
     return Scoring(method, weights, weights.T @ spread, weights.T @ structure)
 
 
+def component_scoring(loadings: Array) -> Scoring:
+    """Unrotated principal components, which are exact sums of the variables."""
+    identity = np.eye(loadings.shape[1])
+    return Scoring("component", loadings / (loadings**2).sum(axis=0), identity, identity)
+
+
 def _floored(uniquenesses: Array, communalities: Array) -> Array:
     floored: Array = np.maximum(uniquenesses, _SMALLEST_UNIQUENESS * (uniquenesses + communalities))
     return floored

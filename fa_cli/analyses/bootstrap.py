@@ -1,0 +1,202 @@
+"""--bootstrap: percentile intervals for loadings, uniquenesses and factor correlations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.estimation import resampler
+from fa_cli.analyses.rotation import Oriented
+from fa_cli.analyses.run import Run
+from fa_cli.analyses.sample import Sample
+from fa_cli.core.alignment import align
+from fa_cli.core.arrays import Array, diagonal, symmetric_power, to_correlation
+from fa_cli.core.correlations.pairwise import rank_root
+from fa_cli.core.moments import centred
+from fa_cli.core.parallel import chunks
+from fa_cli.core.wishart import bartlett_factors
+from fa_cli.model.errors import DataError, UsageError, listed
+from fa_cli.model.factors import HEYWOOD_SHARE, FactorModel
+from fa_cli.model.result import Table
+from fa_cli.model.settings.common import BootstrapOptions
+
+MOST_KEPT_LOADINGS = 100_000_000
+_DRAWS_AT_ONCE = 125
+_CELLS_AT_ONCE = 2_000_000
+_LEAST_CONGRUENCE = 0.8
+_WORRYING_SHARE = 0.1
+
+Draw = Callable[[np.random.Generator, int], Array]
+"""Gives a stack of S, or of roots where the sample has one. A draw that has no S is NaN."""
+
+
+class Refits(Protocol):
+    """A stack of unrotated fits."""
+
+    @property
+    def loadings(self) -> Array: ...
+    @property
+    def uniquenesses(self) -> Array: ...
+    @property
+    def converged(self) -> Array: ...
+
+
+@dataclass(frozen=True)
+class _Draws:
+    loadings: Array
+    uniquenesses: Array
+    factor_correlations: Array
+    converged: Array
+    heywood: Array
+    congruence: Array
+
+
+def check_bootstrap(sample: Sample, factors: int, settings: BootstrapOptions) -> None:
+    """Refuse what cannot be done. Call it before the fit."""
+    if settings.bootstrap is None:
+        if settings.level != BootstrapOptions.level:
+            raise UsageError("--level is the coverage of bootstrap intervals. Add --bootstrap 1000, or drop it.")
+        return
+    sample.require_n_obs("--bootstrap")
+    if settings.bootstrap > (most := MOST_KEPT_LOADINGS // (len(sample.variables) * factors)):
+        raise UsageError(f"With this many variables and factors, --bootstrap can be at most {most:,}.")
+
+
+def bootstrap_tables(
+    sample: Sample, oriented: Oriented, refit: Callable[[Array], Refits], settings: BootstrapOptions, run: Run
+) -> tuple[dict[str, Any], dict[str, Table]]:
+    """What --bootstrap adds to `fit` and to the tables. `refit` fits a stack of S (of roots, if the sample has one)."""
+    model = oriented.model
+    check_bootstrap(sample, len(model.factors), settings)
+    if settings.bootstrap is None:
+        return {}, {}
+    draw, cells = _wishart(sample) if sample.rows is None else _resampled(sample)
+
+    def work(task: tuple[slice, np.random.Generator]) -> _Draws | None:
+        part, rng = task
+        stack = draw(rng, part.stop - part.start)
+        if not len(stack := stack[np.isfinite(stack).all(axis=(1, 2))]):
+            return None
+        fits = refit(stack)
+        found = align(
+            fits.loadings, model.loadings, model.factor_correlations, oriented.rotation, sample.variances**0.5
+        )
+        variances = diagonal(stack) if sample.root is None else (stack**2).sum(axis=1)
+        heywood = (fits.uniquenesses <= HEYWOOD_SHARE * (1 + 1e-6) * variances).any(axis=1)
+        converged = fits.converged & found.converged
+        return _Draws(
+            found.loadings, fits.uniquenesses, found.factor_correlations, converged, heywood, found.congruence
+        )
+
+    parts = chunks(settings.bootstrap, min(_DRAWS_AT_ONCE, _CELLS_AT_ONCE // cells))
+    tasks = list(zip(parts, run.rng("bootstrap").spawn(len(parts)), strict=True))
+    pieces = [piece for piece in run.workers.map(work, tasks, "Bootstrap") if piece]
+    _report_lost(settings.bootstrap, sum(len(piece.loadings) for piece in pieces), run)
+    draws = _Draws(*(np.concatenate([getattr(piece, each.name) for piece in pieces]) for each in fields(_Draws)))
+    facts = {
+        "resampled": "wishart" if sample.rows is None else "rows",
+        "level": settings.level,
+        "draws": settings.bootstrap,
+        **_review(draws, model, settings.level, run),
+    }
+    return {"bootstrap": facts}, _tables(draws, model, settings.level)
+
+
+def _wishart(sample: Sample) -> tuple[Draw, int]:
+    """Draws for normal rows whose covariances are S, and the cells that one takes."""
+    freedom, root = sample.require_n_obs("--bootstrap") - 1, symmetric_power(to_correlation(sample.covariances), 0.5)
+    root *= np.sqrt(sample.variances / freedom)
+
+    def draw(rng: np.random.Generator, count: int) -> Array:
+        rows = bartlett_factors(rng, count, freedom, len(root)) @ root
+        return to_correlation(rows.mT @ rows) if sample.standardized else rows.mT @ rows
+
+    return draw, root.size
+
+
+def _resampled(sample: Sample) -> tuple[Draw, int]:
+    """Draws from rows taken with replacement, and the cells that one takes."""
+    source = resampler(sample)
+
+    def root_of(rows: Array) -> Array:
+        root: Array = centred(rows)[1] / np.sqrt(len(rows) - 1)
+        if not (deviations := np.linalg.norm(root, axis=0)).all():
+            return np.full_like(root, np.nan)
+        if source.estimator.correlation == "spearman":
+            return rank_root(rows) * source.signs  # type: ignore[no-any-return]
+        root *= source.signs / deviations if sample.standardized else source.signs
+        return root
+
+    def draw(rng: np.random.Generator, count: int) -> Array:
+        picks = rng.integers(source.rows, size=(count, source.rows))
+        if sample.root is None:
+            return source.covariances(picks)
+        return np.stack([root_of(source.values[chosen]) for chosen in picks])
+
+    return draw, source.rows + len(sample.variables) ** 2 if sample.root is None else sample.root.size
+
+
+def _report_lost(asked: int, used: int, run: Run) -> None:
+    if used == asked:
+        return
+    lost = (
+        f"In {asked - used:,} of {asked:,} bootstrap draws a correlation could not be estimated, as when a "
+        "column with few distinct or observed values comes out constant."
+    )
+    if used < asked / 2:
+        raise DataError(f"{lost} Leave such columns out with --exclude.")
+    run.warn("bootstrap_draws_lost", f"{lost} The intervals rest on the other {used:,}.")
+
+
+def _review(draws: _Draws, model: FactorModel, level: float, run: Run) -> dict[str, int]:
+    """Count the doubtful draws, which stay in the intervals, and warn where they matter."""
+    used, astray = len(draws.loadings), draws.congruence < _LEAST_CONGRUENCE
+    counts = {
+        "used": used,
+        "not_converged": int((~draws.converged).sum()),
+        "heywood": int(draws.heywood.sum()),
+        "unstable": int(astray.any(axis=1).sum()),
+    }
+    if used < (needed := math.ceil(2 / (1 - level) - 1 - 1e-9)):
+        message = f"{used:,} draws cannot give {100 * level:g}% intervals, so these are too short."
+        run.warn("few_draws", f"{message} Raise --bootstrap to at least {needed:,}; 1,000 or more is usual.")
+    if counts["not_converged"]:
+        run.warn(
+            "bootstrap_not_converged",
+            f"{counts['not_converged']:,} of {used:,} bootstrap fits did not converge. They are kept as they stood.",
+        )
+    if weak := [name for name, lost in zip(model.factors, astray.T, strict=True) if lost.mean() > _WORRYING_SHARE]:
+        run.warn(
+            "bootstrap_unstable",
+            f"In {counts['unstable']:,} of {used:,} bootstrap draws a factor did not come back, mostly {listed(weak)} "
+            f"(congruence under {_LEAST_CONGRUENCE}). The intervals are rough; there may be too many factors.",
+        )
+    return counts
+
+
+def _tables(draws: _Draws, model: FactorModel, level: float) -> dict[str, Table]:
+    def intervals(index: pd.Index, estimates: Array, values: Array) -> pd.DataFrame:
+        values = values.reshape(len(values), -1)
+        # Order statistic (B + 1)q, interpolated.
+        lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+        columns = {"estimate": estimates.ravel(), "se": values.std(axis=0, ddof=1), "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, index=index)
+
+    assert model.uniquenesses is not None
+    cells = pd.MultiIndex.from_product([model.variables, model.factors], names=["variable", "factor"])
+    variables = pd.Index(model.variables, name="variable")
+    tables: dict[str, Table] = {
+        "loading_intervals": intervals(cells, model.loadings, draws.loadings),
+        "uniqueness_intervals": intervals(variables, model.uniquenesses, draws.uniquenesses),
+    }
+    first, second = np.triu_indices(len(model.factors), 1)
+    if np.abs(correlations := draws.factor_correlations[:, first, second]).max(initial=0) > 1e-9:
+        names = np.array(model.factors)
+        pairs = pd.MultiIndex.from_arrays([names[first], names[second]], names=["factor", "other_factor"])
+        tables["factor_correlation_intervals"] = intervals(
+            pairs, model.factor_correlations[first, second], correlations
+        )
+    return tables

@@ -1,0 +1,114 @@
+"""Classical exploratory factor analysis."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.bootstrap import bootstrap_tables, check_bootstrap
+from fa_cli.analyses.fit_indices import fit_indices
+from fa_cli.analyses.reliability import reliability_tables
+from fa_cli.analyses.rotation import rotate_model
+from fa_cli.analyses.run import Run, analysis
+from fa_cli.analyses.sample import Sample, choose_factors, load_sample
+from fa_cli.analyses.solution import factor_result, fitted_model
+from fa_cli.core.arrays import Array
+from fa_cli.core.least_squares import best_least_squares, fit_least_squares, principal_components
+from fa_cli.core.likelihood import BestFit, Fits, best_dense, dense_parameters, fit_dense
+from fa_cli.core.likelihood.search import best_of
+from fa_cli.core.scores import component_scoring
+from fa_cli.model.data import Source
+from fa_cli.model.errors import DataError, UsageError
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.result import Result, Table
+from fa_cli.model.settings.efa import EfaSettings
+
+MOST_VARIABLES_WITH_EIGENVALUES = 500
+_DRAW_TOLERANCE = 1e-5
+_UNUSED = {"paf": ("starts",), "pca": ("starts", "tol", "max_iter", "scores")}
+
+
+@analysis(EfaSettings)
+def efa(data: Source, settings: EfaSettings, run: Run) -> Result:
+    """Fit Σ = ΛΦΛ' + Ψ by maximum likelihood, minres or principal axes, or take principal components.
+
+    `data` is a DataFrame, an array or a file name, and holds rows or a correlation or covariance matrix.
+    """
+    _refuse_unused(settings)
+    components = settings.method == "pca"
+    sample = load_sample(data, settings, run, wide=True)
+    factors = choose_factors(sample, settings, run, most=len(sample.variables) if components else None)
+    check_bootstrap(sample, factors, settings)
+    found, refit = _fit(sample, factors, settings, run)
+    _refuse_empty(found.loadings, sample)
+    scores = component_scoring(found.loadings) if components else settings.scores
+    oriented = rotate_model(fitted_model(sample, found.loadings, found.uniquenesses, scores), settings, run)
+    model = oriented.model
+    parameters = None if components else dense_parameters(*found.loadings.shape)
+    drawn, intervals = bootstrap_tables(sample, oriented, refit, settings, run)
+    fit: dict[str, Any] = {
+        "method": settings.method,
+        **{name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")},
+        **fit_indices(sample, model, parameters, maximum=settings.method == "ml"),
+        **oriented.fit,
+        **drawn,
+    }
+    tables = {
+        **oriented.tables,
+        **reliability_tables(sample, model, common_factors=not components),
+        **_eigenvalues(sample, model, reduced=not components),
+        **intervals,
+    }
+    if not components:
+        return factor_result(sample, model, run, fit, tables)
+    # That components explain all of a variable is no fault.
+    result = factor_result(sample, model, run, fit | {"heywood": []}, tables)
+    return replace(result, notices=tuple(notice for notice in result.notices if notice.code != "heywood"))
+
+
+def _refuse_unused(settings: EfaSettings) -> None:
+    for name in _UNUSED.get(settings.method, ()):
+        if getattr(settings, name) != (option := settings.options()[name]).default:
+            why = "has one start" if settings.method == "paf" else "has a closed form, and exact scores"
+            raise UsageError(f"{option.flag} does not apply to --method {settings.method}, which {why}. Drop it.")
+
+
+def _fit(sample: Sample, factors: int, settings: EfaSettings, run: Run) -> tuple[BestFit, Callable[[Array], Fits]]:
+    """The fit, and the way to fit a stack of matrices near its own."""
+    root = sample.root is not None
+    source = sample.covariances if sample.root is None else sample.root
+    if settings.method == "pca":
+        extract = partial(principal_components, factors=factors, root=root)
+        return best_of(extract(source)), extract
+    search = {"rng": run.rng("fit"), "root": root, "workers": run.workers, **settings.search()}
+    again = {"factors": factors, "root": root, "tol": _DRAW_TOLERANCE, **settings.search()}
+    again.pop("starts", None)
+    if settings.method == "ml":
+        found = best_dense(source, factors, **search)
+        return found, partial(fit_dense, uniquenesses=found.uniquenesses, loadings=found.loadings, **again)
+    found = best_least_squares(source, factors, **search, **({"starts": 1} if settings.method == "paf" else {}))
+    return found, partial(fit_least_squares, uniquenesses=found.uniquenesses, **again)
+
+
+def _refuse_empty(loadings: Array, sample: Sample) -> None:
+    """A matrix that fewer factors fit exactly, such as a made-up one, leaves nothing to rotate or score."""
+    real = int((np.abs(loadings / np.sqrt(sample.variances)[:, None]).max(axis=0) > 1e-6).sum())
+    if real == 0:
+        raise DataError("The variables are uncorrelated, so there is no factor to find.")
+    if real < loadings.shape[1]:
+        raise DataError(f"The fit is exact with fewer factors, and the rest are empty. Use -m {real}.")
+
+
+def _eigenvalues(sample: Sample, model: FactorModel, *, reduced: bool) -> dict[str, Table]:
+    """Those of S and of S - Ψ."""
+    if len(sample.variables) > MOST_VARIABLES_WITH_EIGENVALUES:
+        return {}
+    assert model.uniquenesses is not None
+    matrices = {"correlation" if sample.standardized else "covariance": sample.covariances}
+    if reduced:
+        matrices["reduced"] = sample.covariances - np.diag(model.uniquenesses)
+    columns = {f"{name}_eigenvalue": np.linalg.eigvalsh(matrix)[::-1] for name, matrix in matrices.items()}
+    return {"eigenvalues": pd.DataFrame(columns, index=pd.RangeIndex(1, len(sample.variables) + 1, name="number"))}

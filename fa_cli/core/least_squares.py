@@ -1,0 +1,121 @@
+"""Fits that minimize squared residuals: minres, principal axis factoring and principal components.
+
+For a given Ψ, the loadings that minimize ‖S - Ψ - ΛΛ'‖² are the top m principal axes of S - Ψ. Components
+stop there, with Ψ = 0. Iterated principal axes resets Ψ to diag(S - ΛΛ'), which is a gradient step on that
+loss, so its limit is a minres solution. One accelerated solver serves both.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.descent import Point, descend
+from fa_cli.core.eigen import first_guess, leading_eigenpairs, worth_iterating
+from fa_cli.core.likelihood import UNIQUENESS_FLOOR, BestFit, Fits
+from fa_cli.core.likelihood.covariances import Correlations
+from fa_cli.core.likelihood.search import best_of, random_starts, unexplained_shares
+from fa_cli.core.parallel import SERIAL, Workers, chunks
+
+_CELLS_AT_ONCE = 200_000
+_INNER_REDUCTION = 0.03
+_FINEST = 1e-12
+_STARTS, _STARTS_WHEN_LARGE = 12, 2
+
+
+def fit_least_squares(
+    covariances: Array,
+    factors: int,
+    uniquenesses: Array,
+    *,
+    root: bool = False,
+    tol: float = 1e-8,
+    max_iter: int = 2000,
+) -> Fits:
+    """Minres for S (B, p, p) or (p, p), or roots of them, from uniquenesses (B, p) or (p,).
+
+    The objective is half the sum of squared residuals, with variances measured against their mean.
+    """
+    scaled = Correlations.of(covariances, root=root, one_unit=True)
+    variances, unit = scaled.variances, scaled.deviations**2
+    start = np.minimum(np.atleast_2d(uniquenesses) / unit, variances)
+    # The solver works on each uniqueness less its floor, since every matrix has floors of its own.
+    floors = np.broadcast_to(UNIQUENESS_FLOOR * variances, start.shape)
+    tol = max(tol * float(variances.min()), _FINEST)
+
+    def evaluate(reduction: float, excess: Array, which: Array, axes: Array | None) -> Point:
+        unique, picked = excess + floors[which], scaled.pick(which)
+        values, axes = _principal_axes(picked, factors, unique, axes, tol, reduction)
+        top, squares = np.maximum(values[:, :factors], 0), axes[:, :factors] ** 2
+        value = np.vecdot(unique, unique / 2 - picked.variances) - np.vecdot(top, top) / 2
+        gradient = unique + np.vecmat(top, squares) - picked.variances
+        curvature = np.maximum(1 - np.vecmat(np.sign(top), squares), 0.1) ** 2
+        return Point(value, gradient, curvature, axes)
+
+    found = descend(partial(evaluate, _INNER_REDUCTION), start - floors, 0.0, tol=tol, max_iter=max_iter, reach=0.2)
+    unique = found.parameters + floors
+    values, axes = _principal_axes(scaled, factors, unique, found.by_product, tol, 0.0)
+    gram = scaled.values @ scaled.values.mT if root else scaled.values
+    loss = np.maximum(found.value + np.einsum("bij,bij->b", gram, gram) / 2, 0)
+    loadings = _loadings(values, axes, factors) * scaled.deviations[:, :, None]
+    return Fits.uncorrelated(loadings, unique * unit, loss, found.converged, found.iterations)
+
+
+def best_least_squares(
+    covariances: Array,
+    factors: int,
+    *,
+    rng: np.random.Generator,
+    starts: int | None = None,
+    root: bool = False,
+    tol: float = 1e-8,
+    max_iter: int = 2000,
+    workers: Workers = SERIAL,
+) -> BestFit:
+    """The best minres fit to one S. The first start is principal axis factoring's: squared multiple correlations."""
+    correlations = Correlations.of(covariances, root=root)
+    ceilings = unexplained_shares(correlations)
+    starts = starts or (_STARTS_WHEN_LARGE if worth_iterating(len(ceilings), 1) else _STARTS)
+    points = np.vstack([ceilings, random_starts(rng, ceilings, factors, starts - 1)]) * correlations.deviations**2
+
+    def fit(part: slice) -> Fits:
+        return fit_least_squares(covariances, factors, points[part], root=root, tol=tol, max_iter=max_iter)
+
+    return best_of(Fits.joined(workers.map(fit, chunks(starts, _CELLS_AT_ONCE // covariances.size), "Starts")))
+
+
+def principal_components(covariances: Array, factors: int, *, root: bool = False) -> Fits:
+    """The top components of S (B, p, p) or (p, p). The objective is the variance that they leave."""
+    scaled = Correlations.of(covariances, root=root, one_unit=True)
+    count = len(scaled.values)
+    values, axes = _principal_axes(scaled, factors, np.zeros_like(scaled.variances), None, 1e-10, 0.0)
+    loadings = _loadings(values, axes, factors)
+    left = np.maximum(scaled.variances - np.vecdot(loadings, loadings), 0)
+    fits = Fits.uncorrelated(loadings, left, np.zeros(count), np.ones(count, dtype=bool), np.zeros(count, dtype=int))
+    fits = scaled.rescaled(fits)
+    return replace(fits, objective=fits.uniquenesses.sum(axis=1))
+
+
+def _principal_axes(
+    scaled: Correlations, factors: int, uniquenesses: Array, guess: Array | None, tol: float, reduction: float
+) -> tuple[Array, Array]:
+    """At least m falling eigenvalues of S - Ψ, and their eigenvectors as rows."""
+    count, variables = uniquenesses.shape
+    if not worth_iterating(variables, factors):
+        reduced = np.broadcast_to(scaled.whole().values, (count, variables, variables)).copy()
+        diagonal(reduced)[...] -= uniquenesses
+        values, vectors = np.linalg.eigh(reduced)
+        return values[:, : -factors - 1 : -1], vectors.mT[:, : -factors - 1 : -1]
+    if guess is None:
+        guess = np.tile(first_guess(variables, factors), (count, 1, 1))
+    return leading_eigenpairs(
+        lambda rows: scaled.times(rows) - rows * uniquenesses[:, None, :], guess, factors, tol=tol, reduction=reduction
+    )
+
+
+def _loadings(values: Array, axes: Array, factors: int) -> Array:
+    """An axis whose eigenvalue is negative, or only rounding error, gives an empty factor."""
+    top = np.where(values > 1e-14 * values[:, :1], values, 0)[:, :factors]
+    loadings: Array = (axes[:, :factors] * np.sqrt(np.maximum(top, 0))[:, :, None]).mT + 0.0
+    return loadings

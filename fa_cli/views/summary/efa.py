@@ -1,0 +1,41 @@
+from fa_cli.core.reliability import LEAST_LOADING
+from fa_cli.model.errors import counted, listed
+from fa_cli.model.result import Result
+from fa_cli.views.summary import parts
+from fa_cli.views.summary.bootstrap import bootstrap_lines
+from fa_cli.views.summary.fit_indices import fit_lines
+from fa_cli.views.summary.page import Page
+from fa_cli.views.summary.rotation import rotation_line
+
+_TITLES = {
+    "ml": "Maximum likelihood factor analysis",
+    "minres": "Minimum residual factor analysis",
+    "paf": "Principal axis factoring",
+    "pca": "Principal components",
+}
+
+
+def describe(result: Result, page: Page) -> None:
+    model, method = result.model, result.fit["method"]
+    assert model is not None
+    page.heading(f"{_TITLES[method]}: {counted(len(model.factors), 'component' if method == 'pca' else 'factor')}")
+    parts.data_lines(result, page)
+    rotation_line(result, page)
+    parts.loadings(model, page)
+    parts.factors(result, page)
+    _reliability(result, page)
+    bootstrap_lines(result, page)
+    page.heading("Fit")
+    fit_lines(result, page)
+    if method != "pca" or not result.converged:
+        parts.convergence(result, page)
+
+
+def _reliability(result: Result, page: Page) -> None:
+    page.heading(f"Reliability of each factor's items (largest loading, {LEAST_LOADING} or more)")
+    table, keys = result.table("reliability"), result.table("keys")
+    page.frame(table.drop(columns="omega") if result.fit["method"] == "pca" else table)
+    if negative := list(keys.index[(keys < 0).any(axis=1)]):
+        page.say(f"Keyed negatively: {listed(negative, 20)}.", "dim")
+    if result.settings["correlation"] == "polychoric":
+        page.say("These are ordinal coefficients: they overstate the reliability of a sum of the responses.", "dim")
