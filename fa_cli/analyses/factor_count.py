@@ -1,6 +1,7 @@
 """The number of factors by Horn's parallel analysis, against a null that suits how S was estimated."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,17 @@ import numpy as np
 from fa_cli.analyses.estimation import resampler
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
+from fa_cli.core.adequacy import with_smc
 from fa_cli.core.arrays import Array
+from fa_cli.core.correlations.smoothing import smoothed
 from fa_cli.core.null_spectrum import (
     NullSpectrum,
+    Simulate,
     leading_above,
     normal_spectrum,
     simulated_spectrum,
     unequal_correlations,
+    wishart_correlations,
 )
 from fa_cli.model.errors import DataError, UsageError, counted
 from fa_cli.model.limits import MOST_FACTORS
@@ -30,6 +35,7 @@ class ParallelAnalysis:
     eigenvalues: Array
     """Of the correlations before any smoothing, largest first. Only those that can be other than zero."""
     null: NullSpectrum
+    variant: str
     reference: str
     """`normal`, `rescaled` or `permuted`."""
     quantile: float
@@ -39,7 +45,13 @@ class ParallelAnalysis:
         return leading_above(self.eigenvalues, self.null.thresholds)
 
     def record(self) -> dict[str, Any]:
-        return {"factors": self.factors, "null": self.reference, "draws": self.null.draws, "quantile": self.quantile}
+        return {
+            "factors": self.factors,
+            "variant": self.variant,
+            "null": self.reference,
+            "draws": self.null.draws,
+            "quantile": self.quantile,
+        }
 
 
 def factors_by_parallel_analysis(sample: Sample, run: Run, *, most: int) -> int:
@@ -68,25 +80,33 @@ def factors_by_parallel_analysis(sample: Sample, run: Run, *, most: int) -> int:
 
 
 def parallel_analysis(
-    sample: Sample, run: Run, *, draws: int | None = None, quantile: float = QUANTILE
+    sample: Sample, run: Run, *, draws: int | None = None, quantile: float = QUANTILE, smc: bool = False
 ) -> ParallelAnalysis:
-    """Of components. By default, larger problems get fewer draws: their eigenvalues vary less."""
+    """Of components, or with `smc` of the reduced matrix. By default, costly draws are fewer."""
     n_obs, size = sample.require_n_obs("Parallel analysis"), len(sample.variables)
     common: dict[str, Any] = {"rng": run.rng("parallel analysis"), "quantile": quantile, "workers": run.workers}
-    if (effective := sample.estimate.effective_rows) is None:
+    if sample.estimate.effective_rows is None and not smc:
         draws = draws or _affordable(1e8 / min(n_obs, size) ** 2, 100, 1000)
         null = normal_spectrum(n_obs, size, draws=draws, most=MOST_FACTORS + 1, **common)
-        return ParallelAnalysis(eigenvalues(sample), null, "normal", quantile)
-    work = sample.record["rows_used"] * size**2
-    if effective.min() < max(_AMPLE_ROWS, 10 * size) and 20 * work < _MOST_PERMUTED_WORK:
-        draws = draws or _affordable(_MOST_PERMUTED_WORK / work, 20, 200)
-        null = simulated_spectrum(resampler(sample).permuted, work // size, draws=draws, **common)
-        return ParallelAnalysis(eigenvalues(sample), null, "permuted", quantile)
-    draws = draws or _affordable(5e8 / size**3, 20, 1000)
-    null = simulated_spectrum(
-        lambda rng, count: unequal_correlations(rng, count, effective), size**2, draws=draws, **common
-    )
-    return ParallelAnalysis(eigenvalues(sample), null, "rescaled", quantile)
+        return ParallelAnalysis(eigenvalues(sample), null, "components", "normal", quantile)
+    reference, simulate, affordable = _null_matrices(sample, n_obs)
+    cells = size * (sample.record["rows_used"] if reference == "permuted" else size)
+    prepare = (lambda matrices: with_smc(smoothed(matrices))) if smc else np.asarray
+    null = simulated_spectrum(lambda *job: prepare(simulate(*job)), cells, draws=draws or affordable, **common)
+    observed = np.linalg.eigvalsh(with_smc(sample.covariances))[::-1] if smc else eigenvalues(sample)
+    return ParallelAnalysis(observed, null, "reduced" if smc else "components", reference, quantile)
+
+
+def _null_matrices(sample: Sample, n_obs: int) -> tuple[str, Simulate, int]:
+    """The name of the null, how to draw correlation matrices from it, and how many to draw."""
+    size, effective = len(sample.variables), sample.estimate.effective_rows
+    draws = _affordable(5e8 / size**3, 20, 1000)
+    if effective is None:
+        return "normal", partial(wishart_correlations, n_obs=n_obs, size=size), draws
+    shuffles = _MOST_PERMUTED_WORK / (sample.record["rows_used"] * size**2)
+    if effective.min() < max(_AMPLE_ROWS, 10 * size) and shuffles >= 20:
+        return "permuted", resampler(sample).permuted, _affordable(shuffles, 20, 200)
+    return "rescaled", partial(unequal_correlations, effective_rows=effective), draws
 
 
 def _affordable(draws: float, fewest: int, most: int) -> int:

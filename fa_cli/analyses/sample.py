@@ -17,7 +17,7 @@ from fa_cli.model.errors import DataError, UsageError, counted, listed
 from fa_cli.model.limits import MOST_VARIABLES_IN_MATRIX
 from fa_cli.model.settings.common import DataOptions, FitOptions
 
-_FEWEST_VARIABLES = 3
+FEWEST_VARIABLES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +108,9 @@ def sample_of(
 ) -> Sample:
     """`load_sample` for data that are already open."""
     variables = opened.variables
-    if len(variables) < _FEWEST_VARIABLES:
+    if len(variables) < FEWEST_VARIABLES:
         raise DataError(
-            f"Factor analysis needs at least {_FEWEST_VARIABLES} numeric columns, and there are only these: "
+            f"Factor analysis needs at least {FEWEST_VARIABLES} numeric columns, and there are only these: "
             f"{listed(variables) or 'none'}."
         )
     flips = np.ones(len(variables))
@@ -178,20 +178,26 @@ def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: Data
 
 def choose_factors(sample: Sample, settings: FitOptions, run: Run, *, most: int | None = None) -> int:
     """The number asked for, or else that of parallel analysis. `most` replaces the limit of identification."""
+    limit = factor_limit(sample, settings.factors, "-m", most)
+    if settings.factors is not None:
+        return settings.factors
+    from fa_cli.analyses.factor_count import factors_by_parallel_analysis
+
+    factors = factors_by_parallel_analysis(sample, run, most=limit)
+    run.decided(factors=factors)
+    return factors
+
+
+def factor_limit(sample: Sample, asked: int | None, flag: str, most: int | None = None) -> int:
+    """The most factors that can be fitted, after refusing a `flag` that asks for more."""
     count = len(sample.variables)
     limit = most_identified(count) if most is None else most
     reason = counted(count, "variable")
     if sample.n_obs is not None and sample.n_obs - 2 < limit:
         limit, reason = max(sample.n_obs - 2, 0), counted(sample.n_obs, "row")
-    if settings.factors is None:
-        from fa_cli.analyses.factor_count import factors_by_parallel_analysis
-
-        factors = factors_by_parallel_analysis(sample, run, most=limit)
-        run.decided(factors=factors)
-        return factors
-    if settings.factors > limit:
+    if asked is not None and asked > limit:
         raise UsageError(
             f"Too many factors: with {reason}, at most {limit} {'is' if limit == 1 else 'are'} identified, "
-            f"not {settings.factors}." + (f" Use -m {limit} or fewer." if limit else "")
+            f"not {asked}." + (f" Use {flag} {limit} or fewer." if limit else "")
         )
-    return settings.factors
+    return limit

@@ -40,3 +40,15 @@ def bartlett_sphericity(correlations: Array, n_obs: int) -> Sphericity:
     chi_square = max(-(n_obs - 1 - (2 * size + 5) / 6) * float(np.linalg.slogdet(correlations)[1]), 0.0)
     df = size * (size - 1) // 2
     return Sphericity(chi_square, df, float(chdtrc(df, chi_square)))
+
+
+def reduced(correlations: Array, communalities: Array) -> Array:
+    """A copy of each matrix with these on its diagonal."""
+    result = correlations.copy()
+    diagonal(result)[...] = communalities
+    return result
+
+
+def with_smc(correlations: Array) -> Array:
+    """Each matrix reduced to its squared multiple correlations."""
+    return reduced(correlations, squared_multiple_correlations(correlations))

@@ -15,6 +15,9 @@ _SMALLEST_BIDIAGONAL = (8, 30)
 """The shorter and the longer side of the data from which the bidiagonal model is accurate."""
 _CELLS_AT_ONCE = 100_000
 
+Simulate = Callable[[np.random.Generator, int], Array]
+"""Gives a stack of that many matrices."""
+
 
 @dataclass(frozen=True)
 class NullSpectrum:
@@ -32,7 +35,7 @@ def leading_above(eigenvalues: Array, references: Array) -> int:
 
 
 def simulated_spectrum(
-    simulate: Callable[[np.random.Generator, int], Array],
+    simulate: Simulate,
     cells: int,
     *,
     rng: np.random.Generator,
@@ -40,7 +43,7 @@ def simulated_spectrum(
     quantile: float,
     workers: Workers = SERIAL,
 ) -> NullSpectrum:
-    """From `simulate(rng, count)`, which gives a stack of correlation matrices and handles `cells` cells for each."""
+    """Of the matrices that `simulate` gives. It handles `cells` cells for each."""
     blocks = chunks(draws, _CELLS_AT_ONCE // cells)
 
     def work(job: tuple[slice, np.random.Generator]) -> Array:

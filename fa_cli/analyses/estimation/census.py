@@ -74,17 +74,17 @@ def report_deletion(variables: Sequence[str], census: Census, run: Run) -> None:
     worst = [f"{variables[j]} ({missing[j]:,})" for j in np.argsort(-missing, kind="stable") if missing[j]]
     cause = f"Most cells are missing in {listed(worst, 4)}."
     methods = "--missing pairwise" + (" or --missing em" * (getattr(run.settings, "correlation", "") == "pearson"))
-    remedy = f" {methods} would keep them." if census.partial else ""
+    remedy = f"{methods} would keep them."
     if used < FEWEST_ROWS:
         if census.partial:
-            raise TooFewRows(f"There are too few rows: only {used} complete of {read:,}. {cause}{remedy}")
+            raise TooFewRows(f"There are too few rows: only {used} complete of {read:,}. {cause}", remedy)
         raise DataError(f"There are too few rows: only {used} complete.")
     if not census.partial:
         report_blank_rows(census, run)
         return
     message = f"Left out {read - used:,} of {counted(read, 'row')} for missing cells. {cause}"
     if census.partial > _HEAVY_DELETION * (read - census.blank):
-        run.warn("many_rows_dropped", message + remedy)
+        run.warn("many_rows_dropped", f"{message} {remedy}")
     else:
         run.note("rows_dropped", message)
 

@@ -33,16 +33,23 @@ class Estimate:
     """False where S is singular, or an estimate whose least eigenvalues are mostly error."""
 
 
-class UnusableColumns(DataError):
-    """The analysis could go on without `columns`."""
-
-    def __init__(self, cause: str, remedy: str, columns: Sequence[str], code: str) -> None:
+class _Avoidable(DataError):
+    def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause} {remedy}")
-        self.cause, self.columns, self.code = cause, list(columns), code
+        self.cause = cause
 
     def __reduce__(self) -> tuple[type[DataError], tuple[Any, ...]]:
+        # A process pool rebuilds an error from its message alone.
         return DataError, self.args
 
 
-class TooFewRows(DataError):
+class UnusableColumns(_Avoidable):
+    """The analysis could go on without `columns`. `code` is that of the warning, if it does."""
+
+    def __init__(self, cause: str, remedy: str, columns: Sequence[str], code: str) -> None:
+        super().__init__(cause, remedy)
+        self.columns, self.code = list(columns), code
+
+
+class TooFewRows(_Avoidable):
     """This treatment of missing cells leaves too little to go on, and --missing pairwise may not."""

@@ -11,7 +11,7 @@ from fa_cli.analyses.run import Run
 from fa_cli.core.adequacy import squared_multiple_correlations
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.correlations.em import COLLAPSED, MOST_ITERATIONS
-from fa_cli.core.correlations.estimator import MOST_CATEGORIES, Estimator, ordinal_levels
+from fa_cli.core.correlations.estimator import MOST_CATEGORIES, Estimator, OrdinalLevels
 from fa_cli.core.correlations.pairwise import FEWEST_SHARED_ROWS, Correlations
 from fa_cli.core.correlations.smoothing import DEFINITE, nearest_definite
 from fa_cli.model.errors import DataError, counted, listed
@@ -32,8 +32,10 @@ def refuse_too_many_cells(cells: int, method: str) -> None:
 
 def choose_levels(variables: Sequence[str], blocks: Iterable[Array], rows: int, run: Run) -> dict[int, Array]:
     """The categories of the ordinal columns, with a note on any column that is taken as continuous."""
-    levels = ordinal_levels(blocks, len(variables))
-    if not levels:
+    ordinal = OrdinalLevels(len(variables))
+    for block in blocks:
+        ordinal.add(block)
+    if not (levels := ordinal.levels):
         raise DataError(
             f"Polychoric correlations are for ordinal items, and every column has over {MOST_CATEGORIES} distinct "
             "values. Use --correlation pearson or spearman."
@@ -89,9 +91,9 @@ def _refuse_failed_em(variables: Sequence[str], found: Correlations) -> None:
     remedy = "Use --missing pairwise, or leave the emptiest columns out with --exclude."
     if (collapsed := 1 - squared_multiple_correlations(found.matrix) < COLLAPSED).any():
         names = listed([variables[column] for column in np.flatnonzero(collapsed)])
-        raise TooFewRows(f"EM ran to a singular matrix: {names} are dependent, or too few rows have them all. {remedy}")
+        raise TooFewRows(f"EM ran to a singular matrix: {names} are dependent, or too few rows have them all.", remedy)
     if not found.converged:
-        raise TooFewRows(f"EM did not converge in {MOST_ITERATIONS} iterations: too many cells are missing. {remedy}")
+        raise TooFewRows(f"EM did not converge in {MOST_ITERATIONS} iterations: too many cells are missing.", remedy)
 
 
 def _undefined(variables: Sequence[str], found: Correlations) -> UnusableColumns:

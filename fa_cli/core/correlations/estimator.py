@@ -19,16 +19,18 @@ Blocks = Callable[[], Iterable[Array]]
 """Every call gives all the rows again, in pieces, with NaN for a missing cell."""
 
 
-def ordinal_levels(blocks: Iterable[Array], size: int) -> dict[int, Array]:
-    """The distinct values, in order, of each column that has few enough to be ordinal."""
-    levels = dict.fromkeys(range(size), np.empty(0))
-    for block in blocks:
-        for column in list(levels):
-            values = np.sort(np.concatenate([levels[column], block[:, column]]))
-            levels[column] = values[(np.diff(values, prepend=-np.inf) > 0)]
-            if len(levels[column]) > MOST_CATEGORIES:
-                del levels[column]
-    return levels
+class OrdinalLevels:
+    """Gathers the distinct values, in order, of each column that has few enough to be ordinal."""
+
+    def __init__(self, size: int) -> None:
+        self.levels = dict.fromkeys(range(size), np.empty(0))
+
+    def add(self, rows: Array) -> None:
+        for column, known in list(self.levels.items()):
+            values = np.unique(np.concatenate([known, rows[:, column]]))
+            self.levels[column] = values[~np.isnan(values)]
+            if len(self.levels[column]) > MOST_CATEGORIES:
+                del self.levels[column]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,128 @@
+"""The number of factors by four criteria, and the one recommendation."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.diagnose.adequacy import no_inverse
+from fa_cli.analyses.diagnose.fits import COLUMNS, MOST_VARIABLES_FITTED, Ladder
+from fa_cli.analyses.factor_count import ParallelAnalysis, eigenvalues, parallel_analysis
+from fa_cli.analyses.run import Run
+from fa_cli.analyses.sample import Sample, factor_limit
+from fa_cli.core.adequacy import reduced, with_smc
+from fa_cli.core.arrays import Array
+from fa_cli.core.null_spectrum import leading_above
+from fa_cli.core.retention import average_partials, empirical_kaiser_references
+from fa_cli.model.errors import DataError, UsageError, counted
+from fa_cli.model.limits import MOST_FACTORS
+from fa_cli.model.result import Table
+from fa_cli.model.settings.diagnose import DiagnoseSettings
+
+NAMES = {
+    "parallel": "parallel analysis",
+    "empirical_kaiser": "the empirical Kaiser criterion",
+    "map": "MAP",
+    "bic": "BIC",
+}
+_EIGENVALUE_COLUMNS = (
+    *("correlation_eigenvalue", "parallel_mean", "parallel_threshold", "kaiser_reference"),
+    *("reduced_eigenvalue", "smc_eigenvalue", "smc_parallel_mean", "smc_parallel_threshold"),
+)
+
+
+def count_factors(sample: Sample, settings: DiagnoseSettings, run: Run) -> tuple[dict[str, Any], dict[str, Table]]:
+    size, wide = len(sample.variables), sample.root is not None
+    limit = min(factor_limit(sample, settings.max_factors, "--max-factors"), MOST_FACTORS)
+    series: dict[str, Array] = {}
+    counts: dict[str, int | None] = dict.fromkeys(NAMES)
+    parallel = _parallel(sample, settings, run, series)
+    observed = series["correlation_eigenvalue"]
+    if parallel is not None:
+        series["kaiser_reference"] = empirical_kaiser_references(observed, size, _effective_rows(sample))
+        counts["parallel"] = parallel.factors
+        counts["empirical_kaiser"] = leading_above(observed, series["kaiser_reference"])
+    partials = average_partials(sample.root if sample.root is not None else sample.covariances, MOST_FACTORS, root=wide)
+    counts["map"] = int(partials.argmin())
+    ladder = Ladder(sample, run)
+    if fitted := size <= MOST_VARIABLES_FITTED:
+        start = min(int(partials.argmin()) if parallel is None else parallel.factors, limit)
+        ladder.climb(start, settings.max_factors or limit, every=settings.max_factors is not None)
+        counts["bic"] = ladder.least_bic
+    elif settings.max_factors is not None:
+        raise UsageError(f"--max-factors is for BIC, which is left out past {MOST_VARIABLES_FITTED:,} variables.")
+    factors, reason = recommend(counts, limit)
+    if factors == 0:
+        run.warn("no_factors", f"No common factor was found. {reason}")
+    if communality_factors := fitted * min(max(factors, 1), limit):
+        communalities = ladder.fit(communality_factors).communalities
+        series["reduced_eigenvalue"] = _descending(reduced(sample.covariances, communalities))[: len(observed)]
+    facts = {
+        "factors": factors,
+        "reason": reason,
+        "criteria": counts,
+        "parallel": parallel and parallel.record(),
+        "communality_factors": communality_factors or None,
+    }
+    numbers = pd.RangeIndex(1, len(observed) + 1, name="number")
+    table = pd.DataFrame({name: pd.Series(values, numbers[: len(values)]) for name, values in series.items()})
+    return facts, {"eigenvalues": table.reindex(columns=_EIGENVALUE_COLUMNS), "criteria": _criteria(partials, ladder)}
+
+
+def _parallel(
+    sample: Sample, settings: DiagnoseSettings, run: Run, series: dict[str, Array]
+) -> ParallelAnalysis | None:
+    """The variant that was asked for. Adds the eigenvalues, and what chance gives, to `series`."""
+    if (obstacle := no_inverse(sample)) is None:
+        series["smc_eigenvalue"] = _descending(with_smc(sample.covariances))
+    elif settings.parallel == "reduced":
+        raise DataError(f"--parallel reduced needs squared multiple correlations, and {obstacle}. Drop it.")
+    if sample.n_obs is None and (settings.parallel, settings.draws) == ("components", None):
+        run.warn("no_n_obs", "Give --n-obs: without it there is no parallel analysis, Bartlett's test or BIC.")
+        series["correlation_eigenvalue"] = eigenvalues(sample)
+        return None
+    found = parallel_analysis(sample, run, draws=settings.draws, quantile=settings.quantile)
+    series["correlation_eigenvalue"] = found.eigenvalues
+    series["parallel_mean"], series["parallel_threshold"] = found.null.means, found.null.thresholds
+    if settings.parallel == "reduced":
+        found = parallel_analysis(sample, run, draws=settings.draws, quantile=settings.quantile, smc=True)
+        series["smc_parallel_mean"], series["smc_parallel_threshold"] = found.null.means, found.null.thresholds
+    return found
+
+
+def _descending(matrix: Array) -> Array:
+    return np.linalg.eigvalsh(matrix)[::-1]
+
+
+def _effective_rows(sample: Sample) -> float:
+    if (effective := sample.estimate.effective_rows) is None:
+        return sample.require_n_obs("The empirical Kaiser criterion")
+    return float(1 / (1 / effective[np.triu_indices(len(effective), 1)]).mean())
+
+
+def _criteria(partials: Array, ladder: Ladder) -> pd.DataFrame:
+    index = pd.RangeIndex(max([len(partials) - 1, *ladder.rows]) + 1, name="factors")
+    fits = pd.DataFrame(list(ladder.rows.values()), index=list(ladder.rows), columns=list(COLUMNS)).reindex(index)
+    fits.insert(0, "map", pd.Series(partials))
+    return fits.astype(dict.fromkeys(COLUMNS[:4], float) | {"heywood_cases": "Int64", "converged": "boolean"})
+
+
+def recommend(counts: dict[str, int | None], limit: int) -> tuple[int, str]:
+    """Parallel analysis, unless more criteria agree on another number than agree with it."""
+    votes = {NAMES[name]: count for name, count in counts.items() if count is not None}
+    # Among equals this is the earliest, and parallel analysis is first.
+    choice = Counter(votes.values()).most_common(1)[0][0]
+    clauses = [
+        _clause([name for name in votes if votes[name] == count], count)
+        for count in dict.fromkeys([choice, *votes.values()])
+    ]
+    reason = clauses[0] + (f", while {' and '.join(clauses[1:])}" if clauses[1:] else "") + "."
+    if choice > limit:
+        reason += f" But no more than {counted(limit, 'factor')} can be fitted."
+    return min(choice, limit), reason[0].upper() + reason[1:]
+
+
+def _clause(names: list[str], count: int) -> str:
+    subject = names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+    return f"{subject} {'gives' if len(names) == 1 else 'give'} {count}"
