@@ -6,7 +6,7 @@ import numpy as np
 
 from fa_cli.core.arrays import Array
 from fa_cli.core.spi.differences import Scales, largest_difference
-from fa_cli.core.spi.predictions import Draws
+from fa_cli.core.spi.predictions import Draws, Spread
 
 _MOST_CANDIDATES = 300
 """Past this many units of fixed truth, the best is judged by all pairs rather than candidate by candidate."""
@@ -21,6 +21,12 @@ def all_scores(draws: Draws) -> Array:
         highest = lowest = errors
     largest: Array = np.maximum((highest / below).max(axis=(1, 2)), -(lowest / above).min(axis=(1, 2)))
     return largest
+
+
+def swing(fitted: Spread, draws: Draws) -> Array:
+    """The largest ratio, either way, of a draw's scale of error to the fit's."""
+    ratios = (draws.spread.below / fitted.below).mean(axis=-2)
+    return np.broadcast_to(np.maximum(ratios, 1 / ratios).max(axis=-1), len(draws.errors))
 
 
 @dataclass(frozen=True)

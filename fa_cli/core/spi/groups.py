@@ -12,6 +12,17 @@ _POOLED_FREEDOM = 4
 """A group's variance is its own, steadied by the pooled one as if by this many more rows."""
 
 
+def group_sums(values: Array, sizes: Array) -> Array:
+    """Sums over consecutive groups of the last axis."""
+    sums: Array = np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=-1)
+    return sums
+
+
+def group_means(rows: Array, sizes: Array) -> Array:
+    means: Array = (group_sums(rows.T, sizes) / sizes).T
+    return means
+
+
 @dataclass(frozen=True)
 class Groups:
     """Rows are sorted by group. Slopes on covariates are estimated within groups, as in analysis of covariance."""
@@ -25,14 +36,14 @@ class Groups:
     @cached_property
     def freedom(self) -> Array:
         """Of each group's residuals."""
-        freedom: Array = np.maximum(self.sizes - 1 - self._sums((self.within**2).sum(axis=1)), 0)
+        freedom: Array = np.maximum(self.sizes - 1 - group_sums((self.within**2).sum(axis=1), self.sizes), 0)
         return freedom
 
     def response(self, scores: Array, *, resample: bool) -> Response:
         """For `scores` (rows, factors) from which the slopes are already taken out."""
-        means = self._sums(scores.T) / self.sizes
+        means = group_means(scores, self.sizes).T
         residuals = scores.T - np.repeat(means, self.sizes, axis=1)
-        spread = self._spread(self._sums(residuals**2))
+        spread = self._spread(group_sums(residuals**2, self.sizes))
         # Rescaled to the variance of an error. A group of one says nothing of the spread.
         kept = np.repeat(self.freedom / self.sizes, self.sizes)
         pool = residuals[:, kept > 1e-8] / np.sqrt(kept[kept > 1e-8])
@@ -56,18 +67,14 @@ class Groups:
         else:
             mixing = np.linalg.qr(pool.T, mode="r").T / np.sqrt(pool.shape[1])
             noise = mixing @ rng.standard_normal((count, mixing.shape[1], rows))
-        errors = means = self._sums(noise) / self.sizes
+        errors = means = group_sums(noise, self.sizes) / self.sizes
         if self.within.shape[1]:
             slopes = noise @ self.within
             noise = noise - slopes @ self.within.T
             errors = means - slopes @ self.offsets.T
-        spread = fixed or self._spread(np.maximum(self._sums(noise**2) - self.sizes * means**2, 0))
+        spread = fixed or self._spread(np.maximum(group_sums(noise**2, self.sizes) - self.sizes * means**2, 0))
         sound = np.zeros(count, dtype=bool)
         return Draws(errors.mT, spread, sound, sound)
-
-    def _sums(self, values: Array) -> Array:
-        sums: Array = np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, axis=-1)
-        return sums
 
     def _spread(self, squares: Array) -> Spread:
         """From residual sums of squares (..., factors, groups)."""

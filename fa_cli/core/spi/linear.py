@@ -124,7 +124,9 @@ class LinearModel:
         variances = (data**2).sum(axis=1) if wide else diagonal(data)
         # Each variable starts with the share of unique variance that it has in the fit.
         shares = self.uniquenesses / (self.uniquenesses + (self.loadings**2).sum(axis=1))
-        fits = fit_dense(data, self.loadings.shape[1], shares * variances, root=wide, tol=_REFIT_TOLERANCE)
+        fits = fit_dense(
+            data, self.loadings.shape[1], shares * variances, loadings=self.loadings, root=wide, tol=_REFIT_TOLERANCE
+        )
         floored = (fits.uniquenesses <= UNIQUENESS_FLOOR * variances * (1 + 1e-6)).any(axis=1)
         to_printed = self.orientation.align(fits.loadings)
         return Predictors.of(fits.loadings, fits.uniquenesses, to_printed, floored, ~fits.converged)

@@ -1,0 +1,87 @@
+"""The steps of `fa spi`, in order."""
+
+from dataclasses import replace
+
+from fa_cli.analyses.run import Run, analysis
+from fa_cli.analyses.sample import choose_factors
+from fa_cli.analyses.solution import factor_result
+from fa_cli.analyses.spi import support
+from fa_cli.analyses.spi.calibration import Calibration, calibrate
+from fa_cli.analyses.spi.fitting import Fitted, fit_linear
+from fa_cli.analyses.spi.questions import Family, ask, check_settings, require_direction
+from fa_cli.analyses.spi.responses import choose_response, fit_ordinal, resample_response
+from fa_cli.analyses.spi.tables import League, score_table
+from fa_cli.analyses.spi.targets import read_targets
+from fa_cli.analyses.spi.units import Units, load_units, require_rows
+from fa_cli.model.data import Source
+from fa_cli.model.result import Result
+from fa_cli.model.settings.spi import SpiSettings
+
+
+@analysis(SpiSettings)
+def spi(data: Source, settings: SpiSettings, run: Run) -> Result:
+    """Simultaneous prediction intervals for factor scores, their differences and their ranks.
+
+    The model is y = β'x + Λf + ε, fitted by REML (Wang, Tanaka and Hui). All intervals of a family hold at once
+    with probability `level`. The main tables are `intervals`, `ranks` and, with `compare`, `comparisons`.
+    """
+    check_settings(settings)
+    units = load_units(data, settings, run)
+    factors = choose_factors(units.sample, settings, run)
+    require_rows(*units.basis.shape, factors)
+    question = ask(units.ids, factors, settings)
+    families = question.families(len(units.ids), factors)
+    targets = None if settings.targets is None else read_targets(units, factors, settings, run)
+
+    kind, reason = _response_kind(units, factors, settings, run)
+    fitted = _fit(kind, units, factors, settings, run)
+    response = fitted.response
+    require_direction(fitted.model, question, settings)
+    if targets is not None:
+        families["targets"] = targets.family
+        response = replace(response, cells_per_draw=response.cells_per_draw + targets.targets.cells_per_draw)
+
+    calibration, supported = _calibrate_if_supported(replace(fitted, response=response), families, settings, run)
+
+    facts, tables = League(units, response, question, calibration.critical_values, settings.level).written()
+    tables["scores"] = score_table(units, response.estimates if fitted.row_scores is None else fitted.row_scores)
+    if targets is not None and fitted.linear is not None:
+        critical_value = calibration.critical_values["targets"]
+        tables["target_intervals"] = targets.table(units, fitted.linear, critical_value, settings.level)
+    about = {"response": kind, "response_reason": reason, "units": len(units.ids), "supported": supported}
+    fit = fitted.fit | about | calibration.facts | facts
+    return factor_result(units.sample, fitted.model, run, fit, fitted.tables | tables)
+
+
+def _response_kind(units: Units, factors: int, settings: SpiSettings, run: Run) -> tuple[str, str]:
+    """The response model, and a sentence on why."""
+    if not settings.group_by:
+        return choose_response(units, factors, settings, run)
+    if settings.response != "normal" and settings.method != "bonferroni":
+        return "resample", "Rows are resampled, since the mean of a small group is far from normal."
+    return "normal", "Scores are taken to be normal within groups, as the settings ask."
+
+
+def _fit(kind: str, units: Units, factors: int, settings: SpiSettings, run: Run) -> Fitted:
+    if kind == "ordinal":
+        return fit_ordinal(units, factors, settings, run)
+    fitted = fit_linear(units, factors, settings, run)
+    if kind == "resample" and fitted.linear is not None:
+        return replace(fitted, response=resample_response(fitted.linear))
+    return fitted
+
+
+def _calibrate_if_supported(
+    fitted: Fitted, families: dict[str, Family], settings: SpiSettings, run: Run
+) -> tuple[Calibration, bool]:
+    if settings.group_by:
+        # A group's interval is for its mean score as printed, so it does not lean on the uniquenesses.
+        return calibrate(fitted.response, families, settings, run), True
+    rows, factors = fitted.response.estimates.shape
+    if fault := support.fault_of_fit(fitted.model, fitted.fit["rotation"].get("anchors", []), rows):
+        support.refuse(fault, factors, settings, run)
+    calibration = calibrate(fitted.response, families, settings, run)
+    if not fault and (fault := support.fault_of_refits(calibration, linear=fitted.linear is not None)):
+        support.refuse(fault, factors, settings, run)
+    support.require_finite(calibration)
+    return calibration, fault is None

@@ -1,0 +1,89 @@
+"""From columns of text to a matrix of covariates, and whether it has full rank."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.run import Run
+from fa_cli.core.arrays import Array, to_correlation
+from fa_cli.core.identification import SINGULAR, dependent_columns
+from fa_cli.core.moments import centred
+from fa_cli.core.spi.groups import group_means
+from fa_cli.model.errors import DataError, listed
+from fa_cli.model.settings.spi import SpiSettings
+
+MOST_COVARIATES = 500
+
+
+def design(text: pd.DataFrame, settings: SpiSettings, run: Run) -> tuple[list[str], Array]:
+    """Names and values, with no intercept. A category is an indicator, and the first in order is the reference.
+
+    The index of `text` holds the rows' numbers, from 0.
+    """
+    names: list[str] = []
+    columns: list[Array] = [np.empty((len(text), 0))]
+    for name in settings.covariates:
+        numbers = None if name in settings.categorical else _numbers(text[name], settings)
+        if numbers is not None:
+            names.append(name)
+            columns.append(numbers)
+            continue
+        codes, levels = pd.factorize(text[name], sort=True)
+        if len(levels) == 1:
+            raise DataError(f"Covariate {name} is constant in the rows used. Leave it out of --covariates.")
+        if len(names) + len(levels) > MOST_COVARIATES:
+            raise DataError(
+                f"Covariate {name} has {len(levels):,} categories, and the limit is {MOST_COVARIATES} coefficients a "
+                "variable. To compare its categories, use --group-by."
+            )
+        run.note("categorical", f"Covariate {name} has {len(levels)} categories; the reference is '{levels[0]}'.")
+        names += [f"{name}={level}" for level in levels[1:]]
+        columns.append(codes[:, None] == np.arange(1, len(levels)))
+    return names, np.column_stack(columns)
+
+
+def _numbers(text: "pd.Series[str]", settings: SpiSettings) -> Array | None:
+    """The column as numbers, or None if it is mostly words."""
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)
+    unreadable = ~np.isfinite(numbers)
+    if unreadable.mean() >= 0.5:
+        return None
+    commas = text.str.contains(",").to_numpy()
+    if settings.decimal != "," and (settings.decimal or text[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()):
+        # Such a comma may as well part thousands.
+        unreadable |= commas
+    if unreadable.any():
+        first = unreadable.argmax()
+        fix = "say --decimal ," if commas[first] else "add it to --na"
+        raise DataError(
+            f"Covariate {text.name} is mostly numbers, but row {text.index[first] + 1:,} has '{text.iloc[first]:.40}'. "
+            f"Mend it, {fix}, or name the column in --categorical."
+        )
+    return numbers
+
+
+def require_full_rank(names: Sequence[str], covariates: Array, sizes: Array | None) -> None:
+    """With the `sizes` of consecutive groups, the covariates must also differ from the groups."""
+    if not names:
+        return
+    deviations = centred(covariates)[1]
+    spans = np.abs(deviations).max(axis=0)
+    if constant := [names[j] for j in np.flatnonzero(spans <= 1e-13 * np.abs(covariates).max(axis=0))]:
+        raise DataError(f"Covariate {listed(constant)} is constant in the rows used. Leave it out of --covariates.")
+    deviations /= spans
+    _require_independent(names, deviations, "collinear")
+    if sizes is not None:
+        within = deviations - np.repeat(group_means(deviations, sizes), sizes, axis=0)
+        if fixed := [names[j] for j in np.flatnonzero((within**2).sum(0) <= SINGULAR * (deviations**2).sum(0))]:
+            raise DataError(
+                f"Covariate {listed(fixed)} does not vary within any group, so its effect is collinear with the "
+                "groups' own. Leave it out of --covariates."
+            )
+        _require_independent(names, within, "collinear with the groups")
+
+
+def _require_independent(names: Sequence[str], deviations: Array, fault: str) -> None:
+    if len(dependent := dependent_columns(to_correlation(deviations.T @ deviations))):
+        culprits = listed([names[j] for j in dependent], 12)
+        raise DataError(f"These covariates are {fault}: {culprits}. Leave one out of --covariates.")

@@ -1,0 +1,68 @@
+"""Whether a fit can support intervals. The limits were set by simulation: see docs/validation/spi.md."""
+
+import math
+
+import numpy as np
+
+from fa_cli.analyses.run import Run
+from fa_cli.analyses.spi.calibration import SWING, Calibration
+from fa_cli.core.spi.critical import bonferroni
+from fa_cli.model.errors import DataError, listed
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.settings.spi import SpiSettings
+
+MOST_FLOORED = 0.25
+"""The share of refits that may have a uniqueness on the floor..."""
+HARMLESS_SWING = 1.35
+"""...unless nine refits in ten keep their prediction errors within this ratio, as very reliable items do."""
+MOST_FAILED = 0.05
+MOST_INFLATION = 2.5
+"""Of the critical value for all scores at 0.95, over its value with the parameters taken as known."""
+FIRM_ANCHOR = 3.3
+"""Roughly, the standard errors by which an anchor's diagonal loading must clear zero."""
+
+
+def fault_of_fit(model: FactorModel, anchors: list[str], count: int) -> str | None:
+    """What shows before any draw."""
+    assert model.uniquenesses is not None
+    if cases := model.heywood_cases:
+        return f"it is a Heywood case, with next to no unique variance left for {listed(cases, 4)}"
+    rows = [model.variables.index(name) for name in anchors]
+    noise = np.sqrt(np.cumsum(model.uniquenesses[rows]) / count)
+    if len(weak := np.flatnonzero(model.loadings[rows, range(len(rows))] < FIRM_ANCHOR * noise)):
+        return f"the anchor {anchors[weak[0]]} hardly loads on {model.factors[weak[0]]}, so it cannot fix its direction"
+    return None
+
+
+def fault_of_refits(calibration: Calibration, *, linear: bool) -> str | None:
+    """Only `linear` refits have prediction errors of their own, and a critical value that is comparable."""
+    refits = calibration.bootstrap
+    steady = linear and refits.critical_value(SWING, 0.9).value <= HARMLESS_SWING
+    if refits.floored > MOST_FLOORED * refits.draws and not steady:
+        return f"{refits.floored:,} of {refits.draws:,} refits are Heywood cases, with a uniqueness on the floor"
+    if refits.failed > MOST_FAILED * refits.draws:
+        return f"{refits.failed:,} of {refits.draws:,} refits failed"
+    value = refits.critical_value("scores", 0.95).value
+    plain = bonferroni(0.95, 2 * calibration.facts["families"]["scores"]["statements"])
+    if calibration.monte_carlo is not None:
+        # Heavy tails raise it rightly.
+        plain = max(plain, calibration.monte_carlo.critical_value("scores", 0.95).value)
+    if linear and value > MOST_INFLATION * plain:
+        return f"the factors are unstable, and refitting them raises the critical value from {plain:.1f} to {value:.1f}"
+    return None
+
+
+def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:
+    """Stop, unless the user insists."""
+    if settings.force:
+        run.warn("unsupported_fit", f"These intervals may cover far less often than they claim: {fault}.")
+        return
+    remedy = f"Fit fewer factors (-m {factors - 1})" if factors > 1 else "Use more rows or other columns"
+    if settings.rotation == "corner":
+        remedy += ", or choose --anchors that each measure a different factor"
+    raise DataError(f"This fit cannot support intervals: {fault}.\n{remedy}; --force gives intervals anyway.")
+
+
+def require_finite(calibration: Calibration) -> None:
+    if not all(map(math.isfinite, calibration.critical_values.values())):
+        raise DataError("So many bootstrap refits failed that no interval is finite. Fit fewer factors.")

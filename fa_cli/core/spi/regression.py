@@ -1,0 +1,61 @@
+"""Least squares of every variable on the covariates. In this model it is also generalized least squares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.moments import centred
+from fa_cli.core.spi.groups import Groups, group_means
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The first covariate is the intercept."""
+
+    basis: Array
+    to_coefficients: Array
+    """R⁻¹, where the covariates are X = basis·R."""
+    projections: Array
+    """basis'Y."""
+    residuals: Array
+    error_variances: Array
+    groups: Groups | None
+
+    @property
+    def coefficients(self) -> Array:
+        coefficients: Array = self.to_coefficients @ self.projections
+        return coefficients
+
+    @property
+    def standard_errors(self) -> Array:
+        return np.sqrt(np.outer((self.to_coefficients**2).sum(axis=1), self.error_variances))
+
+
+def regress(values: Array, covariates: Array, sizes: Array | None = None) -> Regression:
+    """`covariates` has no intercept and full rank.
+
+    With the `sizes` of consecutive groups of rows, slopes come from within the groups, so that they absorb none of
+    the groups' differences. The residuals keep those differences.
+    """
+    rows = len(values)
+    means, residuals = centred(values)
+    centres, deviations = centred(covariates)
+    between = None if sizes is None else group_means(deviations, sizes)
+    directions, triangle = np.linalg.qr(deviations if between is None else deviations - np.repeat(between, sizes, 0))
+    to_slopes = np.linalg.inv(triangle)
+    projections = directions.T @ residuals
+    if covariates.size:
+        residuals -= deviations @ (to_slopes @ projections)
+    errors, freedom, groups = residuals, rows - 1 - len(centres), None
+    if sizes is not None:
+        errors, freedom = residuals - np.repeat(group_means(residuals, sizes), sizes, 0), freedom + 1 - len(sizes)
+        groups = Groups(sizes, directions, between @ to_slopes)
+    return Regression(
+        basis=np.column_stack([np.full(rows, rows**-0.5), directions]),
+        to_coefficients=np.block([[rows**-0.5, -centres @ to_slopes], [np.zeros((len(centres), 1)), to_slopes]]),
+        projections=np.vstack([means * rows**0.5, projections]),
+        residuals=residuals,
+        error_variances=np.einsum("ij,ij->j", errors, errors) / freedom,
+        groups=groups,
+    )
