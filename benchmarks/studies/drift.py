@@ -16,7 +16,7 @@ from fa_cli.core.drift import observed_changes
 from tests.data import items
 
 SIZES = (200, 500, 1000)
-SAMPLES_PER_BASELINE = 10
+SAMPLES_PER_BASELINE = 20
 RATE = 0.01
 
 
@@ -51,4 +51,4 @@ def main(baselines):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

@@ -1,11 +1,13 @@
 """What a fit saves so that it can later be a baseline of the drift test, with no rows kept."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from fa_cli.analyses.sample import Sample
-from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.arrays import Array
+from fa_cli.core.correlations.pairwise import pairwise_pearson
 from fa_cli.core.inflation import sampling_inflation
 from fa_cli.model.factors import FactorModel
 
@@ -23,38 +25,21 @@ def with_drift_reference(model: FactorModel, sample: Sample) -> FactorModel:
     inflation = sampling_inflation(rows, model.standardized_loadings)
     if sample.normal_theory:
         return replace(model, sampling_inflation=inflation)
-    correlations, pair_counts = _pairwise_pearson(sample)
-    return replace(
-        model,
-        sampling_inflation=inflation * sample.n_obs * (1 / pair_counts).mean(axis=1),
-        pearson_correlations=correlations,
-    )
+    pearson = pairwise_pearson(_usable_rows(sample), width)
+    missingness = sample.n_obs * (1 / np.maximum(pearson.pair_counts, 1)).mean(axis=1)
+    return replace(model, sampling_inflation=inflation * missingness, pearson_correlations=pearson.matrix)
 
 
-def _usable(values: Array, sample: Sample) -> Array:
-    missing = np.isnan(values)
-    usable: Array = values[~(missing.all(axis=1) if sample.scores_incomplete_rows else missing.any(axis=1))]
-    return usable
+def _usable_rows(sample: Sample) -> Iterator[Array]:
+    for chunk in sample.analysed_chunks():
+        missing = np.isnan(chunk.values)
+        yield chunk.values[~(missing.all(axis=1) if sample.scores_incomplete_rows else missing.any(axis=1))]
 
 
 def _first_rows(sample: Sample, most: int) -> Array:
     pieces = []
-    for chunk in sample.analysed_chunks():
-        pieces.append(_usable(chunk.values, sample))
+    for rows in _usable_rows(sample):
+        pieces.append(rows[:most])
         if sum(map(len, pieces)) >= most:
             break
     return np.concatenate(pieces)[:most]
-
-
-def _pairwise_pearson(sample: Sample) -> tuple[Array, Array]:
-    """Each pair's correlation about the overall means, and the number of rows that have both."""
-    products, squares, counts = np.zeros((3, len(sample.variables), len(sample.variables)))
-    for chunk in sample.analysed_chunks():
-        rows = _usable(chunk.values, sample)
-        present, filled = (~np.isnan(rows)).astype(float), np.nan_to_num(rows)
-        products += filled.T @ filled
-        squares += (filled**2).T @ present
-        counts += present.T @ present
-    correlations = products / np.sqrt(np.maximum(squares * squares.T, 1e-300))
-    diagonal(correlations)[...] = 1.0
-    return correlations, np.maximum(counts, 1)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fa_cli.analyses.bootstrap import bootstrap_tables, check_bootstrap
 from fa_cli.analyses.fit_indices import fit_indices
 from fa_cli.analyses.mdfa_scores import exact_score_tables, mdfa_model, require_exact_scores
 from fa_cli.analyses.rotation import rotate_model
@@ -9,7 +10,7 @@ from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import choose_factors, load_sample
 from fa_cli.analyses.solution import factor_result
 from fa_cli.core.likelihood import dense_parameters
-from fa_cli.core.mdfa import fit_mdfa
+from fa_cli.core.mdfa import fit_mdfa, refit_mdfa
 from fa_cli.model.data import Source
 from fa_cli.model.result import Result
 from fa_cli.model.settings.mdfa import MdfaSettings
@@ -23,6 +24,7 @@ def mdfa(data: Source, settings: MdfaSettings, run: Run) -> Result:
     """
     sample = load_sample(data, settings, run)
     factors = choose_factors(sample, settings, run)
+    check_bootstrap(sample, factors, settings)
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
     found = fit_mdfa(sample.covariances, factors, rng=run.rng("fit"), workers=run.workers, **settings.search())
@@ -36,7 +38,10 @@ def mdfa(data: Source, settings: MdfaSettings, run: Run) -> Result:
         "srmr": fit_indices(sample, oriented.model, dense_parameters(*found.loadings.shape), maximum=False)["srmr"],
         **oriented.fit,
     }
-    tables = dict(oriented.tables)
+    drawn, intervals = bootstrap_tables(
+        sample, oriented, lambda matrices: refit_mdfa(matrices, found.loadings, found.uniquenesses), settings, run
+    )
+    tables = {**oriented.tables, **intervals}
     if settings.scores == "exact":
         tables |= exact_score_tables(sample, oriented.model, run)
-    return factor_result(sample, oriented.model, run, fit, tables)
+    return factor_result(sample, oriented.model, run, fit | drawn, tables)

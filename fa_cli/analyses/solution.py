@@ -29,9 +29,8 @@ def fitted_model(
     """The model of a fit to `sample`. `scores` names a method, or gives the weights of the fit's own."""
     if factor_correlations is None:
         factor_correlations = np.eye(loadings.shape[1])
-    invertible = sample.n_obs is None or sample.n_obs > len(sample.variables)
     if isinstance(scores, str):
-        covariances = sample.matrix if invertible else None
+        covariances = sample.matrix if sample.estimate.invertible else None
         scores = scoring(scores, loadings, factor_correlations, uniquenesses, covariances)
     return FactorModel(
         variables=sample.variables,

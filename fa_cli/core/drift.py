@@ -92,7 +92,11 @@ def _null_changes(
         fits = []
         for freedom in freedoms:
             halves = bartlett_factors(stream, part.stop - part.start, freedom, width) @ root
-            fits.append(fit_dense(to_correlation(halves.mT @ halves), factors, fit.uniquenesses, tol=1e-3).loadings)
+            fits.append(
+                fit_dense(
+                    to_correlation(halves.mT @ halves), factors, fit.uniquenesses, loadings=fit.loadings, tol=1e-3
+                ).loadings
+            )
         return np.stack(fits)
 
     parts = chunks(draws, _CELLS_PER_CHUNK // width**2)

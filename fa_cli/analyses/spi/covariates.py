@@ -7,7 +7,8 @@ import pandas as pd
 
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array, to_correlation
-from fa_cli.core.identification import SINGULAR, dependent_columns
+from fa_cli.core.dependence import dependent_sets
+from fa_cli.core.identification import SINGULAR
 from fa_cli.core.moments import centred
 from fa_cli.core.spi.groups import group_means
 from fa_cli.model.errors import DataError, listed
@@ -84,6 +85,6 @@ def require_full_rank(names: Sequence[str], covariates: Array, sizes: Array | No
 
 
 def _require_independent(names: Sequence[str], deviations: Array, fault: str) -> None:
-    if len(dependent := dependent_columns(to_correlation(deviations.T @ deviations))):
+    for dependent in dependent_sets(to_correlation(deviations.T @ deviations)):
         culprits = listed([names[j] for j in dependent], 12)
         raise DataError(f"These covariates are {fault}: {culprits}. Leave one out of --covariates.")

@@ -1,6 +1,7 @@
 from fa_cli.model.errors import counted
 from fa_cli.model.result import Result
 from fa_cli.views.summary import parts
+from fa_cli.views.summary.bootstrap import bootstrap_lines
 from fa_cli.views.summary.page import Page, number
 from fa_cli.views.summary.rotation import rotation_line
 
@@ -16,4 +17,6 @@ def describe(result: Result, page: Page) -> None:
     page.heading("Fit")
     unexplained = fit["objective"] / model.variances.sum()
     page.say(f"Loss {number(fit['objective'], 6)}: {unexplained:.2%} of the variance is neither common nor unique.")
+    page.say(f"SRMR {number(fit['srmr'])}.")
     parts.convergence(result, page)
+    bootstrap_lines(result, page)
