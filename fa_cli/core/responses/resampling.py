@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from fa_cli.core.arrays import Array, nearest_orthonormal
+from fa_cli.core.parallel import chunks
 from fa_cli.core.responses.parts import Parts, Split, normal_deviates, standardized, uncorrelated
 from fa_cli.core.spi.linear import LinearModel
 from fa_cli.core.spi.predictions import Draws, Response
@@ -20,7 +21,9 @@ _TAIL_SHARE = 0.05
 _TAIL_BLUR = 0.8
 _MOST_COPIES = 8
 _CELLS_IN_COPIES = 4_000_000
+_CELLS_IN_CACHE = 30_000
 _SIGNIFICANT = 1.5
+"""Standard errors by which rows must be seen to share a scale."""
 
 
 @dataclass(frozen=True)
@@ -83,15 +86,20 @@ class Population:
     def simulate(self, rng: np.random.Generator, count: int, rows: int) -> tuple[Array, Array]:
         """Factors (count, rows, m) and the rows that they give (count, rows, p)."""
         variables, observed = self.errors.shape
-        chosen = rng.integers(observed, size=(count, rows))
-        factors = self.factors.take(chosen, axis=1)
-        data = np.empty((variables, count, rows))
-        for column, errors in zip(data, self.errors, strict=True):
-            errors.take(rng.integers(observed, size=(count, rows)), out=column, mode="clip")
-        if self.scales is not None:
-            data *= np.sqrt(self.scales.rates[chosen] / rng.standard_gamma(self.scales.shape, chosen.shape))
-        data += np.tensordot(self.loadings, factors, 1)
-        return np.moveaxis(factors, 0, -1), np.moveaxis(data, 0, -1)
+        starts = np.arange(variables)[:, None] * observed
+        factors, data = np.empty((count, len(self.factors), rows)), np.empty((count, variables, rows))
+        for block in chunks(count, _CELLS_IN_CACHE // (variables * rows)):
+            chosen = rng.integers(observed, size=(block.stop - block.start, rows))
+            factors[block] = self.factors.take(chosen, axis=1).swapaxes(0, 1)
+            places = starts + rng.integers(observed, size=data[block].shape, dtype=np.min_scalar_type(observed))
+            # Any mode but the default lets numpy write in place.
+            made = self.errors.take(places, out=data[block], mode="wrap")
+            if self.scales is not None:
+                made *= np.sqrt(self.scales.rates[chosen] / rng.standard_gamma(self.scales.shape, chosen.shape))[
+                    :, None
+                ]
+            made += self.loadings @ factors[block] if len(self.factors) > 1 else self.loadings * factors[block]
+        return factors.mT, data.mT
 
 
 def resampled_response(model: LinearModel) -> Response:
