@@ -52,28 +52,38 @@ def geomin(loadings: Array, delta: float) -> Evaluation:
     return means.sum(axis=(1, 2)), loadings / squares * (2 / loadings.shape[1] * means)
 
 
+def _of_group_factors(evaluation: Evaluation, weight: float) -> Evaluation:
+    """A criterion of every factor but the first, which is left free to be general (Jennrich and Bentler)."""
+    values, gradients = evaluation
+    return weight * values, np.concatenate([np.zeros_like(gradients[:, :1]), weight * gradients], axis=1)
+
+
 def bifactor(loadings: Array, _: None) -> Evaluation:
-    """Quartimin of every factor but the first (Jennrich and Bentler)."""
-    values, gradients = oblimin(loadings[:, 1:], 0.0)
-    return 4 * values, np.concatenate([np.zeros_like(loadings[:, :1]), 4 * gradients], axis=1)
+    return _of_group_factors(oblimin(loadings[:, 1:], 0), 4)
+
+
+def bigeomin(loadings: Array, delta: float) -> Evaluation:
+    return _of_group_factors(geomin(loadings[:, 1:], delta), 1)
 
 
 def simplimax(loadings: Array, zeros: float) -> Evaluation:
     squares = (loadings * loadings).reshape(len(loadings), -1)
-    smallest = np.zeros(squares.shape)
-    np.put_along_axis(smallest, squares.argpartition(int(zeros) - 1)[:, : int(zeros)], 2.0, axis=1)
-    return inner(squares, smallest) / 2, smallest.reshape(loadings.shape) * loadings
+    count = int(zeros)
+    ranked = np.partition(squares, count - 1)
+    small = (squares <= ranked[:, count - 1 : count]).reshape(loadings.shape)
+    return ranked[:, :count].sum(axis=1), 2 * loadings * small
 
 
 def target(loadings: Array, wanted: Array) -> Evaluation:
-    misses = np.nan_to_num(loadings - wanted.T)
+    misses = np.where(np.isnan(wanted.mT), 0, loadings - wanted.mT.astype(loadings.dtype))
     return inner(misses, misses), 2 * misses
 
 
-def lp(loadings: Array, power: float, smoothing: float = 0.0) -> Evaluation:
-    squares = loadings * loadings + max(smoothing, 1e-300)
-    terms = squares ** (power / 2)
-    return terms.sum(axis=(1, 2)), power * terms / squares * loadings
+def lp(loadings: Array, power: float, smoothing: float) -> Evaluation:
+    """The sum of |λ|^p, with each |λ| rounded off to √(λ² + smoothing²)."""
+    squares = loadings * loadings + smoothing**2
+    terms = np.sqrt(squares) if power == 1 else squares ** (power / 2)
+    return terms.sum(axis=(1, 2)), loadings / terms if power == 1 else power * terms / squares * loadings
 
 
 @dataclass(frozen=True)
@@ -81,8 +91,7 @@ class Parameter:
     """The one number that a criterion takes."""
 
     name: str
-    default: float | None
-    """None for the number of variables."""
+    default: float | Callable[[int, int], float]
     allowed: str
     allows: Callable[[float, int, int], bool]
     """Given a value, p and m."""
@@ -100,12 +109,22 @@ class Criterion:
     """The parameter of a named member of a family, given p and m."""
     kaiser: bool = False
     """Whether Kaiser normalization is on by default."""
+    starts: int = 30
+    """The default number of random starts, which is larger where local minima are common."""
+    general: bool = False
+    """Whether the first factor is a general one."""
 
 
 _KAPPA = Parameter("kappa", 0.0, "from 0 to 1", lambda value, p, m: 0 <= value <= 1)
 _GAMMA = Parameter("gamma", 0.0, "of at most 0.8", lambda value, p, m: value <= 0.8)
 _DELTA = Parameter("delta", 0.01, "above 0", lambda value, p, m: value > 0)
-_ZEROS = Parameter("zeros", None, "that is whole, from 1 to p(m - 1)", lambda k, p, m: k % 1 == 0 < k <= p * (m - 1))
+_ZEROS = Parameter(
+    "zeros",
+    # Any m(m - 1) loadings can be made exactly zero, so that so few would not pick out a rotation.
+    lambda p, m: p if p > m * (m - 1) else p * (m - 1),
+    "that is whole, from 1 to variables x (factors - 1)",
+    lambda value, p, m: value % 1 == 0 and 1 <= value <= p * (m - 1),
+)
 _POWER = Parameter("power", 4.0, "above 1 and at most 20", lambda value, p, m: 1 < value <= 20)
 _P = Parameter("p", 0.5, "above 0 and at most 1", lambda value, p, m: 0 < value <= 1)
 
@@ -117,13 +136,14 @@ CRITERIA = {
     "cf": Criterion(crawford_ferguson, ("oblique", "orthogonal"), parameter=_KAPPA),
     "oblimin": Criterion(oblimin, ("oblique",), parameter=_GAMMA),
     "quartimin": Criterion(oblimin, ("oblique",), fixed=lambda p, m: 0),
-    "promax": Criterion(orthomax, ("oblique",), parameter=_POWER, kaiser=True),
-    "geomin": Criterion(geomin, ("oblique", "orthogonal"), 2, _DELTA),
-    "bifactor": Criterion(bifactor, ("orthogonal", "oblique")),
-    "simplimax": Criterion(simplimax, ("oblique",), 2, _ZEROS),
+    "promax": Criterion(orthomax, ("oblique",), parameter=_POWER, fixed=lambda p, m: 1, kaiser=True),
+    "geomin": Criterion(geomin, ("oblique", "orthogonal"), 2, _DELTA, starts=100),
+    "bifactor": Criterion(bifactor, ("orthogonal", "oblique"), starts=100, general=True),
+    "bigeomin": Criterion(bigeomin, ("orthogonal", "oblique"), 2, _DELTA, starts=100, general=True),
+    "simplimax": Criterion(simplimax, ("oblique",), 2, _ZEROS, starts=300),
     "target": Criterion(target, ("oblique", "orthogonal"), 2),
-    "l1": Criterion(lp, ("orthogonal", "oblique"), 1, fixed=lambda p, m: 1),
-    "lp": Criterion(lp, ("orthogonal", "oblique"), 1, _P),
+    "l1": Criterion(lp, ("orthogonal", "oblique"), 1, fixed=lambda p, m: 1, starts=100),
+    "lp": Criterion(lp, ("orthogonal", "oblique"), 1, _P, starts=100),
 }
 
 
@@ -142,11 +162,15 @@ class Rotation:
     def criterion(self) -> Criterion:
         return CRITERIA[self.name]
 
+    def setting(self, variables: int, factors: int) -> float | None:
+        """The parameter as given, or its default. None if the criterion has none."""
+        if self.criterion.parameter is None or self.parameter is not None:
+            return self.parameter
+        default = self.criterion.parameter.default
+        return default(variables, factors) if callable(default) else default
+
     def argument(self, variables: int, factors: int) -> Any:
         """What the criterion's function takes beside the loadings."""
         if self.criterion.fixed is not None:
             return self.criterion.fixed(variables, factors)
-        if self.criterion.parameter is None:
-            return self.target
-        default = self.criterion.parameter.default
-        return self.parameter if self.parameter is not None else variables if default is None else default
+        return self.target if self.target is not None else self.setting(variables, factors)

@@ -1,16 +1,32 @@
-"""Rotation from many starts."""
+"""Rotation from many starts, and of many matrices from one start each."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
-from fa_cli.core.arrays import Array, diagonal, random_orthonormal
+from fa_cli.core.arrays import Array, nearest_orthonormal, to_correlation
+from fa_cli.core.ordering import standard_order
 from fa_cli.core.parallel import SERIAL, Workers
-from fa_cli.core.rotation.criteria import Rotation, inner, lp
+from fa_cli.core.rotation.corners import ZERO
+from fa_cli.core.rotation.criteria import Rotation
+from fa_cli.core.rotation.problem import Problem
+from fa_cli.core.rotation.stages import Field, compete, plan
+from fa_cli.core.rotation.starts import default_count, first_starts, neighbours
+
+TOLERANCE = 1e-9
+MAX_ITERATIONS = 10_000
+_SAME_VALUE = 1e-9
+_EMPTY = 1e-7
+"""A principal axis this much shorter than the first is rounding error."""
+_MOST_ROUNDS = 9
+_SMOOTHINGS = (0.03, 0.002, 0.01)
 
 
 @dataclass(frozen=True)
 class RotatedStack:
+    """As in `Rotated`, with a leading axis."""
+
     loadings: Array
     factor_correlations: Array
     matrix: Array
@@ -21,75 +37,25 @@ class RotatedStack:
 
 @dataclass(frozen=True)
 class Rotated:
+    """Factors are in no particular order, except for a target and a general factor."""
+
     loadings: Array
     factor_correlations: Array
     matrix: Array
+    """`loadings` is the input times this."""
     criterion: float
     converged: bool
     iterations: int
     starts: int
     starts_at_best: int
     optima: Array
-
-
-def _descend(columns, function, oblique, rows, scale, tol, max_iter):  # type: ignore
-    eye = np.eye(rows.shape[1])
-
-    def at(columns, rows):  # type: ignore
-        if oblique:
-            inverse = np.linalg.inv(rows)
-            phi = inverse.mT @ inverse
-            size = np.sqrt(diagonal(phi))
-            rows, phi = rows * size[:, :, None], phi / size[:, :, None] / size[:, None, :]
-        loadings = rows @ columns
-        value, gradient = function(loadings)
-        cross = gradient @ loadings.mT / scale
-        return rows, value / scale, cross - diagonal(cross)[:, None, :] * phi if oblique else cross - cross.mT
-
-    rows, value, gradient = at(columns, rows)
-    out, done, count = rows.copy(), np.zeros(len(rows), bool), np.full(len(rows), max_iter)
-    live, step, bar = np.arange(len(rows)), np.ones(len(rows)), value.copy()
-    for iteration in range(max_iter + 1):
-        norm = inner(gradient, gradient)
-        if (stop := norm < tol**2).any():
-            out[live[stop]], done[live[stop]], count[live[stop]] = rows[stop], True, iteration
-            live, rows, gradient, step, bar, norm = (a[~stop] for a in (live, rows, gradient, step, bar, norm))
-            columns = columns[~stop] if columns.ndim == 3 else columns
-            if not len(live):
-                break
-        step = np.minimum(step, 0.7 / np.sqrt(norm))
-        move = -step[:, None, None] * gradient
-        moved = rows + move @ rows if oblique else 2 * np.linalg.solve(eye - move / 2, rows) - rows
-        moved, value, new = at(columns, moved)
-        good = value <= bar - 1e-4 * step * norm + 1e-13
-        change = new - gradient
-        sy = inner(move, change)
-        spectral = sy / (inner(change, change) + 1e-300) if iteration % 2 else step**2 * norm / (np.abs(sy) + 1e-200)
-        step = np.where(good, np.where(sy > 0, spectral, 4 * step), step / 4)
-        bar = np.where(good, 0.9 * bar + 0.1 * value, bar)
-        rows, gradient = np.where(good[:, None, None], moved, rows), np.where(good[:, None, None], new, gradient)
-    out[live] = rows
-    return out, done, count
-
-
-def rotate_stack(
-    loadings: Array, rotation: Rotation, starts: Array, *, tol: float = 1e-9, max_iter: int = 5000
-) -> RotatedStack:
-    p, m = loadings.shape[-2:]
-    lengths = np.linalg.norm(loadings, axis=-1, keepdims=True)
-    unit = loadings / np.where(lengths > 0, lengths, 1) if rotation.kaiser else loadings
-    square = float((unit**2).sum(axis=-1).mean())
-    function, argument = rotation.criterion.function, rotation.argument(p, m)
-    degree = argument if function is lp else rotation.criterion.degree
-    rows, count = starts.mT, 0
-    for extra in [(square * 10.0**-k,) for k in (2, 4, 6, 8)] if function is lp else [()]:
-        rows, done, steps = _descend(  # type: ignore
-            np.ascontiguousarray(unit.mT), lambda x: function(x, argument, *extra), rotation.oblique, rows,
-            p * square ** (degree / 2), max(tol, 1e-5) if extra else tol, max_iter,
-        )
-        count += steps
-    phi = np.linalg.inv(rows @ rows.mT) if rotation.oblique else np.tile(np.eye(m), (len(rows), 1, 1))
-    return RotatedStack(loadings @ rows.mT, phi, rows.mT, function(rows @ unit.mT, argument)[0], done, np.asarray(count))
+    """The matrices of the distinct local minima, best first. The worse ones are only roughly converged."""
+    rank: int
+    """Factors past this many are empty."""
+    unique: bool = True
+    """False if a different rotation is just as good."""
+    collapsed: bool = False
+    """True if oblique factors merged from every start, so that the criterion has no usable minimum."""
 
 
 def rotate(
@@ -97,19 +63,120 @@ def rotate(
     rotation: Rotation,
     *,
     rng: np.random.Generator,
-    starts: int = 30,
-    tol: float = 1e-9,
-    max_iter: int = 5000,
+    starts: int | None = None,
+    tol: float = TOLERANCE,
+    max_iter: int = MAX_ITERATIONS,
     workers: Workers = SERIAL,
 ) -> Rotated:
-    m = loadings.shape[1]
-    begin = np.concatenate([np.eye(m)[None], random_orthonormal(rng, starts - 1, m, m)])
-    found = rotate_stack(loadings, rotation, begin, tol=tol, max_iter=max_iter)
-    order = found.criterion.argsort()
-    values, best = found.criterion[order], order[0]
-    gap = 1e-5 * abs(values[0]) + 1e-12
+    """The best rotation of the loadings (p x m) of uncorrelated factors.
+
+    Unless `starts` is given, random starts are followed by rounds of starts near the best minima.
+    """
+    factors = loadings.shape[1]
+    # Starting from principal axes makes the search the same however the input is ordered, signed or rotated.
+    squares, axes = np.linalg.eigh(loadings.T @ loadings)
+    axes = axes[:, ::-1] @ standard_order(loadings @ axes[:, ::-1], np.eye(factors), reorder=False)
+    rank = int((squares > _EMPTY**2 * squares[-1]).sum())
+    used = factors if rotation.target is not None else rank
+    principal = loadings @ axes[:, :used]
+    if used < 2:
+        one = _finished(loadings, rotation, axes[None], rank, np.ones(1, bool), np.zeros(1, int))
+        return Rotated(one.loadings[0], np.eye(factors), axes, float(one.criterion[0]), True, 0, 1, 1, axes[None], rank)
+    problem = Problem.of(principal, rotation)
+    field, dropped, tried = _search(problem, rng, starts, tol, max_iter, workers)
+    found = _with_promax(problem, np.concatenate([field.rotations, dropped])).mT
+    optima = np.tile(axes, (len(found), 1, 1))
+    optima[:, :, :used] = axes[:, :used] @ found
+    best = _finished(loadings, rotation, optima[:1], used, field.converged, field.iterations)
+    tied = field.values <= field.values[0] + max(_SAME_VALUE, tol**2)
     return Rotated(
-        found.loadings[best], found.factor_correlations[best], found.matrix[best], float(values[0]),
-        bool(found.converged[best]), int(found.iterations[best]), starts, int((values <= values[0] + gap).sum()),
-        found.matrix[order[np.diff(values, prepend=-np.inf) > gap]],
+        loadings=best.loadings[0],
+        factor_correlations=best.factor_correlations[0],
+        matrix=best.matrix[0],
+        criterion=float(best.criterion[0]),
+        converged=bool(field.converged[0]),
+        iterations=int(field.iterations[0]),
+        starts=tried,
+        starts_at_best=int(field.reached[tied].sum()),
+        optima=optima,
+        rank=rank,
+        unique=not _has_twin(problem, field),
+        collapsed=bool(np.isinf(field.values[0])),
     )
+
+
+def rotate_stack(
+    loadings: Array, rotation: Rotation, starts: Array, *, tol: float = TOLERANCE, max_iter: int = MAX_ITERATIONS
+) -> RotatedStack:
+    """The local minimum next to each start (B x m x m), of one matrix of loadings or one each (B x p x m)."""
+    count, factors, _ = starts.shape
+    if factors == 1:
+        return _finished(loadings, rotation, np.sign(starts), 1, np.ones(count, bool), np.zeros(count, int))
+    problem = Problem.of(loadings, rotation)
+    rotations, iterations = starts.mT, np.zeros(count, int)
+    if not problem.rotation.oblique:
+        rotations = nearest_orthonormal(rotations)
+    contest, polish = plan(problem, tol, max_iter)
+    for stage in contest if problem.has_corners else (contest + polish)[-1:]:
+        rotations, _, converged, taken = stage.run(problem, rotations, SERIAL)
+        iterations += taken
+    return _finished(loadings, rotation, _with_promax(problem, rotations).mT, factors, converged, iterations)
+
+
+def _search(
+    problem: Problem, rng: np.random.Generator, starts: int | None, tol: float, max_iter: int, workers: Workers
+) -> tuple[Field, Array, int]:
+    tried = count = starts or default_count(problem)
+    contest, polish = plan(problem, tol, max_iter)
+    field, dropped = compete(problem, Field.of(first_starts(problem, count, rng)), contest, workers)
+    if starts is None and (problem.has_corners or 3 * field.reached[0] <= count):
+        idle = 0
+        # Smoothing hides the finer minima of L1 and Lp, so it takes turns at being heavy and light.
+        for smoothing in islice(cycle(_SMOOTHINGS), _MOST_ROUNDS):
+            near = Field.of(neighbours(field.rotations, count // 2, rng))
+            near, _ = compete(problem, near, plan(problem, tol, max_iter, smoothing)[0], workers)
+            idle = 0 if near.values[0] < field.values[0] - _SAME_VALUE else idle + 1
+            field, tried = field.joined(near).merged(), tried + count // 2
+            if idle == len(_SMOOTHINGS):
+                break
+    field, runners_up = compete(problem, field, polish, workers)
+    return field, np.concatenate([runners_up, dropped]), tried
+
+
+def _has_twin(problem: Problem, field: Field) -> bool:
+    """Whether the runner-up is as good, with loadings that differ visibly."""
+    if len(field.values) < 2 or not field.values[1] < field.values[0] + 1e-11:
+        return False
+    first, second = np.sort(np.abs(problem.loadings(field.rotations[:2])), axis=1)
+    return bool(np.abs(first - second).max() > 0.01 * problem.typical)
+
+
+def _with_promax(problem: Problem, rotations: Array) -> Array:
+    """Promax's second step: the least squares fit to a power of the varimax loadings (Hendrickson and White)."""
+    if problem.rotation.name != "promax":
+        return rotations
+    varimax = problem.loadings(rotations)
+    unit = varimax / (np.abs(varimax).max(axis=2, keepdims=True) + 1e-300)
+    wanted = unit * np.abs(unit) ** (problem.rotation.setting(*varimax.shape[:0:-1]) - 1)
+    fitted = np.linalg.solve(varimax @ varimax.mT, varimax @ wanted.mT).mT @ rotations
+    return np.asarray(fitted * np.linalg.norm(np.linalg.inv(fitted), axis=1)[:, :, None])
+
+
+def _finished(
+    loadings: Array, rotation: Rotation, matrices: Array, used: int, converged: Array, iterations: Array
+) -> RotatedStack:
+    rotated = loadings @ matrices
+    rotated[..., used:] = 0
+    correlations = np.tile(np.eye(matrices.shape[1]), (len(matrices), 1, 1))
+    if rotation.oblique:
+        inverses = np.linalg.inv(matrices)
+        correlations = to_correlation(inverses @ inverses.mT)
+    problem = Problem.of(loadings, rotation)
+    judged = matrices.mT[:, : max(used, 1)] @ problem.unrotated
+    if problem.has_corners:
+        zeros = np.abs(judged) < ZERO * problem.typical
+        rotated[..., : max(used, 1)][zeros.mT] = 0
+        values = (np.abs(judged) ** problem.argument * ~zeros).sum(axis=(1, 2))
+    else:
+        values = problem.criterion(judged)[0] if used > rotation.criterion.general else np.zeros(len(matrices))
+    return RotatedStack(rotated, correlations, matrices, values, converged, iterations)

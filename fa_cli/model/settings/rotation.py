@@ -25,7 +25,7 @@ class CriterionOptions(Settings):
     )
     rotation_parameter: float | None = option(None, f"The criterion's own number: {_PARAMETERS}.")
     target: Path | None = option(
-        None, "Table of wanted loadings for --rotation target. An empty cell is free.", table=True
+        None, "Wanted loadings for --rotation target: a table, in which an empty cell is free, or a result.", table=True
     )
 
 

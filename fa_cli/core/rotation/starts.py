@@ -1,0 +1,51 @@
+"""Where a search starts."""
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, nearest_orthonormal, random_orthonormal
+from fa_cli.core.rotation.problem import Problem
+
+_FULL_SEARCH = 200_000
+"""The work of one iteration, m²(p + m), past which the default number of starts falls."""
+_FEWEST = 10
+
+
+def default_count(problem: Problem) -> int:
+    factors, variables = problem.unrotated.shape
+    share = min(1.0, _FULL_SEARCH / (factors**2 * (variables + factors)))
+    return max(_FEWEST, round(problem.rotation.criterion.starts * share))
+
+
+def first_starts(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+    """One that does not depend on the seed, then random ones."""
+    factors = len(problem.unrotated)
+    if problem.rotation.target is None:
+        # A little off the principal axes, which can be a stationary point.
+        first = np.eye(factors) + 0.1 * np.sin(np.arange(factors**2) ** 2).reshape(factors, -1) / factors**0.5
+    else:
+        first = np.array([_towards(problem.unrotated, column) for column in problem.rotation.target.T])
+    return np.concatenate([nearest_orthonormal(first[None]), random_orthonormal(rng, count - 1, factors, factors)])
+
+
+def _towards(unrotated: Array, wanted: Array) -> Array:
+    """The direction of one factor of a target. Where it has only zeros, that is the direction of its free cells."""
+    if np.nan_to_num(wanted).any():
+        return np.asarray(unrotated @ np.nan_to_num(wanted))
+    free = unrotated[:, np.isnan(wanted)]
+    return np.asarray(np.linalg.eigh(free @ free.T)[1][:, -1])
+
+
+def neighbours(minima: Array, count: int, rng: np.random.Generator) -> Array:
+    """Copies of the best minima, each with a few of its factors turned at random and the rest left alone.
+
+    With many factors, a minimum is mostly wrong in only a few, and a fresh start would spoil the others.
+    """
+    factors = minima.shape[1]
+    starts = minima[np.minimum(rng.geometric(0.5, count), len(minima)) - 1]
+    turned = min(factors, max(3, factors // 4))
+    chosen = (np.arange(count)[:, None], rng.random((count, factors)).argsort(axis=1)[:, :turned])
+    # From a nudge, which finds the next corner, to a complete reshuffle.
+    spread = np.exp(rng.uniform(np.log(0.05), np.log(5), (count, 1, 1)))
+    turns = nearest_orthonormal(np.eye(turned) + spread * rng.standard_normal((count, turned, turned)))
+    starts[chosen] = turns @ starts[chosen]
+    return starts
