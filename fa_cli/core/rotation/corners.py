@@ -27,6 +27,7 @@ def sharpen(problem: Problem, starts: Array, tol: float, max_iter: int) -> Ends:
     count = len(starts)
     ends = Ends(starts.copy(), np.empty(count), np.zeros(count, bool), np.zeros(count, int))
     live, smoothing, signs = np.arange(count), np.full((count, 1, 1), problem.smoothing), None
+    damping, earlier = np.ones((count, 1)), np.zeros_like(starts)
     for iteration in range(1, max_iter + 1):
         smoothed = replace(problem.among(live), smoothing=smoothing)
         points = smoothed.at(ends.rotations[live])
@@ -36,7 +37,9 @@ def sharpen(problem: Problem, starts: Array, tol: float, max_iter: int) -> Ends:
         # `signs` is the dual variable: the slope that each corner takes, between -1 and 1.
         slack = 1 - soft_signs * (soft_signs if signs is None else signs)
         weights = problem.argument * sizes ** (problem.argument - 2) / loadings.shape[2]
-        steps = _newton_steps(loadings, weights, slack, points.gradients, problem.rotation.oblique)
+        # Along an edge only the constraints curve. The slope of the value in a factor's scale stands in for that.
+        bending = damping * (weights * loadings**2).sum(axis=2)
+        steps = _newton_steps(loadings, weights * slack, bending, points.gradients, problem.rotation.oblique)
         ends.rotations[live], ends.values[live] = _searched(smoothed, points, steps)
         changes = steps @ loadings
         moved = np.abs(changes).max(axis=(1, 2), keepdims=True)
@@ -45,8 +48,11 @@ def sharpen(problem: Problem, starts: Array, tol: float, max_iter: int) -> Ends:
         if not going.any():
             break
         signs = np.clip(soft_signs + slack * changes / sizes, -1, 1)[going]
-        live, smoothing = live[going], np.where(moved < 30 * smoothing, smoothing / 10, smoothing)[going]
-        smoothing = np.maximum(smoothing, _LEAST_SMOOTHING)
+        # A step that repeats the last one shows too much bending, and one that undoes it too little.
+        repeated = inner(steps, earlier) / (inner(earlier, earlier) + 1e-300)
+        damping = np.clip(damping * np.clip(1 - repeated, 0.5, 2)[:, None], 0.02, 20)[going]
+        lower = np.maximum(np.where(moved < 30 * smoothing, smoothing / 10, smoothing), _LEAST_SMOOTHING)
+        live, earlier, smoothing = live[going], (steps * (lower == smoothing))[going], lower[going]
     return ends
 
 
@@ -64,13 +70,11 @@ def _searched(problem: Problem, points: Points, steps: Array) -> tuple[Array, Ar
     return new.rotations, new.values
 
 
-def _newton_steps(loadings: Array, weights: Array, slack: Array, gradients: Array, oblique: bool) -> Array:
+def _newton_steps(loadings: Array, curvatures: Array, bending: Array, gradients: Array, oblique: bool) -> Array:
     """Row j of E moves factor j alone, so its Hessian is the block Λ' diag(curvatures in factor j) Λ."""
     count, factors, _ = loadings.shape
-    own, curvatures = np.arange(factors), weights * slack
+    own = np.arange(factors)
     blocks = np.stack([(loadings * curvatures[:, j, None]) @ loadings.mT for j in own], axis=1)
-    # Along an edge only the constraints curve. The slope of the value in a factor's scale stands in for that.
-    bending = (weights * loadings**2).sum(axis=2)
     diagonal(blocks)[...] += np.minimum(bending[:, :, None], bending[:, None, :]) + 1e-14 * diagonal(blocks) + 1e-8
     if oblique:
         blocks[:, own, own, :] = blocks[:, own, :, own] = 0
