@@ -1,6 +1,5 @@
 """The number of factors by four criteria, and the one recommendation."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -52,6 +51,7 @@ def count_factors(sample: Sample, settings: DiagnoseSettings, run: Run) -> tuple
         counts["bic"] = ladder.least_bic
     elif settings.max_factors is not None:
         raise UsageError(f"--max-factors is for BIC, which is left out past {MOST_VARIABLES_FITTED:,} variables.")
+    criteria = _criteria(partials, ladder)
     factors, reason = recommend(counts, limit)
     if factors == 0:
         run.warn("no_factors", f"No common factor was found. {reason}")
@@ -67,7 +67,7 @@ def count_factors(sample: Sample, settings: DiagnoseSettings, run: Run) -> tuple
     }
     numbers = pd.RangeIndex(1, len(observed) + 1, name="number")
     table = pd.DataFrame({name: pd.Series(values, numbers[: len(values)]) for name, values in series.items()})
-    return facts, {"eigenvalues": table.reindex(columns=_EIGENVALUE_COLUMNS), "criteria": _criteria(partials, ladder)}
+    return facts, {"eigenvalues": table.reindex(columns=_EIGENVALUE_COLUMNS), "criteria": criteria}
 
 
 def _parallel(
@@ -109,15 +109,24 @@ def _criteria(partials: Array, ladder: Ladder) -> pd.DataFrame:
 
 
 def recommend(counts: dict[str, int | None], limit: int) -> tuple[int, str]:
-    """Parallel analysis, unless more criteria agree on another number than agree with it."""
+    """Parallel analysis, unless the empirical Kaiser criterion finds more and MAP or BIC agrees with it.
+
+    Parallel analysis errs mostly by finding too few correlated factors. MAP and BIC err the same way, so they
+    cannot lower its number.
+    """
     votes = {NAMES[name]: count for name, count in counts.items() if count is not None}
-    # Among equals this is the earliest, and parallel analysis is first.
-    choice = Counter(votes.values()).most_common(1)[0][0]
+    choice, kaiser = next(iter(votes.values())), counts["empirical_kaiser"] or 0
+    if raised := kaiser > choice and kaiser in (counts["map"], counts["bic"]):
+        choice = kaiser
     clauses = [
         _clause([name for name in votes if votes[name] == count], count)
         for count in dict.fromkeys([choice, *votes.values()])
     ]
-    reason = clauses[0] + (f", while {' and '.join(clauses[1:])}" if clauses[1:] else "") + "."
+    reason = "; ".join(clauses) + "."
+    if raised:
+        reason += " Parallel analysis tends to find too few when factors correlate."
+    elif 0 < choice < kaiser <= limit:
+        reason += f" If the factors prove to correlate strongly, also try {kaiser}."
     if choice > limit:
         reason += f" But no more than {counted(limit, 'factor')} can be fitted."
     return min(choice, limit), reason[0].upper() + reason[1:]

@@ -1,7 +1,7 @@
 """The first pass over the rows: which cells are missing, and the moments of the complete rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Census:
     """Rows with no cell at all."""
     missing: Array
     """Cells, by variable."""
-    moments: Moments | Array
+    moments: Moments | Array = field(default_factory=lambda: np.empty((0, 0)))
     """Of the complete rows; or those rows themselves if they do not outnumber the variables."""
 
     @property
@@ -68,13 +68,16 @@ def refuse_empty(variables: Sequence[str], census: Census) -> None:
         raise _unusable(empty, "empty", "empty_columns")
 
 
-def report_deletion(variables: Sequence[str], census: Census, run: Run) -> None:
-    """Say how many rows listwise deletion cost and which columns caused it. Stop if too few are left."""
+def report_deletion(variables: Sequence[str], census: Census, run: Run, instead: Sequence[str] = ()) -> None:
+    """Say how many rows listwise deletion cost and which columns caused it. Stop if too few are left.
+
+    `instead` are the values of --missing that would keep those rows.
+    """
     read, used, missing = census.read, census.complete, census.missing
     worst = [f"{variables[j]} ({missing[j]:,})" for j in np.argsort(-missing, kind="stable") if missing[j]]
     cause = f"Most cells are missing in {listed(worst, 4)}."
-    methods = "--missing pairwise" + (" or --missing em" * (getattr(run.settings, "correlation", "") == "pearson"))
-    remedy = f"{methods} would keep them."
+    methods = " or ".join(f"--missing {method}" for method in instead)
+    remedy = f"{methods} would keep them." if instead else "Leave those columns out to keep more."
     if used < FEWEST_ROWS:
         if census.partial:
             raise TooFewRows(f"There are too few rows: only {used} complete of {read:,}. {cause}", remedy)

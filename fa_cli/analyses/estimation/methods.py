@@ -67,7 +67,8 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run) -> Estimate:
     first_pass.refuse_empty(rows.variables, census)
     estimator = Estimator(width, settings.correlation, settings.missing if census.partial else "listwise", {})
     if estimator.missing == "listwise":
-        first_pass.report_deletion(rows.variables, census, run)
+        instead = ("pairwise", "em") if estimator.correlation == "pearson" else ("pairwise",)
+        first_pass.report_deletion(rows.variables, census, run, instead)
         pearson = _complete_pearson(rows, census, estimator)
         if estimator.correlation == "pearson":
             return pearson

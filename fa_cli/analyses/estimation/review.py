@@ -13,7 +13,7 @@ from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.correlations.em import COLLAPSED, MOST_ITERATIONS
 from fa_cli.core.correlations.estimator import MOST_CATEGORIES, Estimator, OrdinalLevels
 from fa_cli.core.correlations.pairwise import FEWEST_SHARED_ROWS, Correlations
-from fa_cli.core.correlations.smoothing import DEFINITE, nearest_definite
+from fa_cli.core.correlations.smoothing import DEFINITE, smoothed
 from fa_cli.model.errors import DataError, counted, listed
 
 MOST_CELLS_HELD = 200_000_000
@@ -121,14 +121,14 @@ def smooth(variables: Sequence[str], matrix: Array, run: Run) -> tuple[Array, fl
     values = np.linalg.eigvalsh(matrix)
     if values[0] > DEFINITE:
         return matrix, values[0], {}
-    nearest = nearest_definite(matrix[None])[0]
+    nearest = smoothed(matrix)
     changes = np.abs(nearest - matrix)
     i, j = sorted(np.unravel_index(changes.argmax(), changes.shape))
     typical = np.sqrt((changes**2).sum() / (changes.size - len(changes)))
     run.warn(
         "smoothed",
-        f"The estimated correlations are not positive definite (least eigenvalue {values[0]:.3g}), so the nearest "
-        f"matrix that is was used. The largest change is {changes[i, j]:.3g}, for {variables[i]} with {variables[j]}; "
+        f"The estimated correlations are not positive definite (least eigenvalue {values[0]:.3g}), so they were "
+        f"smoothed. The largest change is {changes[i, j]:.3g}, for {variables[i]} with {variables[j]}; "
         f"the root mean square change is {typical:.3g}.",
     )
     facts = {"least_eigenvalue": values[0], "largest_change": changes[i, j], "rms_change": typical}

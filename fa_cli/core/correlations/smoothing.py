@@ -6,37 +6,41 @@ from fa_cli.core.arrays import Array, diagonal, to_correlation
 
 DEFINITE = 1e-8
 """A matrix with no eigenvalue this low is left as it is."""
-EIGENVALUE_FLOOR = 1e-4
+_FLOORS = (1e-4, 0.05)
 _TOLERANCE = 1e-7
 _MOST_STEPS = 200
 
 
 def smoothed(correlations: Array) -> Array:
-    """Each matrix of a stack if it is positive definite, or else the nearest correlation matrix that is."""
-    size = correlations.shape[-1]
+    """Each matrix of a stack if it is positive definite, or else the nearest correlation matrix that safely is.
+
+    An eigenvalue of -x shows errors of size x, so no eigenvalue is left below x, within `_FLOORS`. Raised only
+    to zero, they would claim exact dependences, which give Heywood cases and wild score weights.
+    """
     try:
-        np.linalg.cholesky(correlations - DEFINITE * np.eye(size))
+        np.linalg.cholesky(correlations - DEFINITE * np.eye(correlations.shape[-1]))
     except np.linalg.LinAlgError:
-        result = correlations.copy()
-        indefinite = np.linalg.eigvalsh(correlations)[..., 0] <= DEFINITE
-        result[indefinite] = nearest_definite(correlations[indefinite])
+        result, least = correlations.copy(), np.linalg.eigvalsh(correlations)[..., 0]
+        indefinite = least <= DEFINITE
+        result[indefinite] = nearest_correlations(correlations[indefinite], np.clip(-least[indefinite], *_FLOORS))
         return result
     return correlations
 
 
-def nearest_definite(correlations: Array) -> Array:
-    """For a stack: the nearest correlation matrices in least squares, with no eigenvalue under the floor (Higham 2002).
+def nearest_correlations(matrices: Array, floors: Array) -> Array:
+    """The nearest in least squares to each of (B, p, p) that has no eigenvalue under its floor (Higham 2002).
 
     The answer is R + diag(y) with its low eigenvalues raised, for the y that leaves a unit diagonal. Finding y
     is a smooth convex problem, whose gradient is the excess of that diagonal; the steps are Barzilai-Borwein's.
     """
-    nearest, shifted = np.empty_like(correlations), correlations.copy()
+    nearest, shifted = np.empty_like(matrices), matrices.copy()
     going = np.arange(len(shifted))
     step = earlier = np.zeros(shifted.shape[:2])
     for _ in range(_MOST_STEPS):
         values, vectors = np.linalg.eigh(shifted)
-        low = int((values < EIGENVALUE_FLOOR).sum(axis=1).max(initial=0))
-        lift = vectors[..., :low] * np.sqrt(np.maximum(EIGENVALUE_FLOOR - values[:, None, :low], 0))
+        shortfalls = np.maximum(floors[going, None] - values, 0)
+        low = int(shortfalls.any(axis=0).sum())
+        lift = vectors[..., :low] * np.sqrt(shortfalls[:, None, :low])
         nearest[going] = raised = shifted + lift @ lift.mT
         excess = diagonal(raised) - 1
         change = excess - earlier
