@@ -1,6 +1,6 @@
 """Classical exploratory factor analysis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,14 +19,14 @@ from fa_cli.core.arrays import Array
 from fa_cli.core.least_squares import best_least_squares, fit_least_squares, principal_components
 from fa_cli.core.likelihood import BestFit, Fits, best_dense, dense_parameters, fit_dense
 from fa_cli.core.likelihood.search import best_of
+from fa_cli.core.reliability import LEAST_LOADING
 from fa_cli.core.scores import component_scoring
 from fa_cli.model.data import Source
-from fa_cli.model.errors import DataError, UsageError
+from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.factors import FactorModel
-from fa_cli.model.result import Result, Table
+from fa_cli.model.result import Result, Streamed, Table
 from fa_cli.model.settings.efa import EfaSettings
 
-MOST_VARIABLES_WITH_EIGENVALUES = 500
 _DRAW_TOLERANCE = 1e-5
 _UNUSED = {"paf": ("starts",), "pca": ("starts", "tol", "max_iter", "scores")}
 
@@ -59,10 +59,11 @@ def efa(data: Source, settings: EfaSettings, run: Run) -> Result:
     tables = {
         **oriented.tables,
         **reliability_tables(sample, model, common_factors=not components),
-        **_eigenvalues(sample, model, reduced=not components),
+        **_eigenvalues(model, standardized=sample.standardized, reduced=not components),
         **intervals,
     }
     if not components:
+        _warn_of_weak_factors(model, run)
         return factor_result(sample, model, run, fit, tables)
     # That components explain all of a variable is no fault.
     result = factor_result(sample, model, run, fit | {"heywood": []}, tables)
@@ -99,16 +100,28 @@ def _refuse_empty(loadings: Array, sample: Sample) -> None:
     if real == 0:
         raise DataError("The variables are uncorrelated, so there is no factor to find.")
     if real < loadings.shape[1]:
-        raise DataError(f"The fit is exact with fewer factors, and the rest are empty. Use -m {real}.")
+        raise DataError(f"Fewer factors take up all the common variance, and the rest are empty. Use -m {real}.")
 
 
-def _eigenvalues(sample: Sample, model: FactorModel, *, reduced: bool) -> dict[str, Table]:
-    """Those of S and of S - Ψ."""
-    if len(sample.variables) > MOST_VARIABLES_WITH_EIGENVALUES:
-        return {}
-    assert model.uniquenesses is not None
-    matrices = {"correlation" if sample.standardized else "covariance": sample.covariances}
-    if reduced:
-        matrices["reduced"] = sample.covariances - np.diag(model.uniquenesses)
-    columns = {f"{name}_eigenvalue": np.linalg.eigvalsh(matrix)[::-1] for name, matrix in matrices.items()}
-    return {"eigenvalues": pd.DataFrame(columns, index=pd.RangeIndex(1, len(sample.variables) + 1, name="number"))}
+def _warn_of_weak_factors(model: FactorModel, run: Run) -> None:
+    salient = (np.abs(model.standardized_loadings) >= LEAST_LOADING).sum(axis=0)
+    if weak := [name for name, count in zip(model.factors, salient, strict=True) if count < 2]:
+        run.warn(
+            "weak_factor",
+            f"Fewer than two variables load {LEAST_LOADING} or more on {listed(weak)}. Such a factor is barely "
+            "determined: there may be too many factors.",
+        )
+
+
+def _eigenvalues(model: FactorModel, *, standardized: bool, reduced: bool) -> dict[str, Table]:
+    """Those of S and of S - Ψ, where S was kept."""
+
+    def table() -> Iterator[pd.DataFrame]:
+        assert model.covariances is not None and model.uniquenesses is not None
+        matrices = {"correlation" if standardized else "covariance": model.covariances}
+        if reduced:
+            matrices["reduced"] = model.covariances - np.diag(model.uniquenesses)
+        columns = {f"{name}_eigenvalue": np.linalg.eigvalsh(matrix)[::-1] for name, matrix in matrices.items()}
+        yield pd.DataFrame(columns, index=pd.RangeIndex(1, len(model.variables) + 1, name="number"))
+
+    return {} if model.covariances is None else {"eigenvalues": Streamed(table, per_row=False)}

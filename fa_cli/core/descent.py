@@ -17,6 +17,7 @@ _SUFFICIENT_DECREASE = 1e-4
 _ROUNDING = 1e-13
 _SHORTEST_STEP = 1e-9
 _FLATTEST = 1e-8
+_STEADY = 0.3
 
 
 class Point(NamedTuple):
@@ -86,7 +87,9 @@ def descend(
                 if new is not None and old is not None:
                     new[rejected] = old[rejected]
         if point.hessian is None:
-            memory.add(there - here, (trial.gradient - point.gradient) * free)
+            # A step over which the curvature itself changed much says little about the curvature here.
+            steady = np.abs(trial.curvature / point.curvature - 1).max(axis=1, keepdims=True) < _STEADY
+            memory.add(there - here, (trial.gradient - point.gradient) * (free & steady))
         here, point, length = there, trial, np.where(accepted, 1.0, length / 4)
     return found
 

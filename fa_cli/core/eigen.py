@@ -6,9 +6,14 @@ import numpy as np
 
 from fa_cli.core.arrays import Array
 
-_MOST_ROUNDS = 500
+INNER_REDUCTION = 0.25
+"""Enough within an outer search, whose every step starts from the vectors of the last."""
+_MOST_ROUNDS = 200
+_MOST_INNER_STEPS = 12
 _SPARE_VECTORS = 2
 _SMALL = 64
+_ROUGHEST = 0.01
+_TINY = 1e-300
 
 
 def worth_iterating(size: int, wanted: int) -> bool:
@@ -24,29 +29,54 @@ def first_guess(size: int, wanted: int) -> Array:
 def leading_eigenpairs(
     times: Callable[[Array], Array], guess: Array, wanted: int, *, tol: float, reduction: float = 0.0
 ) -> tuple[Array, Array]:
-    """Falling eigenvalues (B, k) and eigenvectors as rows (B, k, p), by LOBPCG (Knyazev 2001).
+    """Falling eigenvalues (B, k) and eigenvectors as rows (B, k, p), by a block Jacobi-Davidson method.
 
     `times` multiplies rows by the symmetric matrices. It stops when the first `wanted` residuals, relative to
     their eigenvalues, are under `tol` or have shrunk to `reduction` times those of `guess`. The later rows
-    only speed that up. Needs 3k ≤ p.
+    only speed that up. No eigenvalue is below its value in the span of `guess`. Needs 2k ≤ p.
     """
     size = guess.shape[1]
     basis = np.linalg.qr(guess.mT)[0].mT
     images = times(basis)
-    for round in range(_MOST_ROUNDS):
+    limits = None
+    for _ in range(_MOST_ROUNDS):
         values, mixing = np.linalg.eigh(basis @ images.mT)
-        values, mixing = values[:, : -size - 1 : -1], mixing[:, :, : -size - 1 : -1]
-        if round:
-            # Keep the best vectors, and the part of the earlier ones that they leave out.
-            earlier = np.broadcast_to(np.eye(mixing.shape[1], size), mixing.shape)
-            mixing = np.linalg.qr(np.concatenate([mixing, earlier], axis=2))[0]
-        basis, images = mixing.mT @ basis, mixing.mT @ images
-        residuals = images[:, :size] - values[:, :, None] * basis[:, :size]
-        errors = (np.sqrt(np.vecdot(residuals, residuals)) / np.maximum(np.abs(values), 1))[:, :wanted].max(axis=1)
-        if not round:
-            limits = np.maximum(tol, reduction * errors)
-        if (errors <= limits).all():
+        values, mixing = values[:, : -size - 1 : -1], mixing.mT[:, : -size - 1 : -1]
+        basis, images = mixing @ basis, mixing @ images
+        residuals = images - values[:, :, None] * basis
+        squares, units = np.vecdot(residuals, residuals), np.maximum(values**2, 1)
+        if limits is None:
+            first = np.sqrt(squares / units)[:, :wanted].max(axis=1, keepdims=True)
+            limits = np.maximum(tol, np.minimum(reduction * first, _ROUGHEST)) ** 2
+        allowed = (limits * units)[:, :wanted]
+        if (squares[:, :wanted] <= allowed).all():
             break
-        fresh = np.linalg.qr(np.concatenate([basis, residuals], axis=1).mT)[0].mT[:, -size:]
+        corrections = _corrections(times, basis, values, residuals, allowed / 2)
+        fresh = np.linalg.qr(np.concatenate([basis, corrections], axis=1).mT)[0].mT[:, size:]
         basis, images = np.concatenate([basis, fresh], axis=1), np.concatenate([images, times(fresh)], axis=1)
     return values, basis[:, :size]
+
+
+def _corrections(
+    times: Callable[[Array], Array], basis: Array, values: Array, residuals: Array, allowed: Array
+) -> Array:
+    """Rough solutions of (θ - A)t = r outside `basis`, by conjugate gradients.
+
+    A direction of negative curvature beats θ already, so a row that meets one keeps it. That also stops a row
+    from settling on an eigenvalue that is not among the largest.
+    """
+    solution, direction = np.zeros_like(residuals), residuals
+    squares = np.vecdot(residuals, residuals)
+    for _ in range(_MOST_INNER_STEPS):
+        bent = values[:, :, None] * direction - times(direction)
+        bent -= bent @ basis.mT @ basis
+        curvatures = np.vecdot(direction, bent)
+        convex = curvatures > 1e-6 * squares
+        lengths = (squares / np.maximum(np.where(convex, curvatures, 1e-6 * squares), _TINY))[:, :, None]
+        solution += lengths * direction
+        residuals = (residuals - lengths * bent) * convex[:, :, None]
+        earlier, squares = squares, np.vecdot(residuals, residuals)
+        if (squares[:, : allowed.shape[1]] <= allowed).all():
+            break
+        direction = residuals + (squares / np.maximum(earlier, _TINY))[:, :, None] * direction
+    return solution

@@ -12,16 +12,15 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.descent import Point, descend
-from fa_cli.core.eigen import first_guess, leading_eigenpairs, worth_iterating
+from fa_cli.core.eigen import INNER_REDUCTION, first_guess, leading_eigenpairs, worth_iterating
 from fa_cli.core.likelihood import UNIQUENESS_FLOOR, BestFit, Fits
 from fa_cli.core.likelihood.covariances import Correlations
 from fa_cli.core.likelihood.search import best_of, random_starts, unexplained_shares
 from fa_cli.core.parallel import SERIAL, Workers, chunks
 
 _CELLS_AT_ONCE = 200_000
-_INNER_REDUCTION = 0.03
 _FINEST = 1e-12
-_STARTS, _STARTS_WHEN_LARGE = 12, 2
+_STARTS = 12
 
 
 def fit_least_squares(
@@ -30,7 +29,7 @@ def fit_least_squares(
     uniquenesses: Array,
     *,
     root: bool = False,
-    tol: float = 1e-8,
+    tol: float = 1e-7,
     max_iter: int = 2000,
 ) -> Fits:
     """Minres for S (B, p, p) or (p, p), or roots of them, from uniquenesses (B, p) or (p,).
@@ -53,7 +52,7 @@ def fit_least_squares(
         curvature = np.maximum(1 - np.vecmat(np.sign(top), squares), 0.1) ** 2
         return Point(value, gradient, curvature, axes)
 
-    found = descend(partial(evaluate, _INNER_REDUCTION), start - floors, 0.0, tol=tol, max_iter=max_iter, reach=0.2)
+    found = descend(partial(evaluate, INNER_REDUCTION), start - floors, 0.0, tol=tol, max_iter=max_iter, reach=0.2)
     unique = found.parameters + floors
     values, axes = _principal_axes(scaled, factors, unique, found.by_product, tol, 0.0)
     gram = scaled.values @ scaled.values.mT if root else scaled.values
@@ -69,14 +68,14 @@ def best_least_squares(
     rng: np.random.Generator,
     starts: int | None = None,
     root: bool = False,
-    tol: float = 1e-8,
+    tol: float = 1e-7,
     max_iter: int = 2000,
     workers: Workers = SERIAL,
 ) -> BestFit:
     """The best minres fit to one S. The first start is principal axis factoring's: squared multiple correlations."""
     correlations = Correlations.of(covariances, root=root)
     ceilings = unexplained_shares(correlations)
-    starts = starts or (_STARTS_WHEN_LARGE if worth_iterating(len(ceilings), 1) else _STARTS)
+    starts = starts or (1 if worth_iterating(len(ceilings), 1) else _STARTS)
     points = np.vstack([ceilings, random_starts(rng, ceilings, factors, starts - 1)]) * correlations.deviations**2
 
     def fit(part: slice) -> Fits:

@@ -10,13 +10,12 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.descent import Point, descend
-from fa_cli.core.eigen import first_guess, leading_eigenpairs, worth_iterating
+from fa_cli.core.eigen import INNER_REDUCTION, first_guess, leading_eigenpairs, worth_iterating
 from fa_cli.core.likelihood.covariances import Correlations
 from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, Fits
 
 _MOST_VARIABLES_FOR_NEWTON = 200
 _REACH = 0.7
-_INNER_REDUCTION = 0.03
 
 
 def fit_profile(
@@ -30,7 +29,7 @@ def fit_profile(
     elif not worth_iterating(min(rows, variables), factors):
         found = run(partial(_from_all_pairs, correlations, factors), start)
     else:
-        found = run(partial(_from_top_pairs, correlations, factors, tol / 10, _INNER_REDUCTION), start)
+        found = run(partial(_from_top_pairs, correlations, factors, tol / 10, INNER_REDUCTION), start)
         last = _from_top_pairs(
             correlations, factors, tol, 0.0, found.parameters, np.arange(len(start)), found.by_product
         )

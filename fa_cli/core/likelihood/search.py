@@ -11,6 +11,7 @@ from fa_cli.core.parallel import SERIAL, Workers, chunks
 _SAME_OBJECTIVE = 1e-7
 _MOST_VARIABLES_INVERTED = 500
 _CELLS_AT_ONCE = 100_000
+_FEW_VARIABLES = 64
 _NEAR_HEYWOOD = 0.02
 _CLEAR_EIGENVALUE = 2.5
 
@@ -22,13 +23,13 @@ def best_dense(
     rng: np.random.Generator,
     starts: int | None = None,
     root: bool = False,
-    tol: float = 1e-7,
+    tol: float = 1e-6,
     max_iter: int = 500,
     workers: Workers = SERIAL,
 ) -> BestFit:
     """The best fit to one S (p, p), or to a root of it (rows, p).
 
-    Without `starts` it tries two, and more only if their fits show signs of other optima.
+    Without `starts` it tries one or two, and more only if their fits show signs of other optima.
     """
     correlations = Correlations.of(covariances, root=root)
     variables = covariances.shape[1]
@@ -40,18 +41,15 @@ def best_dense(
         )
 
     ceilings = unexplained_shares(correlations)
-    outcomes = fit_all(np.stack([(1 - 0.5 * factors / variables) * ceilings, np.ones(variables)])[:starts])
+    usual = np.stack([(1 - 0.5 * factors / variables) * ceilings, np.ones(variables)])
+    first = min(starts or (2 if variables <= _FEW_VARIABLES else 1), 2)
+    outcomes = fit_all(usual[:first])
     if starts is None:
-        settled = _settled(Fits.joined([fits for fits, _ in outcomes]), outcomes[0][1][0])
-        starts = 2 if settled else default_starts(variables)
-    if starts > 2:
-        outcomes += fit_all(random_starts(rng, ceilings, factors, starts - 2))
+        settled = _settled(Fits.joined([fits for fits, _ in outcomes]), outcomes[0][1][0], len(covariances))
+        starts = first if settled else 32 if variables <= 32 else 12 if variables <= _FEW_VARIABLES else 6
+    if starts > first:
+        outcomes += fit_all(np.vstack([usual[first:], random_starts(rng, ceilings, factors, starts - 2)]))
     return best_of(correlations.rescaled(Fits.joined([fits for fits, _ in outcomes])))
-
-
-def default_starts(variables: int) -> int:
-    """Fewer for many variables, where a start costs more and rival optima differ less."""
-    return 32 if variables <= 32 else 12 if variables <= 64 else 4
 
 
 def best_of(fits: Fits) -> BestFit:
@@ -95,13 +93,13 @@ def random_starts(rng: np.random.Generator, ceilings: Array, factors: int, count
     return points
 
 
-def _settled(fits: Fits, eigenvalues: Array) -> bool:
-    """Whether the starts agree on a proper solution whose last factor stands clear of the next."""
+def _settled(fits: Fits, eigenvalues: Array, rows: int) -> bool:
+    """Whether the first starts agree on a proper solution, with no rival for its last factor."""
     last, following = eigenvalues[-2:]
-    margin = 1.3 if following < _CLEAR_EIGENVALUE else 4.0
-    return bool(
-        fits.converged.all()
-        and np.ptp(fits.objective) < _SAME_OBJECTIVE
-        and fits.uniquenesses.min() > _NEAR_HEYWOOD
-        and last > max(_CLEAR_EIGENVALUE, margin * following)
-    )
+    variables = fits.uniquenesses.shape[1]
+    if not fits.converged.all() or np.ptp(fits.objective) > _SAME_OBJECTIVE or fits.uniquenesses.min() < _NEAR_HEYWOOD:
+        return False
+    if variables > _FEW_VARIABLES:
+        # Here optima differ by much only if a real factor was left out: one above the Marchenko-Pastur edge.
+        return bool(following < 1.1 * (1 + np.sqrt(variables / rows)) ** 2)
+    return bool(last > max(_CLEAR_EIGENVALUE, (1.3 if following < _CLEAR_EIGENVALUE else 4.0) * following))
