@@ -5,8 +5,12 @@ from typing import Any
 import numpy as np
 
 from fa_cli.analyses.run import Run
+from fa_cli.analyses.sample import Sample
 from fa_cli.model.errors import listed
 from fa_cli.model.factors import FactorModel
+
+_COLLINEAR = 0.01
+"""An eigenvalue of Φ below which the factors are not distinct."""
 
 
 def sparsity_facts(model: FactorModel, run: Run) -> dict[str, Any]:
@@ -14,9 +18,7 @@ def sparsity_facts(model: FactorModel, run: Run) -> dict[str, Any]:
     pattern = model.loadings != 0
     sizes = pattern.sum(axis=0)
     empty = [model.factors[k] for k in np.flatnonzero(sizes == 0)]
-    linked = np.count_nonzero(model.factor_correlations[:, sizes > 0], axis=1) > 1
-    # Two loadings give only their product, unless a correlation with another factor tells them apart.
-    thin = [model.factors[k] for k in np.flatnonzero((sizes > 0) & (sizes < np.where(linked, 2, 3)))]
+    thin = [model.factors[k] for k in np.flatnonzero((sizes > 0) & (sizes < 3))]
     unloaded = [model.variables[j] for j in np.flatnonzero(~pattern.any(axis=1))]
     if not pattern.any():
         run.warn("empty_factor", "Every loading is zero: the chosen model has no common factor.")
@@ -29,9 +31,27 @@ def sparsity_facts(model: FactorModel, run: Run) -> dict[str, Any]:
     if thin:
         run.warn(
             "thin_factor",
-            f"Too few variables load on {listed(thin)} to determine the size of those loadings: read them as "
-            "shared residual variance, not as a factor.",
+            f"Fewer than three variables load on {listed(thin)}, so the size of those loadings is poorly determined "
+            "or not at all. They may be shared residual variance rather than a factor.",
         )
     if unloaded and pattern.any():
         run.warn("unloaded_variable", f"No factor loads on {listed(unloaded)}: the chosen model leaves them unrelated.")
     return {"nonzero": int(pattern.sum()), "empty_factors": empty, "unloaded_variables": unloaded}
+
+
+def warn_of_collinear_factors(model: FactorModel, run: Run, remedy: str) -> None:
+    if (least := np.linalg.eigvalsh(model.factor_correlations)[0]) < _COLLINEAR:
+        run.warn(
+            "collinear_factors",
+            f"The factors are all but linearly dependent (their correlations have an eigenvalue of {max(least, 0):.1g}),"
+            f" so they cannot be read apart. {remedy}",
+        )
+
+
+def note_approximate_criterion(sample: Sample, criterion: str, run: Run) -> None:
+    if not sample.normal_theory:
+        run.note(
+            "approximate_criterion",
+            f"{criterion.upper()} treats these correlations as Pearson's from complete rows, so it may keep too many "
+            "loadings.",
+        )

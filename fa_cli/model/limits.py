@@ -8,3 +8,8 @@ MOST_VARIABLES_WRITTEN_SQUARE = 1_000
 MOST_STARTS = 100_000
 MOST_DRAWS = 1_000_000
 MOST_CONFIG_BYTES = 1_000_000
+MOST_GRID_CELLS = 2_500
+MOST_LOADINGS_IN_GRID = 100_000_000
+"""Cells x variables x factors, all of which a penalized path holds at once."""
+MOST_LOADINGS_IN_SEARCH = 50_000_000
+"""Starts x cardinalities x variables x factors, all of which a sparse search may hold at once."""
