@@ -17,7 +17,7 @@ SWING = "swing"
 """A statistic of every simulation, beside those of the families."""
 _FEWEST_SIDE_DRAWS = 200
 """For draws that set no interval: those that check the fit, or give the Monte Carlo value for comparison."""
-_CELLS_OF_SIDE_DRAWS = 5_000_000
+_CELLS_OF_SIDE_DRAWS = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,21 @@ class Calibration:
     bootstrap: Simulation
     """Made under every method, since only refits show whether the fit can support intervals."""
     monte_carlo: Simulation | None
+    families: Mapping[str, Family]
     facts: dict[str, Any]
+
+    def raised(self, family: str) -> tuple[float, float]:
+        """The critical value at 0.95 with the parameters taken as known, and with refits."""
+        known = bonferroni(0.95, self.families[family].tails)
+        if self.monte_carlo is not None:
+            # Heavy tails raise it rightly.
+            known = max(known, self.monte_carlo.critical_value(family, 0.95).value)
+        return known, self.bootstrap.critical_value(family, 0.95).value
 
 
 def calibrate(response: Response, families: Mapping[str, Family], settings: SpiSettings, run: Run) -> Calibration:
-    def simulated(sampler: Sampler, wanted: Mapping[str, Family], draws: int, label: str) -> Simulation:
-        statistics = {name: family.statistic for name, family in wanted.items()}
+    def simulated(sampler: Sampler, draws: int, label: str) -> Simulation:
+        statistics = {name: family.statistic for name, family in families.items()}
         statistics[SWING] = partial(swing, response.spread)
         cells = response.cells_per_draw
         return simulate(
@@ -45,14 +54,14 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
     run.decided(draws=draws)
     simulations = {}
     if draws and method == "bootstrap":
-        simulations[method] = bootstrap = simulated(response.bootstrap, families, draws, "Bootstrap")
+        simulations[method] = bootstrap = simulated(response.bootstrap, draws, "Bootstrap")
         affordable = max(_FEWEST_SIDE_DRAWS, fewest_draws(level), _CELLS_OF_SIDE_DRAWS // response.cells_per_draw)
         fixed_draws = min(draws, affordable)
     else:
-        bootstrap = simulated(response.bootstrap, {"scores": families["scores"]}, _FEWEST_SIDE_DRAWS, "Checking")
+        bootstrap = simulated(response.bootstrap, _FEWEST_SIDE_DRAWS, "Checking")
         fixed_draws = draws or 0
     if fixed_draws and response.monte_carlo is not None:
-        simulations["monte-carlo"] = simulated(response.monte_carlo, families, fixed_draws, "Monte Carlo")
+        simulations["monte-carlo"] = simulated(response.monte_carlo, fixed_draws, "Monte Carlo")
 
     facts: dict[str, dict[str, Any]] = {}
     for name, family in families.items():
@@ -75,4 +84,4 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
         "families": facts,
     }
     values = {name: each["critical_value"] for name, each in facts.items()}
-    return Calibration(values, bootstrap, simulations.get("monte-carlo"), overall)
+    return Calibration(values, bootstrap, simulations.get("monte-carlo"), families, overall)

@@ -84,4 +84,6 @@ def _calibrate_if_supported(
     if not fault and (fault := support.fault_of_refits(calibration, linear=fitted.linear is not None)):
         support.refuse(fault, factors, settings, run)
     support.require_finite(calibration)
+    if not fault and fitted.linear is not None:
+        support.warn_of_estimation_error(calibration, settings, run)
     return calibration, fault is None

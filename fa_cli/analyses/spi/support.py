@@ -6,7 +6,6 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.spi.calibration import SWING, Calibration
-from fa_cli.core.spi.critical import bonferroni
 from fa_cli.model.errors import DataError, listed
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.settings.spi import SpiSettings
@@ -18,6 +17,7 @@ HARMLESS_SWING = 1.35
 MOST_FAILED = 0.05
 MOST_INFLATION = 2.5
 """Of the critical value for all scores at 0.95, over its value with the parameters taken as known."""
+NOTABLE_INFLATION = 1.5
 FIRM_ANCHOR = 3.3
 """Roughly, the standard errors by which an anchor's diagonal loading must clear zero."""
 
@@ -42,14 +42,27 @@ def fault_of_refits(calibration: Calibration, *, linear: bool) -> str | None:
         return f"{refits.floored:,} of {refits.draws:,} refits are Heywood cases, with a uniqueness on the floor"
     if refits.failed > MOST_FAILED * refits.draws:
         return f"{refits.failed:,} of {refits.draws:,} refits failed"
-    value = refits.critical_value("scores", 0.95).value
-    plain = bonferroni(0.95, 2 * calibration.facts["families"]["scores"]["statements"])
-    if calibration.monte_carlo is not None:
-        # Heavy tails raise it rightly.
-        plain = max(plain, calibration.monte_carlo.critical_value("scores", 0.95).value)
+    plain, value = calibration.raised("scores")
     if linear and value > MOST_INFLATION * plain:
         return f"the factors are unstable, and refitting them raises the critical value from {plain:.1f} to {value:.1f}"
     return None
+
+
+def warn_of_estimation_error(calibration: Calibration, settings: SpiSettings, run: Run) -> None:
+    """Prediction errors take the parameters as known. Say so where that leaves out much of the error."""
+    raised = {family: calibration.raised(family) for family in calibration.families}
+    family, (plain, value) = max(raised.items(), key=lambda item: item[1][1] / item[1][0])
+    if value > NOTABLE_INFLATION * plain:
+        cost = (
+            "The simultaneous intervals allow for that, but se and the one-at-a-time intervals do not."
+            if settings.method == "bootstrap"
+            else f"--method {settings.method} leaves that out, so its intervals are too short. Use the bootstrap."
+        )
+        run.warn(
+            "estimation_error",
+            f"Error in the loadings and uniquenesses raises the critical value ({family}) from {plain:.1f} to "
+            f"{value:.1f}. {cost}",
+        )
 
 
 def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:

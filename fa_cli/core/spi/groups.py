@@ -8,8 +8,8 @@ import numpy as np
 from fa_cli.core.arrays import Array
 from fa_cli.core.spi.predictions import Draws, Response, Spread
 
-_POOLED_FREEDOM = 4
-"""A group's variance is its own, steadied by the pooled one as if by this many more rows."""
+_BORROWED_FREEDOM = 2
+"""A group's variance is its own, steadied by that of a typical group as if by this many more rows."""
 
 
 def group_sums(values: Array, sizes: Array) -> Array:
@@ -78,10 +78,13 @@ class Groups:
 
     def _spread(self, squares: Array) -> Spread:
         """From residual sums of squares (..., factors, groups)."""
-        pooled = np.maximum(squares.sum(axis=-1, keepdims=True) / self.freedom.sum(), 1e-30)
-        variances = (squares + _POOLED_FREEDOM * pooled) / (self.freedom + _POOLED_FREEDOM)
-        scale = np.sqrt(variances / self.sizes).mT
-        return Spread(scale, scale, pooled.mT, self.offsets) if self.within.shape[1] else Spread(scale, scale)
+        # Large groups do not outvote the rest on what is typical: small ones, which borrow most, may be unlike them.
+        weights = 1 / (self.freedom + _BORROWED_FREEDOM)
+        typical = np.maximum(squares @ weights / (self.freedom @ weights), 1e-30)[..., None]
+        scale = np.sqrt((squares + _BORROWED_FREEDOM * typical) * weights / self.sizes).mT
+        if not self.within.shape[1]:
+            return Spread(scale, scale)
+        return Spread(scale, scale, squares.sum(axis=-1)[..., None, :] / self.freedom.sum(), self.offsets)
 
 
 def shrunken(estimates: Array, standard_errors: Array) -> Array:

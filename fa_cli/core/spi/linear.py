@@ -91,15 +91,14 @@ class LinearModel:
         Write the n x (m + p) factors and standardized errors as G = QN + HU, where U is a Bartlett factor and H is
         uniform and orthogonal to Q. The refit sees only U, so H is needed only in m directions.
         """
-        (units, covariates), (variables, factors) = self.basis.shape, self.loadings.shape
-        freedom, to_printed = units - covariates, self.orientation.to_printed
-        triangle = bartlett_factors(rng, count, freedom, factors + variables)
-        along = rng.standard_normal((count, covariates, factors + variables))
+        (variables, factors), to_printed = self.loadings.shape, self.orientation.to_printed
+        triangle = bartlett_factors(rng, count, self._freedom, factors + variables)
+        along = rng.standard_normal((count, self.basis.shape[1], factors + variables))
         root, mean_errors = (
             part[..., :factors] @ self.loadings.T + part[..., factors:] * np.sqrt(self.uniquenesses)
             for part in (triangle, along)
         )
-        predictors = self._refit(root) if refit else self.fitted
+        predictors = self._refit(root if self._wide else root.mT @ root) if refit else self.fitted
         truth_across, truth_along = triangle[..., :factors] @ to_printed, along[..., :factors] @ to_printed
         across, along = root @ predictors.weights - truth_across, -truth_along
         if with_truth:
@@ -111,16 +110,35 @@ class LinearModel:
     def draws_from_rows(self, factors: Array, rows: Array, *, refit: bool = True) -> Draws:
         """Analyse simulated `rows` (draws, n, p), made with β = 0 from the uncorrelated `factors` (draws, n, m)."""
         mean_errors = self.basis.T @ rows
-        residuals = rows - self.basis @ mean_errors
-        predictors = self._refit(residuals) if refit else self.fitted
-        truth = factors @ self.orientation.to_printed
-        return self._draws(residuals @ predictors.weights - truth, truth, predictors, mean_errors)
+        if not refit:
+            predictors = self.fitted
+        elif self._wide:
+            predictors = self._refit(rows - self.basis @ mean_errors)
+        else:
+            predictors = self._refit(rows.mT @ rows - mean_errors.mT @ mean_errors)
+        truth = self.orientation.to_printed.T @ factors.mT
+        errors = predictors.weights.mT @ rows.mT
+        errors -= truth
+        errors -= (mean_errors @ predictors.weights).mT @ self._distinct_basis.T
+        return self._draws(errors.mT, truth.mT, predictors, mean_errors)
 
-    def _refit(self, root: Array) -> Predictors:
-        """REML fits, where root'root is the residual scatter."""
-        freedom = self.basis.shape[0] - self.basis.shape[1]
-        wide = freedom < len(self.loadings)
-        data = root / np.sqrt(freedom) if wide else root.mT @ root / freedom
+    @property
+    def _freedom(self) -> int:
+        return int(self.basis.shape[0] - self.basis.shape[1])
+
+    @property
+    def _wide(self) -> bool:
+        return self._freedom < len(self.loadings)
+
+    @property
+    def _distinct_basis(self) -> Array:
+        """With an intercept alone all rows are alike, and one of them broadcasts."""
+        return self.basis[:1] if self.basis.shape[1] == 1 else self.basis
+
+    def _refit(self, scatter: Array) -> Predictors:
+        """REML fits to the residual scatter, or to its root if the data are wide."""
+        wide = self._wide
+        data = scatter / (np.sqrt(self._freedom) if wide else self._freedom)
         variances = (data**2).sum(axis=1) if wide else diagonal(data)
         # Each variable starts with the share of unique variance that it has in the fit.
         shares = self.uniquenesses / (self.uniquenesses + (self.loadings**2).sum(axis=1))
@@ -142,15 +160,14 @@ class LinearModel:
         lower = np.linalg.cholesky(noise @ noise.mT - inside @ inside.mT)
         mixing = np.linalg.solve(lower.mT, across).mT
         columns: Array = mixing @ noise
-        shift = along.mT - mixing @ inside
-        columns += shift * self.basis[0] if self.basis.shape[1] == 1 else shift @ self.basis.T
+        columns += (along.mT - mixing @ inside) @ self._distinct_basis.T
         return columns.mT
 
     def _spread(self, error_covariances: Array, factor_correlations: Array) -> Spread:
         own = diagonal(error_covariances)[..., None, :]
         shared = np.maximum(diagonal(factor_correlations)[..., None, :] - own, 0)
         scale = np.sqrt(own)
-        return Spread(scale, scale, shared, self.basis[:1] if self.basis.shape[1] == 1 else self.basis)
+        return Spread(scale, scale, shared, self._distinct_basis)
 
     def _draws(self, errors: Array, truth: Array | None, predictors: Predictors, mean_errors: Array) -> Draws:
         return Draws(
