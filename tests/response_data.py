@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 THRESHOLDS = {
-    "five-point": [-1.5, -0.5, 0.5, 1.5],
+    "five-point": [-1.2, -0.4, 0.4, 1.2],
     "ceiling": [-1.9, -1.3, -0.7, 0.0],
     "binary": [0.0],
     "rare binary": [1.0],

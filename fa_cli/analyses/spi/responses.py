@@ -25,15 +25,16 @@ _COARSE = 7
 def choose_response(units: Units, factors: int, settings: SpiSettings, run: Run) -> tuple[str, str]:
     """The response model, and a sentence on why. What it cannot serve is refused."""
     counts = np.zeros(len(units.variables), dtype=int) if units.averaged else category_counts(units.values)
-    mostly_ordinal = 2 * np.count_nonzero(counts) > len(counts)
+    mostly_ordinal = 2 * int(np.count_nonzero(counts)) > len(counts)
     if settings.response == "ordinal" or (settings.response == "auto" and mostly_ordinal):
         _require_ordinal(units, counts, mostly_ordinal, settings)
         return "ordinal", _ordinal_reason(counts)
-    if coarse := units.sample.names((counts > 0) & (counts <= _COARSE)) if mostly_ordinal else []:
+    if coarse := units.sample.names((counts > 0) & (counts <= _COARSE)):
+        remedy = "--response ordinal models the categories." if mostly_ordinal else "--exclude leaves them out."
         run.warn(
             "ordinal_items",
             f"Items with few categories are taken as continuous: {listed(coarse, 4)}. Such intervals can cover far "
-            "less often than they claim, above all at a floor or ceiling. --response ordinal models the categories.",
+            f"less often than they claim, above all at a floor or ceiling. {remedy}",
         )
     if settings.response == "resample" and settings.method == "bonferroni":
         raise UsageError("--method bonferroni takes normal quantiles, so it cannot serve --response resample.")

@@ -110,7 +110,7 @@ class _Predictions:
         variances = np.average((values - means) ** 2, axis=0, weights=weights)
         spread = Spread(*(self._reach(means, side * deviate) / deviate for side in (-1, 1)))
         centres, centred = means.astype(np.float32), (self.quantiles - means[..., None]).astype(np.float32)
-        floored = (refits.uniquenesses <= UNIQUENESS_FLOOR * (1 + 1e-6)).any(axis=1)
+        floored = refits.uniquenesses.min(axis=1) <= UNIQUENESS_FLOOR * (1 + 1e-6)
 
         def single_limits(level: float) -> tuple[Array, Array]:
             z = NormalDist().inv_cdf((1 + level) / 2)

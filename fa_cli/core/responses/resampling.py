@@ -58,7 +58,7 @@ class Population:
     scales: RowScales | None = None
 
     @classmethod
-    def of(cls, model: LinearModel) -> Self:
+    def of(cls, model: LinearModel) -> "Population":
         # Shapes are taken along the printed factors, or the uncorrelated ones nearest to them.
         turn = nearest_orthonormal(model.orientation.to_printed)
         split = Split.of(model.loadings @ turn, model.uniquenesses)
@@ -66,7 +66,7 @@ class Population:
         copies = min(max(_CELLS_IN_COPIES // (rows * variables), 1), _MOST_COPIES)
         factors = uncorrelated(_with_longer_tails(split.factors(model.residuals), copies)) @ turn.T
 
-        def population(errors: Parts, scales: RowScales | None = None) -> Self:
+        def population(errors: Parts, scales: RowScales | None = None) -> "Population":
             scaled = _with_longer_tails(errors, copies) * split.deviations
             return cls(model.loadings, factors.T.copy(), scaled.T.copy(), scales)
 
@@ -137,4 +137,5 @@ def _togetherness(errors: Array) -> Array:
     width = errors.shape[1]
     products: Array = (sizes.sum(axis=1) ** 2 - (sizes**2).sum(axis=1)) / (width * (width - 1))
     # Less the part that follows the row's mean size, which is zero on average and is most of the noise.
-    return products - 2 * (sizes.mean(axis=1) - 1)
+    products -= 2 * (sizes.mean(axis=1) - 1)
+    return products
