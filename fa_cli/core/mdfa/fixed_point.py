@@ -47,7 +47,7 @@ def fixed_point(covariances: Array, loadings: Array, *, tol: float, max_iter: in
     loss = (loadings * (gradient @ loadings)).sum(axis=(1, 2))
     loss -= (np.linalg.solve(transport, gradient) * covariances).sum(axis=(1, 2))
     mixing = np.tile(np.eye(factors), (count, 1, 1))
-    return MdfaFits(loadings, uniquenesses, mixing, np.maximum(loss, 0), converged, iterations)
+    return MdfaFits(loadings, uniquenesses, mixing, loadings.copy(), np.maximum(loss, 0), converged, iterations)
 
 
 def _iterate(

@@ -4,15 +4,14 @@ Row j of B = [ΛW D] is written as a length times a direction. When variances di
 more sharply than the direction, and only these coordinates let each have its own scale.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from fa_cli.core.arrays import Array
 from fa_cli.core.descent import Point, descend
 from fa_cli.core.mdfa.criterion import Criterion
+from fa_cli.core.mdfa.stack import Stack
 
 TOL = 1e-7
 MAX_ITER = 5000
@@ -20,32 +19,32 @@ _LEAST_START = 0.01
 
 
 @dataclass(frozen=True)
-class MdfaFits:
+class MdfaFits(Stack):
     """A stack of B fits."""
 
     loadings: Array
     uniquenesses: Array
     mixing: Array
     """W, with rows of unit length: Φ = WW'."""
+    with_common: Array
+    """X'F/n for the uncorrelated factors behind ΛW. Where every loading is free, it equals Λ."""
     loss: Array
     converged: Array
     iterations: Array
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    def __getitem__(self, which: Array | slice) -> Self:
-        return type(self)(*(getattr(self, each.name)[which] for each in fields(self)))
-
-    def __setitem__(self, which: Array | slice, other: Self) -> None:
-        for each in fields(self):
-            getattr(self, each.name)[which] = getattr(other, each.name)
 
 
 def same_loss(variances: Array) -> float:
     """Losses closer than this are taken for one optimum."""
     return 1e-7 * float(np.median(variances))
+
+
+def firmness(loadings: Array, uniquenesses: Array) -> Array:
+    """Roughly the share of a loading's squared error that shows in the loss. The scores absorb the rest."""
+    pull = (loadings**2).sum(axis=1, keepdims=True) / (uniquenesses + uniquenesses.mean(axis=1, keepdims=True))[
+        ..., None
+    ]
+    share: Array = np.maximum(pull / (1 + pull), 0.2)
+    return share
 
 
 def minimize(
@@ -89,20 +88,21 @@ def minimize(
             slopes.append(by_common * allowed[which])
         else:
             slopes += [by_common @ mix.mT * allowed[which], pattern.mT @ by_common]
-        return Point(scored.loss / unit, _packed(*slopes) * (2 / unit), curvature[which], np.empty((len(which), 0)))
+        return Point(scored.loss / unit, _packed(*slopes) * (2 / unit), curvature[which], scored.with_common)
 
     shares = np.maximum(uniquenesses / variances, _LEAST_START * fresh)
     pattern = loadings / deviations[..., None]
     # A variable is tied to another about as firmly as the smaller of their variances.
     ties = np.minimum(variances[:, :, None], variances[:, None, :]).sum(axis=2) - variances
     by_direction = np.minimum(ties / 2, variances) / unit
-    bends = [variances / unit, by_direction, np.repeat(by_direction, factors, axis=1)]
+    by_loading = by_direction[..., None] * firmness(pattern, shares)
+    bends = [0.8 * variances / unit, 0.7 * by_direction, by_loading]
     common = pattern if mixing is None else pattern @ mixing
     start = [np.sqrt(np.vecdot(common, common) + shares), np.sqrt(shares), pattern]
     if mixing is not None:
-        bends.append(np.repeat((by_direction[..., None] * pattern**2).sum(axis=1) / 2 + 0.1, factors, axis=1))
+        bends.append(np.repeat((by_loading * pattern**2).sum(axis=1) + 0.05, factors, axis=1))
         start.append(mixing)
-    curvature = _packed(*bends)
+    curvature = 2 * _packed(*bends)
     found = descend(evaluate, _packed(*start), -np.inf, tol=tol, max_iter=max_iter, reach=np.sqrt(curvature.max()))
 
     lengths, unique, pattern, mix = split(found.parameters)
@@ -113,6 +113,7 @@ def minimize(
         pattern * stretch[..., None] * sizes.mT,
         (unique * stretch) ** 2,
         mix / sizes,
+        found.by_product,
         np.maximum(found.value, 0) * unit,
         found.converged,
         found.iterations,

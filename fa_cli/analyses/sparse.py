@@ -1,0 +1,137 @@
+"""Sparse factor analysis by cardinality-constrained MDFA."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.fit_indices import fit_indices
+from fa_cli.analyses.mdfa_scores import exact_score_tables, mdfa_model, require_exact_scores
+from fa_cli.analyses.run import Run, analysis
+from fa_cli.analyses.sample import choose_factors, load_sample
+from fa_cli.analyses.solution import factor_result, model_tables
+from fa_cli.analyses.sparsity import note_approximate_criterion, sparsity_facts, warn_of_collinear_factors
+from fa_cli.core.ordering import standard_order
+from fa_cli.core.sparse import Effort, SparsePath, fit_sparse, most_loadings
+from fa_cli.core.sparse.path import NEIGHBOURS
+from fa_cli.model.data import Source
+from fa_cli.model.errors import UsageError, counted, listed
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.limits import MOST_LOADINGS_IN_SEARCH
+from fa_cli.model.result import Result, Table
+from fa_cli.model.settings.sparse import SparseSettings
+
+
+@analysis(SparseSettings)
+def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
+    """Fit MDFA with exactly c nonzero loadings, and choose c by the maximum likelihood refit of each pattern.
+
+    `data` is a DataFrame, an array or a file name, and holds rows or a correlation or covariance matrix.
+    """
+    _refuse_conflicts(settings)
+    sample = load_sample(data, settings, run)
+    if settings.cardinality is None:
+        sample.require_n_obs(f"Choosing the number of loadings by {settings.criterion.upper()}")
+        note_approximate_criterion(sample, settings.criterion, run)
+    factors = choose_factors(sample, settings, run)
+    _refuse_sizes(settings, len(sample.variables), factors)
+    if settings.scores == "exact":
+        require_exact_scores(sample, factors)
+    path = fit_sparse(
+        sample.covariances,
+        sample.n_obs,
+        factors,
+        rng=run.rng("fit"),
+        oblique=settings.oblique,
+        criterion=settings.criterion,
+        cardinality=settings.cardinality,
+        every=settings.all_cardinalities,
+        workers=run.workers,
+        **settings.search(),
+    )
+    found, row = path.estimates, path.chosen
+    model = mdfa_model(sample, found.loadings, found.uniquenesses, settings.scores, found.factor_correlations)
+    order = standard_order(found.loadings, found.factor_correlations)
+    refit = replace(model, scoring=None, **vars(path.refit)).transformed(order)
+    model = model.transformed(order)
+    fit: dict[str, Any] = {
+        "objective": path.candidate_loss[row],
+        "converged": bool(path.converged[row]),
+        "iterations": path.iterations,
+        "starts": path.starts,
+        "starts_at_best": path.starts_at_best,
+        "cardinality": path.cardinalities[row],
+        "cardinalities_fitted": np.isfinite(path.loss).sum(),
+        "cardinalities_ruled_out": np.isnan(path.loss).sum(),
+        **sparsity_facts(model, run),
+        **fit_indices(sample, refit, int(path.parameters[row])),
+    }
+    fit["ebic"] = None
+    if fit["bic"] is not None:
+        fit |= {name: values[row] for name, values in path.criteria.items()}
+    warn_of_collinear_factors(model, run, "Use fewer factors or fewer loadings.")
+    _warn_of_refit(model, refit, run)
+    of_refit = model_tables(replace(refit, covariances=None))
+    tables: dict[str, Table] = {
+        "path": _path_table(path),
+        **{f"refit_{name}": of_refit[name] for name in ("loadings", "uniquenesses", "factor_correlations")},
+    }
+    if settings.scores == "exact":
+        tables |= exact_score_tables(sample, model, run)
+    return factor_result(sample, model, run, fit, tables)
+
+
+def _refuse_conflicts(settings: SparseSettings) -> None:
+    if settings.cardinality is None:
+        return
+    if settings.all_cardinalities:
+        raise UsageError("--cardinality fits one number of loadings, and --all-cardinalities every one. Give only one.")
+    if settings.criterion != "bic":
+        raise UsageError("--criterion chooses the number of loadings, which --cardinality has fixed. Give only one.")
+
+
+def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> None:
+    most = most_loadings(variables, factors, oblique=settings.oblique)
+    size = f"{variables:,} variables and {counted(factors, 'factor')}"
+    if settings.cardinality is not None and settings.cardinality > most:
+        raise UsageError(
+            f"With {size}, at most {most:,} loadings are identified, not {settings.cardinality:,}. "
+            f"Use --cardinality {most} or fewer."
+        )
+    searched = most if settings.cardinality is None else 3 * (2 * NEIGHBOURS + 1)
+    if (
+        held := Effort.of(variables, settings.starts).starts * searched * variables * factors
+    ) > MOST_LOADINGS_IN_SEARCH:
+        raise UsageError(
+            f"A search with {size} could hold {held:,} loadings, and the limit is {MOST_LOADINGS_IN_SEARCH:,}. "
+            "Use fewer --starts or factors, one --cardinality, or fa penalized."
+        )
+
+
+def _warn_of_refit(model: FactorModel, refit: FactorModel, run: Run) -> None:
+    if names := [name for name in refit.heywood_cases if name not in model.heywood_cases]:
+        run.warn(
+            "refit_heywood",
+            f"Heywood case in the maximum likelihood refit: next to no unique variance is left for {listed(names)}, "
+            "so the fit indices are approximate.",
+        )
+
+
+def _path_table(path: SparsePath) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {
+            "loss": path.loss,
+            **path.criteria,
+            "bound": path.bound,
+            "status": np.where(np.isnan(path.loss), "ruled_out", "fitted"),
+            "factors": pd.array(path.factors, dtype="Int64"),
+            "candidate_loss": path.candidate_loss,
+            "discrepancy": path.discrepancy,
+            "parameters": pd.array(path.parameters, dtype="Int64"),
+            "converged": pd.array(path.converged, dtype="boolean"),
+            "chosen": np.arange(len(path.loss)) == path.chosen,
+        }
+    )
+    table.insert(0, "cardinality", path.cardinalities)
+    return table

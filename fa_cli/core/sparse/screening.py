@@ -1,0 +1,112 @@
+"""The cheap problem: which c loadings, in which orientation, come closest to a given p x m matrix A?
+
+It minimizes ‖A - ΛW‖² over Λ with c nonzero entries and over W, which is a rotation or, for correlated factors, has
+rows of unit length. For A = X'F/n this is the published loading step with the orientation set free. It needs no p x p
+work, so it can sift hundreds of starts.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.mdfa.stack import Stack
+
+_TINY = 1e-12
+_MOST_ROUNDS = 30
+_SETTLED = 1e-4
+_DAMPING = 0.03
+
+
+@dataclass(frozen=True)
+class Screened(Stack):
+    loadings: Array
+    mixing: Array
+    distance: Array
+
+
+def largest(sizes: Array, counts: Array) -> Array:
+    """A mask of exactly `counts` (B,) cells in each matrix of `sizes`: the largest, and the first among equals."""
+    flat = sizes.reshape(len(sizes), sizes.shape[1] * sizes.shape[2])
+    cut = np.sort(flat, axis=1)[np.arange(len(flat)), -counts][:, None]
+    mask = flat >= cut
+    for row in np.flatnonzero(mask.sum(axis=1) > counts):
+        tied = np.flatnonzero(flat[row] == cut[row])
+        mask[row, tied[counts[row] - mask[row].sum() :]] = False
+    shaped: Array = mask.reshape(sizes.shape)
+    return shaped
+
+
+def restricted(values: Array, mask: Array) -> Array:
+    """Zero outside `mask` and nonzero inside it, so that the loadings alone tell the pattern."""
+    return np.where(mask, np.where(values == 0, _TINY * np.abs(values).max(initial=_TINY), values), 0.0)
+
+
+def pattern_keys(loadings: Array) -> Array:
+    """A 64-bit hash of each pattern of zeros in a stack, whatever the order of its columns."""
+    columns = _variable_codes(loadings.shape[1]) @ (loadings != 0)
+    keys: Array = (columns * (columns ^ (columns >> 29))).sum(axis=1)
+    return keys
+
+
+@cache
+def _variable_codes(variables: int) -> Array:
+    return np.random.default_rng(0).integers(2**64, size=variables, dtype=np.uint64)
+
+
+def screen(target: Array, mixing: Array, counts: Array, *, oblique: bool) -> Screened:
+    """From each start W of a stack, with its own number of nonzero loadings, for the one `target` A."""
+    loadings = target @ np.linalg.inv(mixing)
+    found = Screened(np.empty_like(loadings), np.empty_like(mixing), np.full(len(mixing), np.inf))
+    live = np.arange(len(mixing))
+    for _ in range(_MOST_ROUNDS):
+        if oblique:
+            loadings, mixing = _oblique_round(target, loadings, mixing, counts[live])
+            distance = ((target - loadings @ mixing) ** 2).sum(axis=(1, 2))
+            turned = mixing
+        else:
+            loadings, distance, turned = _orthogonal_round(target, mixing, counts[live])
+        gain = found.distance[live] - distance
+        better = gain > 0
+        found[live[better]] = Screened(loadings, mixing, distance)[better]
+        going = gain > _SETTLED * distance + _TINY * (target**2).sum()
+        if not going.any():
+            break
+        live, loadings, mixing = live[going], loadings[going], turned[going]
+    return found
+
+
+def _orthogonal_round(target: Array, mixing: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """Keep the largest of AW', and turn W by a damped Newton step in each plane.
+
+    The Procrustes step is the same with every loading counted as a zero, which makes it crawl when zeros are few.
+    """
+    rotated = target @ mixing.mT
+    squares = rotated**2
+    mask = largest(squares, counts)
+    dropped = rotated * ~mask
+    slope = dropped.mT @ rotated
+    bend = (~mask + _DAMPING).mT @ squares
+    half_turn = (slope - slope.mT) / (2 * (bend + bend.mT) + _TINY * squares.sum(axis=(1, 2), keepdims=True))
+    turned = 2 * np.linalg.solve(np.eye(mixing.shape[1]) + half_turn, mixing) - mixing
+    return restricted(rotated, mask), diagonal(slope).sum(axis=1), turned
+
+
+def _oblique_round(target: Array, loadings: Array, mixing: Array, counts: Array) -> tuple[Array, Array]:
+    """Keep the loadings that would be largest if each moved alone, sweep towards their least squares values, and
+    solve for W. Its rows need no constraint, since the columns of Λ can take up their lengths.
+    """
+    correlations = mixing @ mixing.mT
+    structure = target @ mixing.mT
+    mask = largest((loadings + structure - loadings @ correlations) ** 2, counts)
+    loadings = loadings * mask
+    for k in 2 * list(range(mixing.shape[1])):
+        loadings[:, :, k] += mask[:, :, k] * (structure[:, :, k] - np.matvec(loadings, correlations[:, k]))
+    # The ridge keeps the row of an empty factor as it was.
+    ridge = 1e-6 * (target**2).sum()
+    mixing = np.linalg.solve(
+        loadings.mT @ loadings + ridge * np.eye(mixing.shape[1]), loadings.mT @ target + ridge * mixing
+    )
+    lengths = np.linalg.norm(mixing, axis=2, keepdims=True)
+    return restricted(loadings * lengths.mT, mask), mixing / lengths

@@ -1,0 +1,206 @@
+"""Finding the pattern with the lowest loss at each cardinality, for one number of factors.
+
+The best few sifted patterns of each cardinality are fitted. Every fit that leads its cardinality, or comes second,
+then offers its neighbours a start, until nothing improves.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.mdfa import MdfaFit, MdfaFits
+from fa_cli.core.mdfa.criterion import Criterion
+from fa_cli.core.mdfa.minimize import firmness, minimize, same_loss
+from fa_cli.core.mdfa.stack import Stack
+from fa_cli.core.parallel import Workers, chunks
+from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, restricted
+from fa_cli.core.sparse.sifting import Sieve
+from fa_cli.core.sparse.starts import most_loadings, saturated
+
+_SEARCH_TOL, _SEARCH_STEPS = 1e-3, 40
+_PATH_STEPS = 200
+_CELLS_AT_ONCE = 40_000
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How wide the search is. By default it narrows as fits get dearer, where patterns also differ less in loss."""
+
+    starts: int
+    """Screened for each cardinality in each generation."""
+    finalists: int
+    """Fitted for each cardinality."""
+    leaders: int
+    """Kept for each cardinality, to offer starts."""
+    reach: int
+    """How many loadings an offer may add or drop."""
+    optimism: float
+    """An offer is tried if it would lead with its estimated gains this much larger, and its costs this much smaller."""
+    tol: float
+    """Of the fits along the path. It leaves an error of roughly p tol² in the loss."""
+
+    @classmethod
+    def of(cls, variables: int, starts: int | None) -> "Effort":
+        starts = starts or int(np.clip(240 // variables, 1, 6))
+        wide = starts >= 5
+        return cls(
+            starts,
+            max(1, starts if wide else starts // 2),
+            1 + wide,
+            1 + wide,
+            1.8 if wide else 1.1,
+            1e-4 if variables <= 100 else _SEARCH_TOL,
+        )
+
+
+@dataclass(frozen=True)
+class Starts(Stack):
+    loadings: Array
+    uniquenesses: Array
+    mixing: Array
+
+
+class Search:
+    """The best fits found so far. `cover` adds cardinalities, and may improve those that were covered before."""
+
+    def __init__(
+        self,
+        criterion: Criterion,
+        dense: MdfaFit,
+        effort: Effort,
+        rng: np.random.Generator,
+        workers: Workers,
+        *,
+        oblique: bool,
+    ) -> None:
+        self.criterion, self.dense, self.effort, self.workers, self.oblique = criterion, dense, effort, workers, oblique
+        self.variables, self.factors = dense.loadings.shape
+        self.most = most_loadings(self.variables, self.factors, oblique=oblique)
+        self.sieve = Sieve(dense, rng, workers, oblique=oblique)
+        self.leaders: dict[int, list[MdfaFits]] = {}
+        self.tried: set[int] = set()
+        self.unpolished: set[int] = set()
+        self.same = same_loss(criterion.variances)
+
+    def best(self, cardinalities: Sequence[int]) -> MdfaFits:
+        return MdfaFits.joined([self.leaders[count][0] for count in cardinalities])
+
+    def glance(self, cardinalities: Array) -> Starts:
+        """One screened pattern for each cardinality, with no fit."""
+        return self._from_dense(self.sieve.glance(cardinalities))
+
+    def cover(self, cardinalities: Sequence[int], boost: int = 1) -> None:
+        """Search these rising cardinalities, `boost` times as widely as usual."""
+        wanted = np.array(cardinalities)
+        earlier = [fits[0] for count, fits in self.leaders.items() if np.abs(wanted - count).min() <= self.effort.reach]
+        found = self.sieve.sift(wanted, boost * self.effort.starts, boost * self.effort.finalists)
+        starts = self._untried(self._from_dense(found))
+        if self.most in wanted:
+            starts = Starts.joined([starts, self._from_dense(saturated(self.dense.loadings, oblique=self.oblique))])
+        risen = self._promoted(starts) + earlier
+        while risen:
+            risen = self._promoted(self._offers(MdfaFits.joined(risen)))
+        self.polish(sorted(self.unpolished), self.effort.tol, _PATH_STEPS)
+
+    def polish(self, cardinalities: Sequence[int], tol: float, max_iter: int) -> None:
+        """Carry these leading fits on to `tol`, and then see that the loss never rises with the cardinality."""
+        if cardinalities:
+            best = self.best(cardinalities)
+            fits = self._fitted(Starts(best.loadings, best.uniquenesses, best.mixing), tol, max_iter, fresh=False)
+            fits.iterations[...] += best.iterations
+            for at, count in enumerate(cardinalities):
+                self.leaders[count][0] = fits[at : at + 1]
+        self.unpolished.clear()
+        for fewer, count in pairwise(sorted(self.leaders)):
+            smaller = self.leaders[fewer][0]
+            if smaller.loss[0] < self.leaders[count][0].loss[0] - self.same / 1000:
+                # Short steps down the slope cannot raise the loss, and neither can the fit from there.
+                held, step = smaller.loadings != 0, _slope(smaller) / self.factors
+                mask = largest(np.where(held, np.inf, step**2), np.array([count]))
+                start = Starts(restricted(smaller.loadings + step, mask), smaller.uniquenesses, smaller.mixing)
+                self.leaders[count][0] = self._fitted(start, self.effort.tol, _PATH_STEPS, fresh=False)
+
+    def _from_dense(self, found: Screened) -> Starts:
+        lost = ((self.dense.loadings - found.loadings @ found.mixing) ** 2).sum(axis=2)
+        return Starts(found.loadings, self.dense.uniquenesses + lost / 2, found.mixing)
+
+    def _untried(self, starts: Starts) -> Starts:
+        first = {key: at for at, key in enumerate(pattern_keys(starts.loadings).tolist()) if key not in self.tried}
+        self.tried.update(first)
+        return starts[np.array(list(first.values()), dtype=int)]
+
+    def _offers(self, fits: MdfaFits) -> Starts:
+        """Each fit's pattern for nearby cardinalities, where that has a chance of leading.
+
+        X'F/n is pulled towards the fit's zeros, so taking its largest entries would hardly ever change the pattern.
+        Dividing by the firmness undoes that pull.
+        """
+        held = fits.loadings != 0
+        counts = held.sum(axis=(1, 2))
+        firm = firmness(fits.loadings, fits.uniquenesses)
+        values = np.where(held, fits.loadings, _slope(fits) / firm)
+        worth = values**2 * firm
+        if not self.oblique:
+            # A factor's only loading can pass to the uniqueness at no cost.
+            worth[held & (held.sum(axis=1, keepdims=True) == 1)] = 0
+        reach = range(-self.effort.reach, self.effort.reach + 1)
+        pairs = [
+            (at, count + step) for at, count in enumerate(counts) for step in reach if count + step in self.leaders
+        ]
+        sources, wanted = np.array(pairs).T
+        worth, held = worth[sources], held[sources]
+        masks = largest(worth, wanted)
+        costs, gains = ((worth * cells).sum(axis=(1, 2)) for cells in (held & ~masks, masks & ~held))
+        hopes = fits.loss[sources] + costs / self.effort.optimism - gains * self.effort.optimism
+        hopeful = hopes < np.array([self.leaders[count][0].loss[0] for count in wanted]) - self.same
+        sources, masks = sources[hopeful], masks[hopeful]
+        freed = (fits.loadings[sources] ** 2 * ~masks).sum(axis=2)
+        offers = Starts(
+            restricted(values[sources], masks), fits.uniquenesses[sources] + 0.7 * freed, fits.mixing[sources]
+        )
+        return self._untried(offers)
+
+    def _fitted(self, starts: Starts, tol: float, max_iter: int, *, fresh: bool = True) -> MdfaFits:
+        def work(part: slice) -> MdfaFits:
+            own = starts[part]
+            mixing = own.mixing if self.oblique else None
+            return minimize(
+                self.criterion,
+                own.loadings,
+                own.uniquenesses,
+                mixing,
+                tol=tol,
+                max_iter=max_iter,
+                sparse=True,
+                fresh=fresh,
+            )
+
+        parts = chunks(len(starts), _CELLS_AT_ONCE // self.variables**2)
+        return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns"))
+
+    def _promoted(self, starts: Starts) -> list[MdfaFits]:
+        """Fit the starts, and give those that take a place among the leaders of their cardinality."""
+        if not len(starts):
+            return []
+        fits = self._fitted(starts, _SEARCH_TOL, _SEARCH_STEPS)
+        risen = []
+        for at in fits.loss.argsort(kind="stable"):
+            fit = fits[at : at + 1]
+            count = int(np.count_nonzero(fit.loadings))
+            leaders = self.leaders.setdefault(count, [])
+            place = sum(leader.loss[0] <= fit.loss[0] + self.same for leader in leaders)
+            if place < self.effort.leaders:
+                leaders[place:] = [fit, *leaders[place : self.effort.leaders - 1]]
+                risen.append(fit)
+            if place == 0:
+                self.unpolished.add(count)
+        return risen
+
+
+def _slope(fits: MdfaFits) -> Array:
+    """How far each loading would move on its own, with the scores held fixed."""
+    slope: Array = (fits.with_common - fits.loadings @ fits.mixing) @ fits.mixing.mT
+    return slope

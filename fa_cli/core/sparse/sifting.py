@@ -1,0 +1,108 @@
+"""Sifting orientations of the dense fit on the cheap problem, for the patterns that are worth fitting.
+
+Even the cheap problem has many optima, and the best often have narrow basins that random starts miss. So the starts
+evolve: each generation shakes the best orientations of nearby cardinalities, until few cardinalities gain.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, nearest_orthonormal, random_orthonormal
+from fa_cli.core.mdfa import MdfaFit
+from fa_cli.core.mdfa.minimize import firmness
+from fa_cli.core.parallel import Workers, chunks
+from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, restricted, screen
+from fa_cli.core.sparse.starts import simple_orientations
+
+_MOST_GENERATIONS = 8
+_GAIN, _GAINING_SHARE = 0.005, 0.03
+_PARENTS, _PARENT_REACH = 3, 6
+_SHAKE = (0.05, 0.5)
+_CELLS_AT_ONCE = 40_000
+
+
+class Sieve:
+    """Keeps the orientations that did well, so that later calls of `sift` build on them."""
+
+    def __init__(self, dense: MdfaFit, rng: np.random.Generator, workers: Workers, *, oblique: bool) -> None:
+        self.target, self.rng, self.workers, self.oblique = dense.loadings, rng, workers, oblique
+        self.weights = firmness(dense.loadings[None], dense.uniquenesses[None])
+        self.pool = simple_orientations(dense.loadings, rng, oblique=oblique)
+        self.arrivals: Counter[tuple[int, int]] = Counter()
+        """How many starts ended at each cardinality and pattern."""
+
+    def glance(self, cardinalities: Array) -> Screened:
+        """One pattern for each cardinality, from the orientations known so far."""
+        return self._screened(*self._borrowed(self.pool, cardinalities))
+
+    def sift(self, cardinalities: Array, starts: int, keep: int) -> Screened:
+        """Up to `keep` distinct patterns for each of the rising `cardinalities`, from `starts` each a generation."""
+        size = self.target.shape[1]
+        owners = np.repeat(np.arange(len(cardinalities)), starts)
+        trials = random_orthonormal(self.rng, len(owners), size, size)
+        kept = self.glance(cardinalities)
+        lowest = np.full(len(cardinalities), np.inf)
+        for _ in range(_MOST_GENERATIONS if size > 1 else 0):
+            own = self._screened(trials, cardinalities[owners])
+            borrowed = self._screened(*self._borrowed(own.mixing, cardinalities))
+            kept, ranks = _best(Screened.joined([kept, own, borrowed]), max(keep, _PARENTS))
+            first = np.flatnonzero(ranks == 0)
+            gaining = kept.distance[first] < lowest * (1 - _GAIN) - 1e-10 * (self.target**2).sum()
+            lowest = kept.distance[first]
+            if gaining.mean() < _GAINING_SHARE:
+                break
+            near = (owners + self.rng.integers(-_PARENT_REACH, _PARENT_REACH + 1, len(owners))).clip(0, len(first) - 1)
+            choices = np.minimum(np.diff(first, append=len(ranks)), _PARENTS)
+            trials = self._shaken(kept.mixing[first[near] + self.rng.integers(choices[near])])
+        self.pool = np.concatenate([self.pool, kept.mixing])
+        kept, ranks = _best(kept, keep)
+        return Screened.joined([kept, self._with_every_variable(kept[ranks == 0])])
+
+    def _with_every_variable(self, found: Screened) -> Screened:
+        """The nearest patterns that leave no variable out. The cheap problem underrates a variable's last loading."""
+        counts = np.count_nonzero(found.loadings, axis=(1, 2))
+        lacking = ~found.loadings.any(axis=2).all(axis=1) & (counts >= len(self.target))
+        found = found[lacking]
+        values = self.target @ np.linalg.inv(found.mixing)
+        sizes = np.abs(values)
+        np.put_along_axis(sizes, sizes.argmax(axis=2, keepdims=True), np.inf, axis=2)
+        return Screened(restricted(values, largest(sizes, counts[lacking])), found.mixing, found.distance)
+
+    def _shaken(self, mixing: Array) -> Array:
+        noise = self.rng.standard_normal(mixing.shape) * self.rng.uniform(*_SHAKE, (len(mixing), 1, 1))
+        shaken: Array = nearest_orthonormal(np.eye(mixing.shape[1]) + noise) @ mixing
+        if self.oblique:
+            # Half start from the nearest uncorrelated factors.
+            shaken[::2] = nearest_orthonormal(shaken[::2])
+            shaken /= np.linalg.norm(shaken, axis=2, keepdims=True)
+        return shaken
+
+    def _borrowed(self, pool: Array, cardinalities: Array) -> tuple[Array, Array]:
+        """For each cardinality, the orientation of `pool` that suits it best. One sort serves all cardinalities."""
+        inverse = np.linalg.inv(pool)
+        inverse /= np.linalg.norm(inverse, axis=1, keepdims=True)
+        squares = np.sort(((self.target @ inverse) ** 2).reshape(len(pool), -1), axis=1)
+        dropped = (squares.cumsum(axis=1) - squares)[:, -cardinalities]
+        return pool[dropped.argmin(axis=0)], cardinalities
+
+    def _screened(self, mixing: Array, cardinalities: Array) -> Screened:
+        def work(part: slice) -> Screened:
+            found = screen(self.target, mixing[part], cardinalities[part], oblique=self.oblique)
+            # Errors along weak factors cost less, so this ranks patterns more as the loss itself would.
+            found.distance[...] = ((self.target - found.loadings @ found.mixing) ** 2 * self.weights).sum(axis=(1, 2))
+            return found
+
+        parts = chunks(len(mixing), _CELLS_AT_ONCE // self.target.size)
+        found = Screened.joined(self.workers.map(work, parts, "Screening starts"))
+        self.arrivals.update(zip(cardinalities.tolist(), pattern_keys(found.loadings).tolist(), strict=True))
+        return found
+
+
+def _best(found: Screened, keep: int) -> tuple[Screened, Array]:
+    """The `keep` nearest distinct patterns of each cardinality, in order, and the rank of each from 0."""
+    cardinalities = np.count_nonzero(found.loadings, axis=(1, 2))
+    order = np.lexsort((found.distance, cardinalities))
+    order = order[np.sort(np.unique(pattern_keys(found.loadings)[order], return_index=True)[1])]
+    ranks = np.arange(len(order)) - np.searchsorted(cardinalities[order], cardinalities[order])
+    return found[order[ranks < keep]], ranks[ranks < keep]

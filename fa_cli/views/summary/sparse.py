@@ -1,0 +1,42 @@
+from fa_cli.model.errors import counted
+from fa_cli.model.result import Result
+from fa_cli.views.summary import parts
+from fa_cli.views.summary.fit_indices import fit_lines
+from fa_cli.views.summary.page import Page, number
+
+_RIVALS_SHOWN = 3
+
+
+def describe(result: Result, page: Page) -> None:
+    model, fit, settings = result.model, result.fit, result.settings
+    assert model is not None
+    kind = "correlated" if settings["oblique"] else "uncorrelated"
+    factors = counted(len(model.factors), f"{kind} factor") if len(model.factors) > 1 else "1 factor"
+    page.heading(f"Sparse matrix decomposition factor analysis: {factors}")
+    parts.data_lines(result, page)
+    parts.loadings(model, page, exact_zeros=True)
+    page.say(f"{fit['nonzero']:,} of {model.loadings.size:,} loadings are not zero.")
+    parts.factors(result, page)
+    if settings["cardinality"] is None:
+        _choice(result, page)
+    page.heading("Fit")
+    page.say(f"Loss {number(fit['objective'], 6)}.")
+    parts.convergence(result, page)
+    page.heading("Maximum likelihood refit with the same zeros")
+    fit_lines(result, page)
+
+
+def _choice(result: Result, page: Page) -> None:
+    fit, name = result.fit, result.settings["criterion"]
+    page.heading(f"Number of nonzero loadings, by {name.upper()}")
+    ruled_out = fit["cardinalities_ruled_out"]
+    rest = f"; a bound ruled out the other {ruled_out:,}" if ruled_out else ""
+    page.say(f"Fitted {counted(fit['cardinalities_fitted'], 'candidate')}{rest}. The best:")
+    best = (
+        result.table("path")
+        .set_index("cardinality")
+        .sort_values(["chosen", name], ascending=[False, True])
+        .head(_RIVALS_SHOWN)
+        .dropna(subset=name)
+    )
+    page.frame(best[["factors", name]].astype({"factors": int}), 2)
