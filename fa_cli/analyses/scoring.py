@@ -1,15 +1,19 @@
 """Applying a model's weights to rows, a chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.scores import bartlett_from_available, expected_cells
+from fa_cli.core.gaps import Gaps, Normal
+from fa_cli.core.scores import bartlett_from_available
 from fa_cli.model.data import Rows
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Streamed
+
+_LEAST_UNIQUENESS = 1e-8
 
 
 def score_table(rows: Rows, model: FactorModel, *, incomplete: bool) -> Streamed:
@@ -18,33 +22,33 @@ def score_table(rows: Rows, model: FactorModel, *, incomplete: bool) -> Streamed
     def chunks() -> Iterator[pd.DataFrame]:
         assert model.scoring is not None and model.means is not None and model.scales is not None
         weights = model.scoring.weights / model.scales[:, None]
-        precision = _precision(model) if incomplete else None
+        normal = cache(lambda: _normal_model(model))
         for chunk in rows.chunks():
             deviations = chunk.values - model.means
             scores = deviations @ weights
             missing = np.isnan(deviations)
             gaps = missing.any(axis=1)
             scores[gaps] = np.nan
-            if precision is not None and (partial := gaps & ~missing.all(axis=1)).any():
-                scores[partial] = _from_available(deviations[partial] / model.scales, model, precision)
+            if incomplete and (partial := gaps & ~missing.all(axis=1)).any():
+                scores[partial] = _from_available(deviations[partial] / model.scales, model, normal)
             yield pd.DataFrame(scores, index=chunk.ids.rename("id"), columns=model.factors, copy=False)
 
     return Streamed(chunks)
 
 
-def _precision(model: FactorModel) -> Array:
-    """S⁻¹, or Σ⁻¹ where S is singular or was not kept."""
-    if model.covariances is not None and np.linalg.matrix_rank(model.covariances) == len(model.variables):
-        return np.linalg.inv(model.covariances)
-    assert model.uniquenesses is not None
+def _normal_model(model: FactorModel) -> Normal:
+    """Gaps must be filled by the matrix that made the weights: S, or else Σ."""
+    if model.invertible and model.covariances is not None:
+        return Normal.of(model.covariances)
+    assert model.uniquenesses is not None and model.variances is not None
     implied = model.structure @ model.loadings.T
-    diagonal(implied)[...] += model.uniquenesses
-    return np.linalg.pinv(implied, hermitian=True)
+    diagonal(implied)[...] += np.maximum(model.uniquenesses, _LEAST_UNIQUENESS * model.variances)
+    return Normal.of(implied)
 
 
-def _from_available(rows: Array, model: FactorModel, precision: Array) -> Array:
+def _from_available(rows: Array, model: FactorModel, normal: Callable[[], Normal]) -> Array:
     assert model.scoring is not None and model.uniquenesses is not None
     if model.scoring.method == "bartlett":
         return bartlett_from_available(rows, model.loadings, model.uniquenesses)
-    scores: Array = expected_cells(rows, precision) @ model.scoring.weights
+    scores: Array = Gaps(np.isnan(rows)).completed(rows, normal()).rows @ model.scoring.weights
     return scores

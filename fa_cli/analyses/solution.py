@@ -39,6 +39,7 @@ def fitted_model(
         uniquenesses=uniquenesses,
         variances=sample.variances,
         covariances=sample.covariances if len(sample.variables) <= MOST_VARIABLES_WRITTEN_SQUARE else None,
+        invertible=sample.estimate.invertible,
         means=sample.means,
         scales=sample.scales,
         scoring=scores,

@@ -9,7 +9,6 @@ from fa_cli.core.arrays import Array, diagonal, symmetric_power
 
 _SMALLEST_UNIQUENESS = 1e-8
 """As a share of the variance: a Heywood variable gets a very large weight, not an infinite one."""
-_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -86,21 +85,6 @@ def component_scoring(loadings: Array) -> Scoring:
 def _floored(uniquenesses: Array, communalities: Array) -> Array:
     floored: Array = np.maximum(uniquenesses, _SMALLEST_UNIQUENESS * (uniquenesses + communalities))
     return floored
-
-
-def expected_cells(rows: Array, precision: Array) -> Array:
-    """Centred rows with each NaN replaced by its regression on the cells that the row has."""
-    missing = np.isnan(rows)
-    filled = np.where(missing, 0.0, rows)
-    counts = missing.sum(axis=1)
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        for block in np.array_split(alike, -(-len(alike) * count**2 // _CELLS_AT_ONCE)):
-            cells = np.nonzero(missing[block])[1].reshape(len(block), count)
-            pull = np.take_along_axis(filled[block] @ precision, cells, axis=1)
-            among = precision[cells[:, :, None], cells[:, None, :]]
-            filled[block[:, None], cells] = -np.linalg.solve(among, pull[..., None])[..., 0]
-    return filled
 
 
 def bartlett_from_available(rows: Array, loadings: Array, uniquenesses: Array) -> Array:

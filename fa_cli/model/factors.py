@@ -27,6 +27,8 @@ class FactorModel:
     """The diagonal of S: all ones unless covariances were analysed."""
     covariances: Array | None = None
     """S, where it was formed and is small enough to keep."""
+    invertible: bool = False
+    """Whether S⁻¹ can be trusted. If not, Σ⁻¹ stands in for it in scores."""
     means: Array | None = None
     scales: Array | None = None
     """A row is analysed as (row - means) / scales. The scale of a reversed item is negative."""

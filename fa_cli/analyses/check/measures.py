@@ -9,7 +9,6 @@ import numpy as np
 from fa_cli.analyses.saved import Saved
 from fa_cli.core.adequacy import kmo
 from fa_cli.core.arrays import Array, to_correlation
-from fa_cli.core.dependence import dependent_sets
 from fa_cli.core.matching import match_factors
 
 Measured: TypeAlias = Mapping[str, float]
@@ -34,9 +33,9 @@ def _rows_share(fitted: Saved) -> Measured:
 
 def _kmo(fitted: Saved) -> tuple[float, Array]:
     covariances = fitted.model.covariances
-    if covariances is None or dependent_sets(correlations := to_correlation(covariances)):
+    if covariances is None or not fitted.model.invertible:
         raise Unmeasurable("this result has no invertible correlation matrix")
-    overall, by_item = kmo(correlations)
+    overall, by_item = kmo(to_correlation(covariances))
     return float(overall), by_item
 
 
