@@ -52,7 +52,7 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
         raise UsageError("This response model has no --method monte-carlo. Use the bootstrap.")
     draws = None if method == "bonferroni" else count_draws(settings, response.default_draws)
     run.decided(draws=draws)
-    simulations = {}
+    simulations: dict[str, Simulation] = {}
     if draws and method == "bootstrap":
         simulations[method] = bootstrap = simulated(response.bootstrap, draws, "Bootstrap")
         affordable = max(_FEWEST_SIDE_DRAWS, fewest_draws(level), _CELLS_OF_SIDE_DRAWS // response.cells_per_draw)

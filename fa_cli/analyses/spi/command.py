@@ -7,7 +7,7 @@ from fa_cli.analyses.sample import choose_factors
 from fa_cli.analyses.solution import factor_result
 from fa_cli.analyses.spi import support
 from fa_cli.analyses.spi.calibration import Calibration, calibrate
-from fa_cli.analyses.spi.fitting import Fitted, fit_linear
+from fa_cli.analyses.spi.fitting import Fitted, fit_linear, resample_groups
 from fa_cli.analyses.spi.questions import Family, ask, check_settings, require_direction
 from fa_cli.analyses.spi.responses import choose_response, fit_ordinal, resample_response
 from fa_cli.analyses.spi.tables import League, score_table
@@ -28,7 +28,7 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> Result:
     check_settings(settings)
     units = load_units(data, settings, run)
     factors = choose_factors(units.sample, settings, run)
-    require_rows(*units.basis.shape, factors)
+    require_rows(len(units.values), len(units.covariates), factors)
     question = ask(units.ids, factors, settings)
     families = question.families(len(units.ids), factors)
     targets = None if settings.targets is None else read_targets(units, factors, settings, run)
@@ -57,7 +57,7 @@ def _response_kind(units: Units, factors: int, settings: SpiSettings, run: Run) 
     """The response model, and a sentence on why."""
     if not settings.group_by:
         return choose_response(units, factors, settings, run)
-    if settings.response != "normal" and settings.method != "bonferroni":
+    if resample_groups(settings):
         return "resample", "Rows are resampled, since the mean of a small group is far from normal."
     return "normal", "Scores are taken to be normal within groups, as the settings ask."
 
@@ -74,16 +74,16 @@ def _fit(kind: str, units: Units, factors: int, settings: SpiSettings, run: Run)
 def _calibrate_if_supported(
     fitted: Fitted, families: dict[str, Family], settings: SpiSettings, run: Run
 ) -> tuple[Calibration, bool]:
-    if settings.group_by:
-        # A group's interval is for its mean score as printed, so it does not lean on the uniquenesses.
-        return calibrate(fitted.response, families, settings, run), True
+    # A group's interval is for its mean score as printed, so it does not lean on the uniquenesses.
+    judged = not settings.group_by
     rows, factors = fitted.response.estimates.shape
-    if fault := support.fault_of_fit(fitted.model, fitted.fit["rotation"].get("anchors", []), rows):
+    anchors = fitted.fit["rotation"].get("anchors", [])
+    if fault := support.fault_of_fit(fitted.model, anchors, rows) if judged else None:
         support.refuse(fault, factors, settings, run)
     calibration = calibrate(fitted.response, families, settings, run)
-    if not fault and (fault := support.fault_of_refits(calibration, linear=fitted.linear is not None)):
+    if judged and not fault and (fault := support.fault_of_refits(calibration, linear=fitted.linear is not None)):
         support.refuse(fault, factors, settings, run)
     support.require_finite(calibration)
-    if not fault and fitted.linear is not None:
+    if not fault and fitted.response.monte_carlo is not None:
         support.warn_of_estimation_error(calibration, settings, run)
     return calibration, fault is None

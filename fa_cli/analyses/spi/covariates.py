@@ -1,7 +1,5 @@
 """From columns of text to a matrix of covariates, and whether it has full rank."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +8,7 @@ from fa_cli.core.arrays import Array, to_correlation
 from fa_cli.core.dependence import dependent_sets
 from fa_cli.core.identification import SINGULAR
 from fa_cli.core.moments import centred
-from fa_cli.core.spi.groups import group_means
+from fa_cli.core.spi.groups import within_groups
 from fa_cli.model.errors import DataError, listed
 from fa_cli.model.settings.spi import SpiSettings
 
@@ -64,7 +62,7 @@ def _numbers(text: "pd.Series[str]", settings: SpiSettings) -> Array | None:
     return numbers
 
 
-def require_full_rank(names: Sequence[str], covariates: Array, sizes: Array | None) -> None:
+def require_full_rank(names: list[str], covariates: Array, sizes: Array | None) -> None:
     """With the `sizes` of consecutive groups, the covariates must also differ from the groups."""
     if not names:
         return
@@ -75,7 +73,7 @@ def require_full_rank(names: Sequence[str], covariates: Array, sizes: Array | No
     deviations /= spans
     _require_independent(names, deviations, "collinear")
     if sizes is not None:
-        within = deviations - np.repeat(group_means(deviations, sizes), sizes, axis=0)
+        within = within_groups(deviations, sizes)
         if fixed := [names[j] for j in np.flatnonzero((within**2).sum(0) <= SINGULAR * (deviations**2).sum(0))]:
             raise DataError(
                 f"Covariate {listed(fixed)} does not vary within any group, so its effect is collinear with the "
@@ -84,7 +82,7 @@ def require_full_rank(names: Sequence[str], covariates: Array, sizes: Array | No
         _require_independent(names, within, "collinear with the groups")
 
 
-def _require_independent(names: Sequence[str], deviations: Array, fault: str) -> None:
+def _require_independent(names: list[str], deviations: Array, fault: str) -> None:
     for dependent in dependent_sets(to_correlation(deviations.T @ deviations)):
         culprits = listed([names[j] for j in dependent], 12)
         raise DataError(f"These covariates are {fault}: {culprits}. Leave one out of --covariates.")

@@ -17,10 +17,12 @@ from fa_cli.core.spi.linear import LinearModel
 from fa_cli.core.spi.orientation import Orientation, corner_rotation
 from fa_cli.core.spi.predictions import Response
 from fa_cli.files.reading import match_columns
-from fa_cli.model.errors import UsageError, counted
+from fa_cli.model.errors import DataError, UsageError, counted
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Table
 from fa_cli.model.settings.spi import SpiSettings
+
+_NO_SPREAD = 1e-7
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ def orient(model: FactorModel, settings: SpiSettings, run: Run) -> tuple[Oriente
     return Oriented(model, None, facts, {}), Orientation(model.loadings, np.eye(factors), anchors)
 
 
+def resample_groups(settings: SpiSettings) -> bool:
+    return settings.response != "normal" and settings.method != "bonferroni"
+
+
 def fit_linear(units: Units, factors: int, settings: SpiSettings, run: Run) -> Fitted:
     """REML, with the Gaussian response for rows or, for groups, the one that the settings name."""
     sample, groups = units.sample, units.regression.groups
@@ -82,7 +88,12 @@ def fit_linear(units: Units, factors: int, settings: SpiSettings, run: Run) -> F
         response = linear.response(with_truth=settings.compare == "best")
     else:
         row_scores = units.residuals @ model.scoring.weights
-        response = groups.response(row_scores, resample=settings.response != "normal")
+        response = groups.response(row_scores, resample=resample_groups(settings))
+        if response.standard_errors.max(axis=0).min() < _NO_SPREAD:
+            raise DataError(
+                f"Scores do not vary within the groups of {settings.group_by}, so their errors cannot be measured. "
+                "If a group's rows repeat each other, use --average-by; else fit fewer factors."
+            )
     if settings.covariates or units.averaged:
         # Weights alone would not give a new row the score that these rows have.
         model = replace(model, scoring=None)

@@ -18,6 +18,8 @@ MOST_FAILED = 0.05
 MOST_INFLATION = 2.5
 """Of the critical value for all scores at 0.95, over its value with the parameters taken as known."""
 NOTABLE_INFLATION = 1.5
+NOTABLE_SHORTFALL = 1.15
+"""The same ratio, past which there is a warning under the bootstrap and under a cheaper method."""
 FIRM_ANCHOR = 3.3
 """Roughly, the standard errors by which an anchor's diagonal loading must clear zero."""
 
@@ -52,17 +54,15 @@ def warn_of_estimation_error(calibration: Calibration, settings: SpiSettings, ru
     """Prediction errors take the parameters as known. Say so where that leaves out much of the error."""
     raised = {family: calibration.raised(family) for family in calibration.families}
     family, (plain, value) = max(raised.items(), key=lambda item: item[1][1] / item[1][0])
-    if value > NOTABLE_INFLATION * plain:
-        cost = (
-            "The simultaneous intervals allow for that, but se and the one-at-a-time intervals do not."
-            if settings.method == "bootstrap"
-            else f"--method {settings.method} leaves that out, so its intervals are too short. Use the bootstrap."
-        )
-        run.warn(
-            "estimation_error",
-            f"Error in the loadings and uniquenesses raises the critical value ({family}) from {plain:.1f} to "
-            f"{value:.1f}. {cost}",
-        )
+    source = "the groups' spreads" if settings.group_by else "the loadings and uniquenesses"
+    finding = f"Error in {source} raises the critical value ({family}) from {plain:.1f} to {value:.1f}."
+    if settings.method != "bootstrap" and value > NOTABLE_SHORTFALL * plain:
+        cost = f"--method {settings.method} leaves that out, so its intervals are too short. Use the bootstrap."
+    elif value > NOTABLE_INFLATION * plain:
+        cost = "The simultaneous intervals allow for that, but se and the one-at-a-time intervals do not."
+    else:
+        return
+    run.warn("estimation_error", f"{finding} {cost}")
 
 
 def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:

@@ -32,7 +32,7 @@ class NamedTargets:
         return Family(self.targets.statistic, len(self.names), 2 * len(self.names))
 
     def table(self, units: Units, model: LinearModel, critical_value: float, level: float) -> pd.DataFrame:
-        means = units.regression.projections / units.sample.scales
+        means = units.regression.projections / units.scales
         estimates = self.targets.values(means[None], model.residuals @ model.fitted.weights)[0]
         errors = self.targets.standard_errors(model.fitted)[0]
         limits = interval_columns(estimates, errors, errors, errors, critical_value, level)
@@ -58,7 +58,7 @@ def read_targets(units: Units, factors: int, settings: SpiSettings, run: Run) ->
         _places(means["variable"], pd.Index(units.variables)),
     )
     np.add.at(on_coefficients, (owners[~scored], *places), weights[~scored])
-    on_means = units.regression.to_coefficients.T @ on_coefficients * units.sample.scales
+    on_means = units.regression.to_coefficients.T @ on_coefficients * units.scales
     places = _places(scores["id"], units.ids.astype("str")), _places(scores["factor"], pd.Index(factor_names(factors)))
     targets = Targets.of(on_means, units.basis, np.column_stack([owners[scored], *places]), weights[scored], factors)
     used = np.bincount(targets.owners, targets.on_factors.any(axis=1), len(names)) + on_means.any(axis=(1, 2))

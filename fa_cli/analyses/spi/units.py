@@ -52,6 +52,11 @@ class Units:
         return self.sample.variables
 
     @property
+    def scales(self) -> Array:
+        assert self.sample.scales is not None
+        return self.sample.scales
+
+    @property
     def basis(self) -> Array:
         return self.regression.basis
 

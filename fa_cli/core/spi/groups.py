@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fa_cli.core.arrays import Array
+from fa_cli.core.arrays import Array, symmetric_power
 from fa_cli.core.spi.predictions import Draws, Response, Spread
 
 _BORROWED_FREEDOM = 2
@@ -21,6 +21,12 @@ def group_sums(values: Array, sizes: Array) -> Array:
 def group_means(rows: Array, sizes: Array) -> Array:
     means: Array = (group_sums(rows.T, sizes) / sizes).T
     return means
+
+
+def within_groups(rows: Array, sizes: Array) -> Array:
+    """Each row less the mean of its group."""
+    deviations: Array = rows - np.repeat(group_means(rows, sizes), sizes, axis=0)
+    return deviations
 
 
 @dataclass(frozen=True)
@@ -41,15 +47,14 @@ class Groups:
 
     def response(self, scores: Array, *, resample: bool) -> Response:
         """For `scores` (rows, factors) from which the slopes are already taken out."""
-        means = group_means(scores, self.sizes).T
-        residuals = scores.T - np.repeat(means, self.sizes, axis=1)
+        residuals = within_groups(scores, self.sizes).T
         spread = self._spread(group_sums(residuals**2, self.sizes))
         # Rescaled to the variance of an error. A group of one says nothing of the spread.
         kept = np.repeat(self.freedom / self.sizes, self.sizes)
         pool = residuals[:, kept > 1e-8] / np.sqrt(kept[kept > 1e-8])
         sampler = partial(self._draws, pool, resample)
         return Response(
-            estimates=means.T,
+            estimates=group_means(scores, self.sizes),
             standard_errors=spread.of_units()[0],
             spread=spread,
             bootstrap=sampler,
@@ -65,7 +70,7 @@ class Groups:
         if resample:
             noise = np.moveaxis(pool.take(rng.integers(pool.shape[1], size=(count, rows)), axis=1), 0, 1)
         else:
-            mixing = np.linalg.qr(pool.T, mode="r").T / np.sqrt(pool.shape[1])
+            mixing = symmetric_power(pool @ pool.T / pool.shape[1], 0.5)
             noise = mixing @ rng.standard_normal((count, mixing.shape[1], rows))
         errors = means = group_sums(noise, self.sizes) / self.sizes
         if self.within.shape[1]:

@@ -103,7 +103,7 @@ class LinearModel:
         across, along = root @ predictors.weights - truth_across, -truth_along
         if with_truth:
             across, along = np.dstack([across, truth_across]), np.dstack([along, truth_along])
-        columns = self._spread_over_units(rng, np.linalg.qr(across, mode="r"), along)
+        columns = self._spread_over_units(rng, np.asarray(np.linalg.qr(across, mode="r")), along)
         truth = columns[..., factors:] if with_truth else None
         return self._draws(columns[..., :factors], truth, predictors, mean_errors)
 
@@ -145,7 +145,7 @@ class LinearModel:
         fits = fit_dense(
             data, self.loadings.shape[1], shares * variances, loadings=self.loadings, root=wide, tol=_REFIT_TOLERANCE
         )
-        floored = (fits.uniquenesses <= UNIQUENESS_FLOOR * variances * (1 + 1e-6)).any(axis=1)
+        floored = (fits.uniquenesses / variances).min(axis=1) <= UNIQUENESS_FLOOR * (1 + 1e-6)
         to_printed = self.orientation.align(fits.loadings)
         return Predictors.of(fits.loadings, fits.uniquenesses, to_printed, floored, ~fits.converged)
 

@@ -48,7 +48,7 @@ def rank_limits(estimates: Array, scales: Scales, critical_value: float) -> tupl
 
 
 def shortfall_limits(estimates: Array, scales: Scales, critical_value: float, candidates: Array) -> Array:
-    """A lower limit for each unit less the best, which is one of `candidates` (Edwards and Hsu's bound)."""
+    """A lower limit for each unit less the best, which is one of `candidates`."""
     size = len(estimates)
     everyone = np.arange(size)
     above = np.broadcast_to(scales.above[0], size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fa_cli.core.arrays import Array
 from fa_cli.core.moments import centred
-from fa_cli.core.spi.groups import Groups, group_means
+from fa_cli.core.spi.groups import Groups, group_means, within_groups
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Regression:
 
     @property
     def standard_errors(self) -> Array:
-        return np.sqrt(np.outer((self.to_coefficients**2).sum(axis=1), self.error_variances))
+        errors: Array = np.sqrt(np.outer((self.to_coefficients**2).sum(axis=1), self.error_variances))
+        return errors
 
 
 def regress(values: Array, covariates: Array, sizes: Array | None = None) -> Regression:
@@ -41,16 +42,15 @@ def regress(values: Array, covariates: Array, sizes: Array | None = None) -> Reg
     rows = len(values)
     means, residuals = centred(values)
     centres, deviations = centred(covariates)
-    between = None if sizes is None else group_means(deviations, sizes)
-    directions, triangle = np.linalg.qr(deviations if between is None else deviations - np.repeat(between, sizes, 0))
+    directions, triangle = np.linalg.qr(deviations if sizes is None else within_groups(deviations, sizes))
     to_slopes = np.linalg.inv(triangle)
     projections = directions.T @ residuals
     if covariates.size:
         residuals -= deviations @ (to_slopes @ projections)
     errors, freedom, groups = residuals, rows - 1 - len(centres), None
     if sizes is not None:
-        errors, freedom = residuals - np.repeat(group_means(residuals, sizes), sizes, 0), freedom + 1 - len(sizes)
-        groups = Groups(sizes, directions, between @ to_slopes)
+        errors, freedom = within_groups(residuals, sizes), freedom + 1 - len(sizes)
+        groups = Groups(sizes, directions, group_means(deviations, sizes) @ to_slopes)
     return Regression(
         basis=np.column_stack([np.full(rows, rows**-0.5), directions]),
         to_coefficients=np.block([[rows**-0.5, -centres @ to_slopes], [np.zeros((len(centres), 1)), to_slopes]]),

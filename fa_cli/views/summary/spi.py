@@ -77,7 +77,7 @@ def _league(result: Result, page: Page) -> None:
         ]
         for name, row in zip(table.index, table.to_dict("records"), strict=True)
     ]
-    taken = sum(max(cell_len(str(row[at])) for row in [header, *rows]) + 2 for at in range(len(header)))
+    taken = sum(max(cell_len(str(cell)) for cell in column) + 2 for column in zip(header, *rows, strict=True))
     for row, bar in zip(rows, _bars(table, max(page.width - taken, 12)), strict=True):
         row.append(bar)
     if hidden:
