@@ -1,0 +1,135 @@
+"""Sparse factor analysis by penalized likelihood."""
+
+from typing import Any
+
+import numpy as np
+
+from fa_cli.analyses.fit_indices import fit_indices
+from fa_cli.analyses.penalized.cells import cell_count, refuse_too_large, requested_cells
+from fa_cli.analyses.penalized.tables import loading_path_table, path_table
+from fa_cli.analyses.run import Run, analysis
+from fa_cli.analyses.sample import choose_factors, load_sample
+from fa_cli.analyses.solution import factor_result, fitted_model
+from fa_cli.analyses.sparsity import sparsity_facts
+from fa_cli.core.ordering import standard_order
+from fa_cli.core.penalized import COLLINEAR, GAMMAS, PenalizedPath, fit_path
+from fa_cli.model.data import Source
+from fa_cli.model.errors import UsageError, counted
+from fa_cli.model.factors import FactorModel
+from fa_cli.model.result import Result
+from fa_cli.model.settings.penalized import PenalizedSettings
+
+
+@analysis(PenalizedSettings)
+def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
+    """Minimize log|Σ| + tr(Σ⁻¹S) + 2ΣP(|λ|) over a grid of penalties, and report the fit with the best criterion.
+
+    `data` is a DataFrame, an array or a file name, and holds rows or a correlation or covariance matrix.
+    """
+    rho, gamma = requested_cells(settings, run)
+    sample = load_sample(data, settings, run, wide=True)
+    n_obs = sample.require_n_obs(f"Choosing the penalty by {settings.criterion.upper()}")
+    factors = choose_factors(sample, settings, run)
+    if settings.penalty == "prenet" and factors == 1:
+        raise UsageError("--penalty prenet acts on pairs of factors, so it needs -m 2 or more.")
+    refuse_too_large(cell_count(rho, gamma), len(sample.variables), factors)
+    path = fit_path(
+        sample.covariances if sample.root is None else sample.root,
+        n_obs,
+        factors,
+        rng=run.rng("fit"),
+        root=sample.root is not None,
+        oblique=settings.oblique,
+        penalty=settings.penalty,
+        rho=rho,
+        gamma=gamma,
+        criterion=settings.criterion,
+        workers=run.workers,
+        **settings.search(),
+    )
+    cell = path.chosen
+    loadings, correlations = path.loadings[cell], path.factor_correlations[cell]
+    model = fitted_model(sample, loadings, path.uniquenesses[cell].copy(), settings.scores, correlations)
+    model = model.transformed(standard_order(loadings, correlations))
+    shrunk = path.objective[cell] > path.discrepancy[cell] and not _is_flat(path, model, settings)
+    fit: dict[str, Any] = {
+        "objective": path.objective[cell],
+        "converged": path.converged[cell],
+        "iterations": path.iterations[cell],
+        "starts": path.starts,
+        "starts_at_best": path.starts_at_best,
+        "rho": path.rho[cell],
+        "gamma": settings.options()["gamma"].record(float(path.gamma[cell])),
+        "cells": len(path.rho),
+        "on_grid_edge": _warn_of_edge(path, settings, run),
+        **sparsity_facts(model, run),
+        **fit_indices(sample, model, path.parameters[cell], maximum=not shrunk),
+    }
+    if fit["bic"] is not None:
+        fit |= {name: values[cell] for name, values in path.criteria.items()}
+    _warn_of_doubts(path, model, settings, run, valid_criterion=sample.normal_theory)
+    tables = {"path": path_table(path), "loading_path": loading_path_table(path, model)}
+    return factor_result(sample, model, run, fit, tables)
+
+
+def _is_flat(path: PenalizedPath, model: FactorModel, settings: PenalizedSettings) -> bool:
+    """Whether every nonzero loading lies where the penalty is flat, so that it maximizes the likelihood."""
+    sizes = np.abs(model.standardized_loadings)
+    knot = path.rho[path.chosen] * path.gamma[path.chosen]
+    return settings.penalty in ("mcp", "scad") and bool((sizes[sizes > 0] >= knot).all())
+
+
+def _warn_of_edge(path: PenalizedPath, settings: PenalizedSettings, run: Run) -> bool:
+    """Warn if the choice, and every cell that ties with it, is the last of the grid in some direction."""
+    values = path.criteria[settings.criterion]
+    tied = values == values[path.chosen]
+    alike = path.gamma == path.gamma[path.chosen]
+    rho, peers = path.rho[path.chosen], alike if len(np.unique(path.rho[alike])) > 1 else np.ones_like(alike)
+    lowest, highest = path.rho[peers].min(), path.rho[peers].max()
+    counts = np.count_nonzero(path.loadings[path.chosen], axis=1)
+    sparsest = counts.max() <= (settings.penalty == "prenet")
+    edges = []
+    if lowest < highest and (path.rho[tied & peers] == rho).all():
+        if 0 < rho == lowest:
+            edges.append(("smallest rho", "smaller --rho"))
+        if rho == highest and not sparsest:
+            edges.append(("largest rho", "larger --rho"))
+    least = path.gamma.min()
+    concave = settings.penalty in ("mcp", "scad") and GAMMAS[settings.penalty][-1] * 1.05 < least < path.gamma.max()
+    if concave and rho > 0 and not sparsest and (path.gamma[tied] == least).all():
+        edges.append(("smallest gamma", "smaller --gamma"))
+    if edges:
+        where, remedy = (" and ".join(words) for words in zip(*edges, strict=True))
+        run.warn(
+            "grid_edge",
+            f"The choice (rho {rho:.4g}, gamma {path.gamma[path.chosen]:.4g}) lies on the edge of the grid, at its "
+            f"{where}. A better {settings.criterion.upper()} may lie beyond: try {remedy}.",
+        )
+    return bool(edges)
+
+
+def _warn_of_doubts(
+    path: PenalizedPath, model: FactorModel, settings: PenalizedSettings, run: Run, *, valid_criterion: bool
+) -> None:
+    name = settings.criterion.upper()
+    if path.factors < len(model.factors):
+        run.note(
+            "fewer_factors", f"{name} was lower with {counted(path.factors, 'factor')}, so the path is that model's."
+        )
+    if path.converged[path.chosen] and (failed := int((~path.converged).sum())):
+        run.warn(
+            "cells_not_converged",
+            f"The chosen cell converged, but {failed:,} of {len(path.rho):,} did not; the path table marks them. "
+            "Raise --max-iter.",
+        )
+    if (least := np.linalg.eigvalsh(model.factor_correlations)[0]) < COLLINEAR:
+        run.warn(
+            "collinear_factors",
+            f"The factors are all but linearly dependent (their correlations have an eigenvalue of {abs(least):.3f}),"
+            " so they cannot be read apart. Use a smaller --rho or fewer factors.",
+        )
+    if not valid_criterion:
+        run.note(
+            "approximate_criterion",
+            f"{name} treats these correlations as Pearson's from complete rows, so it may keep too many loadings.",
+        )

@@ -1,0 +1,84 @@
+"""The cells of the grid that the user asked for."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.analyses.run import Run
+from fa_cli.core.arrays import Array
+from fa_cli.core.penalized import GAMMAS, RHO_COUNT
+from fa_cli.files.reading import read_table
+from fa_cli.model.errors import DataError, UsageError, listed
+from fa_cli.model.limits import MOST_GRID_CELLS, MOST_LOADINGS_IN_GRID
+from fa_cli.model.settings.penalized import PenalizedSettings
+
+_GAMMA_RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
+    "mcp": ("above 1", lambda gamma: gamma > 1),
+    "lasso": ("inf", np.isinf),
+    "scad": ("above 2", lambda gamma: gamma > 2),
+    "enet": ("above 0 and at most 1", lambda gamma: (gamma > 0) & (gamma <= 1)),
+    "prenet": ("above 0 and at most 1", lambda gamma: (gamma > 0) & (gamma <= 1)),
+}
+
+
+def requested_cells(settings: PenalizedSettings, run: Run) -> tuple[Array | None, Array]:
+    """Paired values of ρ and γ; or no ρ, and the values of γ that the automatic grid is to have."""
+    rho: Array | None = None
+    if settings.grid is not None:
+        if settings.rho or settings.gamma:
+            raise UsageError("--grid gives both rho and gamma. Leave out --rho and --gamma, or else --grid.")
+        rho, gamma = _from_table(settings, run)
+    else:
+        gamma = pd.unique(np.array(settings.gamma)) if settings.gamma else GAMMAS[settings.penalty]
+        if settings.rho:
+            strengths = pd.unique(np.array(settings.rho))
+            _refuse_too_many(len(strengths) * len(gamma))
+            rho, gamma = np.repeat(strengths, len(gamma)), np.tile(gamma, len(strengths))
+    wanted, holds = _GAMMA_RULES[settings.penalty]
+    if not (valid := holds(gamma)).all():
+        where, error = ("--gamma", UsageError) if settings.grid is None else ("gamma in --grid", DataError)
+        raise error(f"For --penalty {settings.penalty}, {where} must be {wanted}, not {gamma[~valid][0]:g}.")
+    _refuse_too_many(cell_count(rho, gamma))
+    return rho, gamma
+
+
+def cell_count(rho: Array | None, gamma: Array) -> int:
+    return len(gamma) * (RHO_COUNT if rho is None else 1)
+
+
+def refuse_too_large(cells: int, variables: int, factors: int) -> None:
+    if (loadings := cells * variables * factors) > MOST_LOADINGS_IN_GRID:
+        raise UsageError(
+            f"{cells:,} cells of {variables:,} variables and {factors} factors hold {loadings:,} loadings, and the "
+            f"limit is {MOST_LOADINGS_IN_GRID:,}. Fit fewer cells, as with --gamma 1.01, or fewer factors."
+        )
+
+
+def _refuse_too_many(cells: int) -> None:
+    if cells > MOST_GRID_CELLS:
+        raise UsageError(f"The grid has {cells:,} cells, and the limit is {MOST_GRID_CELLS:,}. Give fewer values.")
+
+
+def _from_table(settings: PenalizedSettings, run: Run) -> tuple[Array, Array]:
+    assert settings.grid is not None
+    table, origin = read_table(settings.grid)
+    run.read(origin)
+    table = table.reset_index(drop=table.index.name is None).rename(columns=lambda name: str(name).strip().lower())
+    if settings.penalty == "lasso" and "gamma" not in table:
+        table = table.assign(gamma=np.inf)
+    if any(list(table.columns).count(name) != 1 for name in ("rho", "gamma")) or table.empty:
+        found = f"it has {listed(list(table.columns))}" if len(table) else "it has no rows"
+        raise DataError(f"The table of --grid needs a column named rho and one named gamma, and {found}.")
+    columns = {name: pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float) for name in ("rho", "gamma")}
+    most = settings.options()["rho"].maximum
+    for name, valid, wanted in (
+        ("rho", (columns["rho"] >= 0) & (columns["rho"] <= most), f"a number from 0 to {most:,}"),
+        ("gamma", ~np.isnan(columns["gamma"]), "a number or inf"),
+    ):
+        if not valid.all():
+            row = int(valid.argmin())
+            cell = table[name].iloc[row]
+            shown = "empty" if pd.isna(cell) else f"'{cell!s:.40}'"
+            raise DataError(f"In row {row + 1} of --grid, {name} is {shown}. It must be {wanted}.")
+    return columns["rho"], columns["gamma"]

@@ -1,0 +1,88 @@
+"""The automatic grid of ρ and γ."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.penalized.descent import descend
+from fa_cli.core.penalized.model import Models, Problem, expectation
+from fa_cli.core.penalized.penalties import ElasticNet, Mcp, Penalty, Prenet, Scad
+from fa_cli.core.penalized.starts import one_loading_each
+
+PenaltyName: TypeAlias = Literal["mcp", "lasso", "scad", "enet", "prenet"]
+
+PENALTIES: dict[str, type[Penalty]] = {"mcp": Mcp, "lasso": Mcp, "scad": Scad, "enet": ElasticNet, "prenet": Prenet}
+GAMMAS = {
+    "mcp": np.array([np.inf, *np.geomspace(100, 1.01, 8)]),
+    "lasso": np.array([np.inf]),
+    "scad": np.array([np.inf, *np.geomspace(100, 2.01, 8)]),
+    "enet": np.geomspace(1, 0.01, 9),
+    "prenet": np.geomspace(1, 0.01, 9),
+}
+RHO_COUNT = 30
+_RANGE = 1000
+_LEAST_THRESHOLD = 0.01
+_MARGIN = 1.05
+_RATIO_ROUNDS = 8
+
+
+def automatic_grid(name: PenaltyName, gammas: Array, problem: Problem, starts: Models, n_obs: int) -> Penalty:
+    """Thirty values of ρ for each γ, from the sparsest solution down to a nearly dense one."""
+    top = _MARGIN * (_simplifying_rho if name == "prenet" else _zeroing_rho)(problem, starts)
+    bottom = top / _RANGE
+    # The criterion's best lies near a threshold of sqrt(log n / n), which a thousandth can miss when n is large.
+    threshold = max(0.8 * np.sqrt(np.log(n_obs) / n_obs), _LEAST_THRESHOLD)
+    bottom = min(bottom, threshold**3 / 3 if name == "mcp" and np.isfinite(gammas).any() else threshold / 4)
+    lasso_rho, gamma = np.repeat(np.geomspace(top, bottom, RHO_COUNT), len(gammas)), np.tile(gammas, RHO_COUNT)
+    if name == "mcp":
+        return Mcp(matched_rho(lasso_rho, gamma), gamma)
+    return PENALTIES[name](lasso_rho / gamma if name in ("enet", "prenet") else lasso_rho, gamma)
+
+
+def matched_rho(lasso_rho: Array, gamma: Array) -> Array:
+    """The ρ at which MC+ has the lasso's degrees of freedom (Mazumder, Friedman and Hastie).
+
+    It solves N(γρ) - γN(ρ) = -(γ - 1)N(ρ_lasso), here in upper tails, which keep their digits.
+    """
+    from scipy.special import ndtr
+
+    finite = np.where(np.isfinite(gamma), gamma, 2.0)
+    wanted = (finite - 1) * ndtr(-lasso_rho)
+    rho, width = lasso_rho.copy(), 4.0
+    for _ in range(44):
+        width /= 2
+        trial = rho + width
+        rho = np.where(finite * ndtr(-trial) - ndtr(-finite * trial) > wanted, trial, rho)
+    return np.where(np.isfinite(gamma), rho, lasso_rho)
+
+
+def _zeroing_rho(problem: Problem, starts: Models) -> float:
+    """The lasso's ρ above which no loadings beat none: the largest (F₀ - F) / 2Σ|λ|, by Dinkelbach's method.
+
+    Zero loadings are a stationary point for every ρ, so the gradient there cannot tell.
+    """
+    first = starts[:1]
+    alone = np.eye(starts.factors)[:, :, None] * first.loadings
+    models = Models.joined([starts, Models.of(alone, np.maximum(1 - (alone**2).sum(axis=1), first.uniquenesses))])
+    discrepancy, rho = expectation(problem, models).discrepancy, _LEAST_THRESHOLD
+    for _ in range(_RATIO_ROUNDS):
+        ratios = (problem.variables - discrepancy) / (2 * np.abs(models.loadings).sum(axis=(1, 2)) + 1e-6)
+        earlier, rho = rho, max(rho, float(ratios.max()))
+        if rho < 1.01 * earlier:
+            break
+        # Each model climbs from its own ratio, since at a higher one it would fall to zero at once.
+        lasso = Mcp(np.maximum(ratios, _LEAST_THRESHOLD), np.full(len(ratios), np.inf))
+        found = descend(problem, lasso, models, tol=1e-2, max_iter=4)
+        models, discrepancy = found.models, found.discrepancy
+    return rho
+
+
+def _simplifying_rho(problem: Problem, starts: Models) -> float:
+    """The prenet's ργ above which each variable keeps a single loading."""
+    huge = Prenet(np.full(len(starts), 1e6), np.ones(len(starts)))
+    found = descend(problem, huge, one_loading_each(starts), tol=1e-3, max_iter=100)
+    best = found.models[found.objective.argsort()[:1]]
+    pulls = np.abs(expectation(problem, best).residuals[0]).max(axis=0) / best.uniquenesses[0]
+    # A variable that hardly loads at all would need an enormous ρ, and waste the grid.
+    return max(float((pulls / np.maximum(np.abs(best.loadings[0]).max(axis=0), 0.05)).max()), _LEAST_THRESHOLD)

@@ -1,0 +1,94 @@
+"""Random changes that may take a solution into another basin. Each acts on a stack of models."""
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal, random_orthonormal
+from fa_cli.core.likelihood import BestFit
+from fa_cli.core.penalized.model import Models, Problem
+
+_POWER_STEPS = 3
+
+
+def random_rotation(dense: BestFit, models: Models, rng: np.random.Generator) -> Models:
+    """A fresh start: the dense fit's first factors, about as many as the model uses, rotated at random."""
+    sizes = np.clip(models.loadings.any(axis=2).sum(axis=1) + rng.integers(-1, 3, len(models)), 1, models.factors)
+    matrices = np.zeros(models.roots.shape)
+    for size in np.unique(sizes):
+        matrices[sizes == size, :size, :size] = random_orthonormal(rng, int((sizes == size).sum()), size, size)
+    return Models.completed(matrices @ dense.loadings.T)
+
+
+def without_a_factor(models: Models, rng: np.random.Generator) -> Models:
+    odds = _noisy_strength(models, rng)
+    loadings = models.loadings.copy()
+    loadings[np.arange(len(models)), np.where(odds > 0, odds, np.inf).argmin(axis=1)] = 0
+    return Models.completed(loadings, models.roots)
+
+
+def with_a_new_factor(problem: Problem, models: Models, rng: np.random.Generator) -> Models:
+    """An empty factor, or else a weak one, replaced by a direction of large residual correlations."""
+    stack, slot = np.arange(len(models)), _noisy_strength(models, rng).argmin(axis=1)
+    loadings, correlations = models.loadings.copy(), models.factor_correlations * (1 - 1e-6)
+    loadings[stack, slot] = correlations[stack, slot] = correlations[stack, :, slot] = 0
+    diagonal(correlations)[...] = 1
+    roots = np.linalg.cholesky(correlations)
+    common = roots.mT @ loadings
+    unique = 1 - (common**2).sum(axis=1, keepdims=True)
+    # The power method from one variable, cut short so that different variables lead to different factors.
+    column = np.zeros(unique.shape)
+    column[stack, 0, (unique * rng.random(unique.shape))[:, 0].argmax(axis=1)] = 1
+    for _ in range(_POWER_STEPS):
+        column = problem.correlations.times(column) - column @ common.mT @ common - column * unique / 2
+        length = np.sqrt(np.vecdot(column, column))[:, :, None] + 1e-12
+        column /= length
+    room = 0.9 * np.sqrt(np.maximum(unique, 0.2))
+    loadings[stack, slot] = np.clip(column * np.sqrt(length), -room, room)[:, 0]
+    return Models.completed(loadings, roots)
+
+
+def with_a_factor_split(models: Models, rng: np.random.Generator) -> Models:
+    """For correlated factors: a weak one joins its closest, and comes back with a few variables of another."""
+    stack, slot = np.arange(len(models)), _noisy_strength(models, rng).argmin(axis=1)
+    loadings, roots, ties = models.loadings.copy(), models.roots.copy(), models.factor_correlations[stack, slot]
+    ties[stack, slot] = 0
+    heir = np.abs(ties).argmax(axis=1)
+    loadings[stack, heir] += ties[stack, heir, None] * loadings[stack, slot]
+    loadings[stack, slot] = 0
+    draws = np.abs(loadings) * rng.random(loadings.shape)
+    parent = draws.max(axis=2).argmax(axis=1)
+    draws = draws[stack, parent]
+    leaving = loadings[stack, parent] * (
+        draws >= draws.max(axis=1, keepdims=True) * rng.uniform(0.5, 1.3, (len(stack), 1)).clip(max=1)
+    )
+    loadings[stack, parent] -= leaving
+    loadings[stack, slot] = leaving
+    roots[stack, slot] = roots[stack, parent] + 0.4 * rng.standard_normal(ties.shape) / np.sqrt(models.factors)
+    return Models.completed(loadings, roots / np.sqrt(np.vecdot(roots, roots))[:, :, None])
+
+
+def with_a_pair_turned(models: Models, rng: np.random.Generator) -> Models:
+    """Two factors rotated through a random angle. If one was empty, this splits the other."""
+    count, factors = len(models), models.factors
+    stack, first = np.arange(count), rng.integers(factors, size=count)
+    second = (first + rng.integers(1, max(factors, 2), size=count)) % factors
+    angle = rng.uniform(np.pi / 16, 7 * np.pi / 16, count)
+    turn = np.tile(np.eye(factors), (count, 1, 1))
+    turn[stack, first, second], turn[stack, second, first] = np.sin(angle), -np.sin(angle)
+    turn[stack, first, first] = turn[stack, second, second] = np.cos(angle)
+    roots = turn @ models.roots @ turn.mT
+    lengths = np.sqrt(np.vecdot(roots, roots))[:, :, None]
+    return Models.of(turn @ models.loadings * lengths, models.uniquenesses, roots / lengths)
+
+
+def pruned(models: Models, rng: np.random.Generator) -> Models:
+    """A few of the smaller loadings set to zero."""
+    sizes = np.abs(models.loadings)
+    noisy = np.where(sizes > 0, sizes * rng.uniform(0.4, 1, sizes.shape), np.inf)
+    cut = noisy.min(axis=(1, 2), keepdims=True) + rng.exponential(0.04, (len(models), 1, 1))
+    return Models.of(np.where(noisy <= cut, 0.0, models.loadings), models.uniquenesses, models.roots)
+
+
+def _noisy_strength(models: Models, rng: np.random.Generator) -> Array:
+    """Each factor's sum of squares times a random number: the least is an empty factor, or likely a weak one."""
+    draws: Array = np.vecdot(models.loadings, models.loadings) * rng.exponential(size=models.roots.shape[:2])
+    return draws

@@ -1,0 +1,220 @@
+"""Penalized maximum likelihood over a grid: minimize F + 2ΣP(|λ|) in each cell, and choose one by a criterion."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.likelihood import (
+    BestFit,
+    best_dense,
+    dense_parameters,
+    fit_dense,
+    information_criterion,
+    pattern_parameters,
+)
+from fa_cli.core.likelihood.covariances import Correlations
+from fa_cli.core.parallel import SERIAL, Workers
+from fa_cli.core.penalized.descent import Solutions
+from fa_cli.core.penalized.grid import GAMMAS, PENALTIES, RHO_COUNT, PenaltyName, automatic_grid
+from fa_cli.core.penalized.model import Models, Problem
+from fa_cli.core.penalized.penalties import Penalty
+from fa_cli.core.penalized.search import SAME_OBJECTIVE, Search
+from fa_cli.core.penalized.starts import rotated_starts
+
+Criterion: TypeAlias = Literal["bic", "aic", "ebic"]
+CRITERIA: tuple[Criterion, ...] = ("bic", "aic", "ebic")
+
+_CRITERION_DIGITS = 6
+"""Cells that hold one solution should tie, so that rounding error never chooses among them."""
+
+
+@dataclass(frozen=True)
+class PenalizedPath:
+    """The solution in each of B cells, on the scale of S."""
+
+    rho: Array
+    gamma: Array
+    loadings: Array
+    """(B, p, m)."""
+    uniquenesses: Array
+    factor_correlations: Array
+    objective: Array
+    discrepancy: Array
+    """F, which is the objective without its penalty."""
+    parameters: Array
+    criteria: dict[Criterion, Array]
+    gradient: Array
+    """The largest violation of the stationarity conditions."""
+    converged: Array
+    iterations: Array
+    chosen: int
+    starts: int
+    starts_at_best: int
+    """Both count starts in the chosen cell."""
+    factors: int
+    """The most that any cell was allowed. The columns past these are zero."""
+
+
+@dataclass(frozen=True)
+class _Task:
+    problem: Problem
+    n_obs: int
+    name: PenaltyName
+    rho: Array | None
+    gamma: Array
+    criterion: Criterion
+    trials: int | None
+    tol: float
+    max_iter: int
+
+
+def fit_path(
+    covariances: Array,
+    n_obs: int,
+    factors: int,
+    *,
+    rng: np.random.Generator,
+    root: bool = False,
+    oblique: bool = False,
+    penalty: PenaltyName = "mcp",
+    rho: Array | None = None,
+    gamma: Array | None = None,
+    criterion: Criterion = "bic",
+    starts: int | None = None,
+    tol: float = 1e-4,
+    max_iter: int = 5000,
+    workers: Workers = SERIAL,
+) -> PenalizedPath:
+    """Fit the cells (`rho`, `gamma`), which are paired; with no `rho`, the automatic grid for each `gamma`.
+
+    `covariances` is S or, with `root`, rows whose cross-products are S. The penalty is on standardized loadings.
+    `starts` is the number of random starts in each round of the search.
+    """
+    correlations = Correlations.of(covariances, root=root)
+    gamma = GAMMAS[penalty] if gamma is None else gamma
+    task = _Task(
+        Problem(correlations, oblique and factors > 1), n_obs, penalty, rho, gamma, criterion, starts, tol, max_iter
+    )
+    dense = best_dense(correlations.values[0], factors, rng=rng, root=root, workers=workers)
+    path = _fit(task, dense, rng, workers)
+    # The penalty charges nothing for a factor as such, so with too many it splits one rather than empty one.
+    # Smaller models compete for as long as the last factor adds little more than chance and its correlations cost.
+    for fewer in range(factors - 1, 1 if penalty == "prenet" else 0, -1) if rho is None else ():
+        rough = fit_dense(correlations.values[0], fewer, dense.uniquenesses.clip(0.1), root=root, tol=0.05)
+        if n_obs * (rough.objective[0] - dense.objective) > _chance_gain(task, fewer):
+            break
+        dense = best_dense(correlations.values[0], fewer, rng=rng, root=root, workers=workers)
+        if fewer < path.loadings[path.chosen].any(axis=0).sum():
+            rival = _fit(task, dense, rng, workers)
+            if rival.criteria[criterion][rival.chosen] >= path.criteria[criterion][path.chosen]:
+                break
+            path = rival
+    return _widened(path, factors)
+
+
+def _chance_gain(task: _Task, fewer: int) -> float:
+    """What one more factor can take off nF by chance (about 2p), and the least that it adds to BIC."""
+    return float(2 * task.problem.variables + (1 + task.problem.oblique * fewer) * np.log(task.n_obs))
+
+
+def _fit(task: _Task, dense: BestFit, rng: np.random.Generator, workers: Workers) -> PenalizedPath:
+    problem = task.problem
+    starts = rotated_starts(problem, dense, rng)
+    if task.rho is None:
+        grid = automatic_grid(task.name, task.gamma, problem, starts, task.n_obs)
+    else:
+        grid = PENALTIES[task.name](task.rho, task.gamma)
+    wanted = np.arange(len(grid))
+
+    def excess(best: Solutions) -> Array:
+        values = _criteria(task, best[: len(grid)])[1][task.criterion]
+        above: Array = values - values.min()
+        return above
+
+    def favoured(best: Solutions) -> Array:
+        chances = np.zeros(len(best))
+        chances[wanted] = 1 / (3 + excess(best).argsort(kind="stable").argsort()) ** 1.5
+        return chances / float(chances.sum())
+
+    search = Search(problem, _with_stepping_stones(grid, task.name), dense, rng, workers)
+    search.begin(starts, task.max_iter)
+    search.explore(task.trials, task.tol, task.max_iter, favoured)
+    search.converge(wanted, task.tol, task.max_iter)
+    # The contenders get more digits. If those come slowly, the second call restores the tolerance.
+    contenders = np.flatnonzero(excess(search.best) <= 10 * task.n_obs * task.tol)
+    search.converge(contenders, min(task.tol, max(task.tol / 1000, 1e-10)), min(task.max_iter, 200), share=False)
+    search.converge(contenders, task.tol, task.max_iter, share=False)
+    return _path_of(task, grid, search)
+
+
+def _with_stepping_stones(grid: Penalty, name: PenaltyName) -> Penalty:
+    """A small grid, and after it cells around it, so that it too has neighbours to learn from."""
+    if len(grid) >= RHO_COUNT:
+        return grid
+    rho = np.outer([1, 0.5, 0.7, 1.4, 2, 0.15, 0.4, 1], grid.rho).ravel()
+    return replace(
+        grid, rho=rho, gamma=np.concatenate([np.tile(grid.gamma, 5), np.full(3 * len(grid), GAMMAS[name][0])])
+    )
+
+
+def _criteria(task: _Task, best: Solutions) -> tuple[Array, dict[Criterion, Array]]:
+    """The number of parameters, and each criterion."""
+    loadings = best.models.loadings.mT != 0
+    # With too few zeros to fix the rotation, a solution has no more parameters than the dense model.
+    most = np.array([dense_parameters(task.problem.variables, used) for used in range(best.models.factors + 1)])
+    parameters = np.minimum(
+        pattern_parameters(loadings, oblique=task.problem.oblique), most[loadings.any(axis=1).sum(axis=1)]
+    )
+    discrepancy = best.discrepancy + task.problem.correlations.log_variances
+    return parameters, {
+        name: information_criterion(name, discrepancy, task.n_obs, parameters, loadings=loadings).round(
+            _CRITERION_DIGITS
+        )
+        for name in CRITERIA
+    }
+
+
+def _path_of(task: _Task, grid: Penalty, search: Search) -> PenalizedPath:
+    best, correlations = search.best[: len(grid)], task.problem.correlations
+    parameters, criteria = _criteria(task, best)
+    chosen = int(criteria[task.criterion].argmin())
+    reached = np.concatenate([objectives[cells == chosen] for cells, objectives in search.attempts])
+    at_best = int((reached <= best.objective[chosen] + SAME_OBJECTIVE).sum())
+    return PenalizedPath(
+        rho=grid.rho,
+        gamma=grid.gamma,
+        loadings=best.models.loadings.mT * correlations.deviations[:, :, None] + 0.0,
+        uniquenesses=best.models.uniquenesses * correlations.deviations**2,
+        factor_correlations=_factor_correlations(best.models),
+        objective=best.objective + correlations.log_variances,
+        discrepancy=best.discrepancy + correlations.log_variances,
+        parameters=parameters,
+        criteria=criteria,
+        gradient=best.gradient,
+        converged=best.gradient <= task.tol,
+        iterations=best.iterations,
+        chosen=chosen,
+        # The cell's own descent, from the first start or a borrowed solution, counts as one.
+        starts=len(reached) + 1,
+        starts_at_best=at_best + 1,
+        factors=best.models.factors,
+    )
+
+
+def _factor_correlations(models: Models) -> Array:
+    """An empty factor's correlations mean nothing, and are reported as zero."""
+    used: Array = np.count_nonzero(models.loadings, axis=2) > 0
+    correlations: Array = models.factor_correlations * (used[:, :, None] & used[:, None, :]) + 0.0
+    diagonal(correlations)[...] = 1.0
+    return correlations
+
+
+def _widened(path: PenalizedPath, factors: int) -> PenalizedPath:
+    """With empty factors added, up to the number that was asked for."""
+    if not (added := factors - path.factors):
+        return path
+    correlations = np.pad(path.factor_correlations, [(0, 0), (0, added), (0, added)])
+    diagonal(correlations)[...] = 1.0
+    return replace(path, loadings=np.pad(path.loadings, [(0, 0), (0, 0), (0, added)]), factor_correlations=correlations)

@@ -1,0 +1,26 @@
+from fa_cli.model.errors import counted
+from fa_cli.model.result import Result
+from fa_cli.views.summary import parts
+from fa_cli.views.summary.fit_indices import fit_lines
+from fa_cli.views.summary.page import Page, number
+
+_NAMES = {"mcp": "MC+", "lasso": "lasso", "scad": "SCAD", "enet": "elastic net", "prenet": "prenet"}
+
+
+def describe(result: Result, page: Page) -> None:
+    model, fit, settings = result.model, result.fit, result.settings
+    assert model is not None
+    kind = "correlated" if settings["oblique"] else "uncorrelated"
+    factors = counted(len(model.factors), f"{kind} factor") if len(model.factors) > 1 else "1 factor"
+    page.heading(f"Penalized likelihood factor analysis: {factors}")
+    parts.data_lines(result, page)
+    shape = "" if settings["penalty"] == "lasso" else f", gamma {float(fit['gamma']):.4g}"
+    choice = f", the lowest {settings['criterion'].upper()} of {fit['cells']:,} cells" if fit["cells"] > 1 else ""
+    page.say(f"Penalty: {_NAMES[settings['penalty']]} with rho {fit['rho']:.4g}{shape}{choice}", indent=2)
+    parts.loadings(model, page, exact_zeros=True)
+    page.say(f"{fit['nonzero']:,} of {model.loadings.size:,} loadings are not zero.")
+    parts.factors(result, page)
+    page.heading("Fit")
+    fit_lines(result, page)
+    page.say(f"Objective {number(fit['objective'], 6)}, with {counted(fit['parameters'], 'parameter')}.")
+    parts.convergence(result, page)
