@@ -15,6 +15,8 @@ from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Table
 from fa_cli.model.settings.rotation import CriterionOptions, RotationOptions
 
+FAULTS = ("rotation_not_converged", "rotation_not_unique", "rotation_local_minima", "factors_nearly_merged")
+"""The codes of warnings that another rotation makes void."""
 _NEARLY_MERGED = 0.95
 
 

@@ -74,9 +74,7 @@ def rotate(
     """
     factors = loadings.shape[1]
     # Starting from principal axes makes the search the same however the input is ordered, signed or rotated.
-    squares, axes = np.linalg.eigh(loadings.T @ loadings)
-    axes = axes[:, ::-1] @ standard_order(loadings @ axes[:, ::-1], np.eye(factors), reorder=False)
-    rank = int((squares > _EMPTY**2 * squares[-1]).sum())
+    rank, axes = principal_axes(loadings)
     used = factors if rotation.target is not None else rank
     principal = loadings @ axes[:, :used]
     if used < 2:
@@ -121,6 +119,13 @@ def rotate_stack(
         rotations, _, converged, taken = stage.run(problem, rotations, SERIAL)
         iterations += taken
     return _finished(loadings, rotation, _with_promax(problem, rotations).mT, factors, converged, iterations)
+
+
+def principal_axes(loadings: Array) -> tuple[int, Array]:
+    """The rank, and the rotation to orthogonal columns of falling length and positive sum."""
+    squares, axes = np.linalg.eigh(loadings.T @ loadings)
+    signs = standard_order(loadings @ axes[:, ::-1], np.eye(len(axes)), reorder=False)
+    return int((squares > _EMPTY**2 * squares[-1]).sum()), axes[:, ::-1] @ signs
 
 
 def _search(
