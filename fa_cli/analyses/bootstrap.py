@@ -8,29 +8,23 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fa_cli.analyses.estimation import resampler
+from fa_cli.analyses.replicates import replicator
 from fa_cli.analyses.rotation import Oriented
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
 from fa_cli.core.alignment import align
-from fa_cli.core.arrays import Array, diagonal, symmetric_power, to_correlation
-from fa_cli.core.correlations.pairwise import rank_root
-from fa_cli.core.moments import centred
+from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.parallel import chunks
-from fa_cli.core.wishart import bartlett_factors
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.factors import HEYWOOD_SHARE, FactorModel
 from fa_cli.model.result import Table
 from fa_cli.model.settings.common import BootstrapOptions
 
 MOST_KEPT_LOADINGS = 100_000_000
-_DRAWS_AT_ONCE = 125
+_DRAWS_AT_ONCE = 250
 _CELLS_AT_ONCE = 2_000_000
 _LEAST_CONGRUENCE = 0.8
 _WORRYING_SHARE = 0.1
-
-Draw = Callable[[np.random.Generator, int], Array]
-"""Gives a stack of S, or of roots where the sample has one. A draw that has no S is NaN."""
 
 
 class Refits(Protocol):
@@ -70,10 +64,9 @@ def bootstrap_tables(
 ) -> tuple[dict[str, Any], dict[str, Table]]:
     """What --bootstrap adds to `fit` and to the tables. `refit` fits a stack of S (of roots, if the sample has one)."""
     model = oriented.model
-    check_bootstrap(sample, len(model.factors), settings)
     if settings.bootstrap is None:
         return {}, {}
-    draw, cells = _wishart(sample) if sample.rows is None else _resampled(sample)
+    draw, cells = replicator(sample)
 
     def work(task: tuple[slice, np.random.Generator]) -> _Draws | None:
         part, rng = task
@@ -103,40 +96,6 @@ def bootstrap_tables(
         **_review(draws, model, settings.level, run),
     }
     return {"bootstrap": facts}, _tables(draws, model, settings.level)
-
-
-def _wishart(sample: Sample) -> tuple[Draw, int]:
-    """Draws for normal rows whose covariances are S, and the cells that one takes."""
-    freedom, root = sample.require_n_obs("--bootstrap") - 1, symmetric_power(to_correlation(sample.covariances), 0.5)
-    root *= np.sqrt(sample.variances / freedom)
-
-    def draw(rng: np.random.Generator, count: int) -> Array:
-        rows = bartlett_factors(rng, count, freedom, len(root)) @ root
-        return to_correlation(rows.mT @ rows) if sample.standardized else rows.mT @ rows
-
-    return draw, root.size
-
-
-def _resampled(sample: Sample) -> tuple[Draw, int]:
-    """Draws from rows taken with replacement, and the cells that one takes."""
-    source = resampler(sample)
-
-    def root_of(rows: Array) -> Array:
-        root: Array = centred(rows)[1] / np.sqrt(len(rows) - 1)
-        if not (deviations := np.linalg.norm(root, axis=0)).all():
-            return np.full_like(root, np.nan)
-        if source.estimator.correlation == "spearman":
-            return rank_root(rows) * source.signs  # type: ignore[no-any-return]
-        root *= source.signs / deviations if sample.standardized else source.signs
-        return root
-
-    def draw(rng: np.random.Generator, count: int) -> Array:
-        picks = rng.integers(source.rows, size=(count, source.rows))
-        if sample.root is None:
-            return source.covariances(picks)
-        return np.stack([root_of(source.values[chosen]) for chosen in picks])
-
-    return draw, source.rows + len(sample.variables) ** 2 if sample.root is None else sample.root.size
 
 
 def _report_lost(asked: int, used: int, run: Run) -> None:

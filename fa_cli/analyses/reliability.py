@@ -11,7 +11,7 @@ from fa_cli.model.result import Table
 
 
 def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bool) -> dict[str, Table]:
-    """`keys` and `reliability`. Omega needs `common_factors`, and raw alpha needs covariances."""
+    """`item_keys` and `reliability`. Omega needs `common_factors`, and raw alpha needs covariances."""
     assert model.uniquenesses is not None
     keys = scale_keys(model.standardized_loadings)
     deviations = np.sqrt(sample.variances)
@@ -34,6 +34,6 @@ def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bo
         "standardized_alpha": alpha(keys, ones, standardized),
     }
     return {
-        "keys": pd.DataFrame(keys, index=pd.Index(model.variables, name="variable"), columns=model.factors),
+        "item_keys": pd.DataFrame(keys, index=pd.Index(model.variables, name="variable"), columns=model.factors),
         "reliability": pd.DataFrame(columns, index=pd.Index(model.factors, name="factor")),
     }

@@ -39,6 +39,8 @@ def chi_square_indices(
         return indices
     null, null_freedom = null_rows * baseline, variables * (variables - 1) / 2
     excess = max(statistic - freedom, 0.0)
+    # Tucker and Lewis (1973) give both models the same multiplier.
+    null_ratio = rows * baseline / null_freedom
     tail = (1 - RMSEA_LEVEL) / 2
     scale = freedom * (n_obs - corrected)
     return indices | {
@@ -47,7 +49,7 @@ def chi_square_indices(
         "rmsea_lower": math.sqrt(_noncentrality(statistic, freedom, 1 - tail) / scale),
         "rmsea_upper": math.sqrt(_noncentrality(statistic, freedom, tail) / scale),
         "cfi": 1 - excess / max(null - null_freedom, excess) if excess else 1.0,
-        "tli": (null / null_freedom - statistic / freedom) / (null / null_freedom - 1) if null > null_freedom else None,
+        "tli": (null_ratio - statistic / freedom) / (null_ratio - 1) if null_ratio > 1 else None,
     }
 
 

@@ -33,7 +33,7 @@ def describe(result: Result, page: Page) -> None:
 
 def _reliability(result: Result, page: Page) -> None:
     page.heading(f"Reliability of each factor's items (largest loading, {LEAST_LOADING} or more)")
-    table, keys = result.table("reliability"), result.table("keys")
+    table, keys = result.table("reliability"), result.table("item_keys")
     page.frame(table.drop(columns="omega") if result.fit["method"] == "pca" else table)
     if negative := list(keys.index[(keys < 0).any(axis=1)]):
         page.say(f"Keyed negatively: {listed(negative, 20)}.", "dim")
