@@ -19,5 +19,5 @@ work <- switch(input$task,
   }
 )
 invisible(loadNamespace(input$package))
-run <- timed(quiet(work), patience = 0.3)
+run <- timed(quiet(work), patience = 1)
 answer(seconds = run$seconds, value = unname(run$value))

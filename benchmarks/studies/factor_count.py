@@ -65,9 +65,7 @@ def random_model(rng, correlation):
 
 
 def accuracy(rounds=50):
-    print(
-        "\n| Rows | Factor correlation | Parallel | Kaiser | MAP | BIC | Recommendation |\n|--:|--:|--:|--:|--:|--:|--:|"
-    )
+    print("\n| Rows | Factor correlation | Parallel | Kaiser | MAP | BIC | Recommendation |\n|" + "--:|" * 7)
     rng = np.random.default_rng(1)
     for n in (150, 500, 2000):
         for correlation in (0, 0.5):

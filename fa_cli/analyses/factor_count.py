@@ -91,8 +91,11 @@ def parallel_analysis(
         return ParallelAnalysis(eigenvalues(sample), null, "components", "normal", quantile)
     reference, simulate, affordable = _null_matrices(sample, n_obs)
     cells = size * (sample.record["rows_used"] if reference == "permuted" else size)
-    prepare = (lambda matrices: with_smc(smoothed(matrices))) if smc else np.asarray
-    null = simulated_spectrum(lambda *job: prepare(simulate(*job)), cells, draws=draws or affordable, **common)
+
+    def matrices(rng: np.random.Generator, count: int) -> Array:
+        return with_smc(smoothed(simulate(rng, count))) if smc else simulate(rng, count)
+
+    null = simulated_spectrum(matrices, cells, draws=draws or affordable, **common)
     observed = np.linalg.eigvalsh(with_smc(sample.covariances))[::-1] if smc else eigenvalues(sample)
     return ParallelAnalysis(observed, null, "reduced" if smc else "components", reference, quantile)
 
@@ -103,8 +106,8 @@ def _null_matrices(sample: Sample, n_obs: int) -> tuple[str, Simulate, int]:
     draws = _affordable(5e8 / size**3, 20, 1000)
     if effective is None:
         return "normal", partial(wishart_correlations, n_obs=n_obs, size=size), draws
-    shuffles = _MOST_PERMUTED_WORK / (sample.record["rows_used"] * size**2)
-    if effective.min() < max(_AMPLE_ROWS, 10 * size) and shuffles >= 20:
+    shuffles = _MOST_PERMUTED_WORK / (sample.record["rows_used"] * size**2 * sample.record.get("em_iterations", 1))
+    if effective.min() < max(_AMPLE_ROWS, 10 * size) and shuffles >= 2:
         return "permuted", resampler(sample).permuted, _affordable(shuffles, 20, 200)
     return "rescaled", partial(unequal_correlations, effective_rows=effective), draws
 

@@ -70,7 +70,7 @@ class Gaps:
             places = group.patterns[:, :, None] * width + group.patterns[:, None, :]
             blocks = (model.covariances if group.by_present else model.precision).ravel()[places]
             inverses, sizes = np.linalg.inv(blocks), np.bincount(group.pattern_of_row)
-            log_determinants += sizes @ _log_determinants(blocks)
+            log_determinants += float(sizes @ _log_determinants(blocks))
             total = np.bincount(places.ravel(), (inverses * sizes[:, None, None]).ravel(), width * width)
             cells = group.patterns[group.pattern_of_row]
             at = (group.rows[:, None], cells)

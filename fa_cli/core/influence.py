@@ -5,6 +5,8 @@ import numpy as np
 from fa_cli.core.arrays import Array
 from fa_cli.core.gaps import Gaps, Normal
 
+_CELLS_SEARCHED = 50
+
 
 def squared_distances(rows: Array, model: Normal) -> Array:
     """Mahalanobis's, on the cells that each row has."""
@@ -25,10 +27,15 @@ def distance_p_values(distances: Array, cells: Array, n_obs: int) -> Array:
 
 def largest_change(row: Array, correlations: Array, pair_counts: Array | int) -> tuple[float, int, int]:
     """The most that leaving the row out changes a Pearson correlation, and which. Exact for complete rows."""
-    products = np.nan_to_num(np.outer(row, row))
-    weights = pair_counts / (pair_counts - 1.0) ** 2
-    left = np.maximum(1 - weights * np.diagonal(products) * ~np.isnan(row)[:, None], 1e-12)
-    without = ((correlations - weights * products) / np.sqrt(left * left.T)).clip(-1, 1)
-    changes = np.triu(without - correlations, 1)
-    first, second = np.unravel_index(np.abs(changes).argmax(), changes.shape)
-    return float(changes[first, second]), int(first), int(second)
+    present, values = ~np.isnan(row), np.nan_to_num(row)
+    # A change is of the order of the square of the pair's larger value, so only the extreme cells can give it.
+    extreme = np.argsort(-np.abs(values), kind="stable")[:_CELLS_SEARCHED]
+    counts, before = np.broadcast_to(pair_counts, correlations.shape)[extreme], correlations[extreme]
+    weights = counts / (counts - 1.0) ** 2 * present * present[extreme, None]
+    left = (1 - weights * values**2) * (1 - weights * values[extreme, None] ** 2)
+    after = (before - weights * values * values[extreme, None]) / np.sqrt(np.maximum(left, 1e-12))
+    changes = after.clip(-1, 1) - before
+    changes[np.arange(len(extreme)), extreme] = 0.0
+    at, other = np.unravel_index(np.abs(changes).argmax(), changes.shape)
+    first, second = sorted((int(extreme[at]), int(other)))
+    return float(changes[at, other]), first, second

@@ -135,7 +135,7 @@ def _counts_above(rng: np.random.Generator, draws: int, rank: int, long: int, gr
     couplings = (main[:-1] * side / mean**2).astype(np.float32)
     points = grid.astype(np.float32)[:, None]
     pivots = centre[0] - points
-    counts = (pivots > 0).astype(np.int16)
+    counts: Array = (pivots > 0).astype(np.int16)
     with np.errstate(divide="ignore", over="ignore"):
         for entry, coupling in zip(centre[1:], couplings, strict=True):
             np.divide(coupling, pivots, out=pivots)

@@ -166,3 +166,13 @@ def test_options_that_do_not_apply_are_refused(fa):
     fa(*harman, "--max-factors", 20).refused(2, "at most 17", "--max-factors")
     fa(*harman, "--draws", 50).refused(2, "--n-obs")
     fa(*harman, "--n-obs", 20, "--parallel", "reduced").refused(1, "no more rows than variables")
+
+
+def test_a_column_that_deletion_makes_constant_is_kept_but_a_constant_one_is_not():
+    data = HOLZINGER.copy()
+    data.loc[:99, "x1"], data.loc[100:, "x9"] = np.nan, 5.0
+    data.loc[100:109, ["x1", "x9", "x2"]] = np.column_stack([np.arange(10), np.arange(10) % 3, np.full(10, np.nan)])
+    kept = fa_cli.diagnose(data, draws=20)
+    assert "x9 is constant in the complete rows" in warnings_of(kept)["pairwise_instead"] and not kept.fit["set_aside"]
+    dropped = fa_cli.diagnose(data.assign(x9=5.0), draws=20)
+    assert dropped.fit["set_aside"] == ["x9"] and dropped.settings["missing"] == "listwise"

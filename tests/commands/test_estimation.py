@@ -122,6 +122,16 @@ def test_smoothing_is_reported_with_its_size():
     assert f"{facts['largest_change']:.3g}" in notices["smoothed"] and not sample.estimate.invertible
 
 
+def test_em_takes_a_prior_only_where_the_likelihood_has_no_maximum():
+    rng = np.random.default_rng(4)
+    rows = planted(rng, 50, 24, 2)[0]
+    gappy, truth = np.where(rng.random(rows.shape) < 0.12, np.nan, rows), np.corrcoef(rows.T)
+    sample, notices = sampled(gappy, missing="em")
+    assert "em_regularized" in notices and np.linalg.eigvalsh(sample.covariances)[0] > 0.01
+    assert (sample.covariances - truth).std() < 0.07
+    assert not sampled(GAPPY, missing="em")[0].record["em_regularized"]
+
+
 def test_heavy_deletion_says_what_else_to_use():
     data = HOLZINGER.mask(ROW % 18 == COLUMN)
     assert "--missing pairwise or --missing em" in sampled(data)[1]["many_rows_dropped"]
@@ -153,7 +163,6 @@ def test_wide_spearman_is_given_by_its_root():
             1,
             ["x1", "complete rows"],
         ),
-        (GAPPY.head(16), "--missing em", 1, ["EM", "--missing pairwise"]),
     ],
 )
 def test_what_makes_no_sense_is_refused(fa, tmp_path, data, flags, code, words):

@@ -79,11 +79,8 @@ def _similar_items(sample: Sample, sizes: Array, limit: float, run: Run) -> tupl
     """The near-duplicates, or if there are few the most correlated pairs, and how many near-duplicates there are."""
     upper = np.triu(sizes, 1).ravel()
     count = int((upper >= limit).sum())
-    shown = min(np.clip(count, _FEWEST_PAIRS, _MOST_PAIRS), np.count_nonzero(upper))
-    # The pairs of the items with the largest correlations include all the largest pairs.
-    places = np.flatnonzero(
-        upper >= max(np.sort(sizes.max(axis=1))[-2 * shown :][0] * (2 * shown <= len(sizes)), 1e-300)
-    )
+    shown = min(np.clip(count, _FEWEST_PAIRS, _MOST_PAIRS), len(upper))
+    places = np.flatnonzero((upper >= np.partition(upper, -shown)[-shown]) & (upper > 0))
     places = places[np.argsort(-upper[places], kind="stable")[:shown]]
     first, second = np.divmod(places, len(sizes))
     table = pd.DataFrame(

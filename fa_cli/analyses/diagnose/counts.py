@@ -7,7 +7,7 @@ import pandas as pd
 
 from fa_cli.analyses.diagnose.adequacy import no_inverse
 from fa_cli.analyses.diagnose.fits import COLUMNS, MOST_VARIABLES_FITTED, Ladder
-from fa_cli.analyses.factor_count import ParallelAnalysis, eigenvalues, parallel_analysis
+from fa_cli.analyses.factor_count import QUANTILE, ParallelAnalysis, eigenvalues, parallel_analysis
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample, factor_limit
 from fa_cli.core.adequacy import reduced, with_smc
@@ -32,7 +32,7 @@ _EIGENVALUE_COLUMNS = (
 
 
 def count_factors(sample: Sample, settings: DiagnoseSettings, run: Run) -> tuple[dict[str, Any], dict[str, Table]]:
-    size, wide = len(sample.variables), sample.root is not None
+    size = len(sample.variables)
     limit = min(factor_limit(sample, settings.max_factors, "--max-factors"), MOST_FACTORS)
     series: dict[str, Array] = {}
     counts: dict[str, int | None] = dict.fromkeys(NAMES)
@@ -42,7 +42,7 @@ def count_factors(sample: Sample, settings: DiagnoseSettings, run: Run) -> tuple
         series["kaiser_reference"] = empirical_kaiser_references(observed, size, _effective_rows(sample))
         counts["parallel"] = parallel.factors
         counts["empirical_kaiser"] = leading_above(observed, series["kaiser_reference"])
-    partials = average_partials(sample.root if sample.root is not None else sample.covariances, MOST_FACTORS, root=wide)
+    partials = _average_partials(sample)
     counts["map"] = int(partials.argmin())
     ladder = Ladder(sample, run)
     if fitted := size <= MOST_VARIABLES_FITTED:
@@ -78,7 +78,11 @@ def _parallel(
         series["smc_eigenvalue"] = _descending(with_smc(sample.covariances))
     elif settings.parallel == "reduced":
         raise DataError(f"--parallel reduced needs squared multiple correlations, and {obstacle}. Drop it.")
-    if sample.n_obs is None and (settings.parallel, settings.draws) == ("components", None):
+    if sample.n_obs is None and (settings.parallel, settings.draws, settings.quantile) == (
+        "components",
+        None,
+        QUANTILE,
+    ):
         run.warn("no_n_obs", "Give --n-obs: without it there is no parallel analysis, Bartlett's test or BIC.")
         series["correlation_eigenvalue"] = eigenvalues(sample)
         return None
@@ -89,6 +93,16 @@ def _parallel(
         found = parallel_analysis(sample, run, draws=settings.draws, quantile=settings.quantile, smc=True)
         series["smc_parallel_mean"], series["smc_parallel_threshold"] = found.null.means, found.null.thresholds
     return found
+
+
+def _average_partials(sample: Sample) -> Array:
+    if sample.root is not None:
+        return average_partials(sample.root, MOST_FACTORS, root=True)
+    most = MOST_FACTORS
+    if sample.estimate.unsmoothed is not None:
+        # Far on, little is left but what smoothing put there, and that has a least value of its own.
+        most = min(most, len(sample.variables) // 2, sample.require_n_obs("MAP") // 3)
+    return average_partials(sample.covariances, most)
 
 
 def _descending(matrix: Array) -> Array:

@@ -9,6 +9,7 @@ from fa_cli.analyses.fit_indices import fit_indices
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
 from fa_cli.core.likelihood import best_dense, dense_parameters
+from fa_cli.core.parallel import Workers
 from fa_cli.model.factors import FactorModel
 
 COLUMNS = ("bic", "rmsea", "tli", "srmr", "heywood_cases", "converged")
@@ -52,8 +53,9 @@ class Ladder:
         loadings, uniquenesses, converged = np.zeros((size, 0)), np.ones(size), True
         if count:
             source = sample.covariances if sample.root is None else sample.root
-            rng = self.run.rng(f"{count} factors")
-            found = best_dense(source, count, rng=rng, root=sample.root is not None)
+            # The same search as fa efa's, so that the two print the same BIC.
+            rng, workers = self.run.rng("fit"), Workers(self.run.workers.jobs)
+            found = best_dense(source, count, rng=rng, root=sample.root is not None, workers=workers)
             loadings, uniquenesses, converged = found.loadings, found.uniquenesses, found.converged
         model = self.models[count] = FactorModel(
             variables=sample.variables,

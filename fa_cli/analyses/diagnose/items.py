@@ -17,6 +17,8 @@ from fa_cli.model.settings.common import DataOptions
 _COARSE = 4
 """With no more categories than this, or a strong skew, Pearson correlations understate the latent ones."""
 _SKEWED = 1.5
+_FEWEST_ROWS = 100
+"""With fewer, polychoric correlations are too noisy to advise."""
 
 
 def describe_items(opened: Rows | Matrix, settings: DataOptions, run: Run) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -49,9 +51,8 @@ def describe_items(opened: Rows | Matrix, settings: DataOptions, run: Run) -> tu
         },
         index=index,
     )
-    repeated = (categories > 1) & (2 * categories < found.rows - found.missing)
-    coarse = repeated & ((categories <= _COARSE) | (np.abs(found.skew) > _SKEWED))
-    if advised := settings.correlation == "pearson" and coarse.mean() >= 0.25:
+    coarse = (categories > 1) & ((categories <= _COARSE) | (np.abs(found.skew) > _SKEWED))
+    if advised := settings.correlation == "pearson" and found.rows >= _FEWEST_ROWS and bool(coarse.mean() >= 0.25):
         run.note(
             "coarse_items",
             f"These items have few categories or a strong skew: {listed(index[coarse].tolist())}. Their Pearson "

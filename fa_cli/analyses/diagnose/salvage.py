@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fa_cli.analyses.estimation import TooFewRows, UnusableColumns
+from fa_cli.analyses.estimation.census import CONSTANT_AFTER_DELETION
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import FEWEST_VARIABLES, Sample, sample_of
 from fa_cli.files.reading import match_columns
@@ -18,30 +19,39 @@ from fa_cli.model.settings.common import DataOptions
 def salvage(opened: Rows | Matrix, settings: DataOptions, run: Run) -> tuple[Sample, dict[str, Any]]:
     """Leave out unusable columns, and fall back on pairwise deletion, until there is an estimate."""
     reverse = match_columns(settings.reverse, opened.variables, "--reverse") if settings.reverse else []
-    kept, asked = list(opened.variables), settings.missing
+    kept = dict.fromkeys(opened.variables)
+    why_pairwise = None
     while True:
         # The notices of an attempt that fails are about data that are not the ones diagnosed.
         attempt = replace(run, notices=[])
-        settings = replace(settings, reverse=tuple(name for name in reverse if name in kept))
+        trying = replace(
+            settings,
+            reverse=tuple(name for name in reverse if name in kept),
+            missing="pairwise" if why_pairwise else settings.missing,
+        )
         try:
-            sample = sample_of(_only(opened, kept), settings, attempt, wide=True)
-            _refuse_wide_by_deletion(sample, settings)
+            sample = sample_of(_only(opened, list(kept)), trying, attempt, wide=True)
+            _refuse_wide_by_deletion(sample, trying)
+            break
+        except TooFewRows as fault:
+            why_pairwise = fault.cause
         except UnusableColumns as fault:
-            kept = [name for name in kept if name not in fault.columns]
+            if fault.code == CONSTANT_AFTER_DELETION:
+                why_pairwise = fault.cause
+                continue
+            for name in fault.columns:
+                del kept[name]
             if len(kept) < FEWEST_VARIABLES:
                 raise
             run.warn(fault.code, f"{fault.cause} Going on without {listed(fault.columns)}; a fit needs --exclude.")
-        except TooFewRows as fault:
-            settings = replace(settings, missing="pairwise")
-            run.warn("pairwise_instead", f"{fault.cause} Going on with --missing pairwise.")
-        else:
-            run.notices.extend(attempt.notices)
-            set_aside = (
-                [name for name in opened.variables if name not in sample.variables]
-                if len(kept) < len(opened.variables)
-                else []
-            )
-            return sample, {"set_aside": set_aside, "pairwise_instead": settings.missing != asked}
+            # Those columns may have been all that was wrong with the treatment that was asked for.
+            why_pairwise = None
+    if why_pairwise:
+        run.warn("pairwise_instead", f"{why_pairwise} Going on with --missing pairwise.")
+        run.decided(missing="pairwise")
+    run.notices.extend(attempt.notices)
+    set_aside = [name for name in opened.variables if name not in kept]
+    return sample, {"set_aside": set_aside, "pairwise_instead": bool(why_pairwise)}
 
 
 def _refuse_wide_by_deletion(sample: Sample, settings: DataOptions) -> None:

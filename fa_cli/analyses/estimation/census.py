@@ -13,6 +13,7 @@ from fa_cli.model.errors import DataError, counted, listed
 from fa_cli.model.limits import MOST_VARIABLES_IN_MATRIX
 
 FEWEST_ROWS = 3
+CONSTANT_AFTER_DELETION = "constant_after_deletion"
 _HEAVY_DELETION = 0.2
 
 
@@ -64,7 +65,7 @@ def refuse_too_many_variables(width: int) -> None:
 
 
 def refuse_empty(variables: Sequence[str], census: Census) -> None:
-    if census.read and (empty := [variables[j] for j in np.flatnonzero(census.missing == census.read)]):
+    if census.read and (empty := [variables[j] for j in np.flatnonzero(census.missing == census.read).tolist()]):
         raise _unusable(empty, "empty", "empty_columns")
 
 
@@ -98,9 +99,11 @@ def report_blank_rows(census: Census, run: Run) -> None:
 
 
 def refuse_constant(variables: Sequence[str], spread: Array, *, after_deletion: bool = False) -> None:
-    if constant := [variables[j] for j in np.flatnonzero(spread == 0)]:
-        raise _unusable(constant, "constant" + " in the complete rows" * after_deletion, "constant_columns")
-    if huge := [variables[j] for j in np.flatnonzero(~np.isfinite(spread))]:
+    if constant := [variables[j] for j in np.flatnonzero(spread == 0).tolist()]:
+        if after_deletion:
+            raise _unusable(constant, "constant in the complete rows", CONSTANT_AFTER_DELETION)
+        raise _unusable(constant, "constant", "constant_columns")
+    if huge := [variables[j] for j in np.flatnonzero(~np.isfinite(spread)).tolist()]:
         raise DataError(f"The values of {listed(huge)} are too large to square. Rescale them.")
 
 

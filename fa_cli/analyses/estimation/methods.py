@@ -132,9 +132,8 @@ def _pair_by_pair(rows: Rows, census: Census, estimator: Estimator, run: Run) ->
         refuse_too_many_cells(used * width, "--correlation spearman")
     elif estimator.missing == "em":
         refuse_too_many_cells(census.partial * width, "--missing em")
-    dependent = _dependent_in_rows(rows, census)
     found = estimator(lambda: usable_rows(rows, estimator), run.workers)
-    facts = review(rows.variables, found, estimator, run, known_dependent=bool(dependent))
+    facts = review(rows.variables, found, estimator, run)
     matrix, least, smoothing = smooth(rows.variables, found.matrix, run)
     return Estimate(
         correlations=matrix,
@@ -146,7 +145,7 @@ def _pair_by_pair(rows: Rows, census: Census, estimator: Estimator, run: Run) ->
         estimator=estimator,
         unsmoothed=found.matrix if smoothing else None,
         effective_rows=found.pair_counts * np.outer(found.information, found.information),
-        dependent=dependent,
+        dependent=_dependent_in_rows(rows, census),
         invertible=least > _UNSTABLE_EIGENVALUE,
     )
 

@@ -8,9 +8,8 @@ import numpy as np
 from fa_cli.analyses.estimation.census import refuse_constant
 from fa_cli.analyses.estimation.outcome import TooFewRows, UnusableColumns
 from fa_cli.analyses.run import Run
-from fa_cli.core.adequacy import squared_multiple_correlations
 from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.correlations.em import COLLAPSED, MOST_ITERATIONS
+from fa_cli.core.correlations.em import MOST_ITERATIONS, PRIOR_SHARE
 from fa_cli.core.correlations.estimator import MOST_CATEGORIES, Estimator, OrdinalLevels
 from fa_cli.core.correlations.pairwise import FEWEST_SHARED_ROWS, Correlations
 from fa_cli.core.correlations.smoothing import DEFINITE, smoothed
@@ -55,9 +54,7 @@ def choose_levels(variables: Sequence[str], blocks: Iterable[Array], rows: int, 
     return levels
 
 
-def review(
-    variables: Sequence[str], found: Correlations, estimator: Estimator, run: Run, *, known_dependent: bool
-) -> dict[str, Any]:
+def review(variables: Sequence[str], found: Correlations, estimator: Estimator, run: Run) -> dict[str, Any]:
     """Refuse an estimate that cannot be used, warn of a weak one, and give the facts to record."""
     refuse_constant(variables, found.deviations)
     if found.undefined.any():
@@ -81,19 +78,24 @@ def review(
                 "rare answers, or items that imply each other.",
             )
     if estimator.missing == "em":
-        facts["em_iterations"] = found.iterations
-        if not known_dependent:
-            _refuse_failed_em(variables, found)
+        facts |= {"em_iterations": found.iterations, "em_regularized": found.regularized}
+        _review_em(found, run)
     return facts
 
 
-def _refuse_failed_em(variables: Sequence[str], found: Correlations) -> None:
-    remedy = "Use --missing pairwise, or leave the emptiest columns out with --exclude."
-    if (collapsed := 1 - squared_multiple_correlations(found.matrix) < COLLAPSED).any():
-        names = listed([variables[column] for column in np.flatnonzero(collapsed)])
-        raise TooFewRows(f"EM ran to a singular matrix: {names} are dependent, or too few rows have them all.", remedy)
+def _review_em(found: Correlations, run: Run) -> None:
     if not found.converged:
-        raise TooFewRows(f"EM did not converge in {MOST_ITERATIONS} iterations: too many cells are missing.", remedy)
+        raise TooFewRows(
+            f"EM did not converge in {MOST_ITERATIONS} iterations: too many cells are missing.",
+            "Use --missing pairwise, or leave the emptiest columns out with --exclude.",
+        )
+    if found.regularized:
+        run.warn(
+            "em_regularized",
+            "EM found no maximum of the likelihood: too many cells are missing for this many variables, or one is a "
+            f"total of others. A ridge prior was added, worth {PRIOR_SHARE:.0%} of the data, which shrinks the "
+            "correlations a little.",
+        )
 
 
 def _undefined(variables: Sequence[str], found: Correlations) -> UnusableColumns:

@@ -79,7 +79,7 @@ class Estimator:
         matrix, information = pearson.matrix.copy(), np.ones(self.size)
         corrected = np.zeros_like(pearson.undefined)
         matrix[np.ix_(ordinal, ordinal)], corrected[np.ix_(ordinal, ordinal)] = fit.correlations, fit.corrected
-        information[ordinal] = normal_scores(margins_of(counts))[1]
+        information[ordinal] = normal_scores(fit.thresholds, margins_of(counts))[1]
         found = replace(pearson, matrix=matrix, information=information, corrected=corrected)
         if len(ordinal) < self.size:
             self._add_polyserial(np.concatenate(list(blocks())), found, fit.thresholds, information, workers)

@@ -26,6 +26,8 @@ class Correlations:
     """Polychoric pairs that were corrected for continuity."""
     iterations: int | None = None
     converged: bool = True
+    regularized: bool = False
+    """Whether EM needed its prior."""
 
 
 def pairwise_pearson(blocks: Iterable[Array], size: int) -> Correlations:

@@ -65,10 +65,10 @@ def thresholds_of(margins: Array) -> Array:
     return thresholds
 
 
-def normal_scores(margins: Array) -> tuple[Array, Array]:
+def normal_scores(thresholds: Array, margins: Array) -> tuple[Array, Array]:
     """The normal variable's mean in each category (..., K), and the share of its variance that they keep (...)."""
     heights = np.zeros((*margins.shape[:-1], margins.shape[-1] + 1))
-    heights[..., 1:-1] = np.exp(-(thresholds_of(margins) ** 2) / 2) / np.sqrt(2 * np.pi)
+    heights[..., 1:-1] = np.exp(-(thresholds**2) / 2) / np.sqrt(2 * np.pi)
     shares = np.diff(cumulative_shares(margins))
     means = -np.diff(heights) / np.where(shares > 0, shares, 1)
     return means, (shares * means**2).sum(axis=-1)
@@ -86,7 +86,7 @@ def from_counts(counts: Array, workers: Workers = SERIAL) -> Polychoric:
     counts = counts.reshape(-1, *counts.shape[-4:])
     margins = margins_of(counts)
     thresholds = thresholds_of(margins)
-    means, kept = normal_scores(margins)
+    means, kept = normal_scores(thresholds, margins)
     slopes = (means / np.maximum(kept, 1e-12)[..., None]).reshape(-1, categories).T
     cuts = Cuts.of(thresholds, margins)
     upper = np.triu_indices(items, 1)
