@@ -18,6 +18,12 @@ class FileOptions(Settings):
     skip_rows: int | None = option(
         None, "Lines above the header. Found from the file if not given.", group="File", minimum=0
     )
+    header: bool | None = option(
+        None,
+        "Whether the first row names the columns. Found from the file if not given.",
+        group="File",
+        negative="no-header",
+    )
     sheet: str | None = option(None, "Sheet of a workbook, by name or number from 1.", group="File")
 
 
@@ -25,6 +31,7 @@ class FileOptions(Settings):
 class CellOptions(FileOptions):
     id: str | None = option(None, "Column that names the rows.", group="Data", metavar="COLUMN")
     na: tuple[str, ...] = option((), "More values that mean missing, such as -99.", group="Data")
+    not_na: tuple[str, ...] = option((), "Values that look like missing codes but are real, such as 999.", group="Data")
 
 
 @dataclass(frozen=True, kw_only=True)

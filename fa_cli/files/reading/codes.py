@@ -1,0 +1,116 @@
+"""Values such as -99 and 999 that stand for a missing answer, and would wreck every correlation."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.reading.profile import Profile
+from fa_cli.model.errors import DataError, counted, listed
+
+_LONG = [
+    *(int(digit * length) for digit in "6789" for length in range(2, 10)),
+    *(10**length - less for length in range(2, 10) for less in (2, 3)),
+    *(99.9, 99.99, 999.9, 999.99, 9999.9),
+]
+_CODES = np.array([8, 9, *range(-9, 0), *_LONG, *(-code for code in _LONG)], dtype=float)
+_LONGEST_SCALE = 10
+
+
+@dataclass
+class _Column:
+    """The range of a column's ordinary values, and how often each code-like value lies outside it."""
+
+    low: float
+    high: float
+    outside: Counter[float]
+    is_whole: bool
+
+    def gap(self, code: float) -> float:
+        return max(self.low - code, code - self.high)
+
+    def absorb(self, code: float) -> None:
+        self.low, self.high = min(self.low, code), max(self.high, code)
+        del self.outside[code]
+
+    def absorb_neighbours(self) -> None:
+        """The 8 and 9 of a nine-point scale, or the 99 of a percentage."""
+        for code in sorted(self.outside, key=self.gap):
+            if self.gap(code) <= 1:
+                self.absorb(code)
+
+
+def refuse_missing_codes(
+    names: Sequence[str], profile: Profile, blocks: Iterable[Array], kept: Array, place: str
+) -> None:
+    """Stop if a column's least or greatest value looks like a code, and lies far from its other values."""
+    codes = np.setdiff1d(_CODES, kept) if len(kept) else _CODES
+    suspects = np.flatnonzero(np.isin(profile.low, codes) | np.isin(profile.high, codes))
+    if not len(suspects):
+        return
+    columns = _survey(suspects, profile, blocks, codes)
+    ranges = [
+        (columns[at].low, columns[at].high) if at in columns else pair
+        for at, pair in enumerate(zip(profile.low.tolist(), profile.high.tolist(), strict=True))
+    ]
+    scale, sharing = Counter(ranges).most_common(1)[0]
+    is_rating_scale = 2 * sharing > len(names) and 0 < scale[1] - scale[0] <= _LONGEST_SCALE
+    # How far the tails of counts reach in this table, where they do not end on a code.
+    tail = float(profile.high[profile.is_like_counts & ~np.isin(profile.high, _CODES)].max(initial=0))
+    found: dict[float, list[int]] = {}
+    for at, column in columns.items():
+        on_scale = is_rating_scale and column.is_whole and scale[0] <= column.low and column.high <= scale[1]
+        for code in sorted(column.outside, key=column.gap):
+            if _is_far(column, code, scale if on_scale else None, tail, int(profile.count[at])):
+                found.setdefault(code, []).append(at)
+            else:
+                column.absorb(code)
+    if found:
+        code, (at, *more) = next(iter(found.items()))
+        column, all_codes = columns[at], ",".join(f"{each:.12g}" for each in sorted(found))
+        elsewhere = f" (also in {listed([names[other] for other in more], 3)})" if more else ""
+        raise DataError(
+            f"{code:.12g} looks like a code for missing: {names[at]} has it in {counted(column.outside[code], 'row')} "
+            f"of {place}{elsewhere}, and otherwise runs from {column.low:g} to {column.high:g}.\n"
+            f"Give --na {all_codes} to treat it as missing, or --not-na {all_codes} to keep it as a value."
+        )
+
+
+def _survey(suspects: Array, profile: Profile, blocks: Iterable[Array], codes: Array) -> dict[int, _Column]:
+    columns = {at: _Column(np.inf, -np.inf, Counter(), True) for at in suspects.tolist()}
+    for block in blocks:
+        for at in suspects.tolist():
+            column = columns[at]
+            values, counts = np.unique(block[:, at][~np.isnan(block[:, at])], return_counts=True)
+            is_code = np.isin(values, codes)
+            column.outside.update(dict(zip(values[is_code].tolist(), counts[is_code].tolist(), strict=True)))
+            column.low = values[~is_code].min(initial=column.low)
+            column.high = values[~is_code].max(initial=column.high)
+            column.is_whole &= bool((values == np.floor(values)).all())
+            column.absorb_neighbours()
+        is_open = [(columns[at].low, columns[at].high) != (profile.low[at], profile.high[at]) for at in suspects]
+        if not len(suspects := suspects[is_open]):
+            break
+    return columns
+
+
+def _is_far(column: _Column, code: float, scale: tuple[float, float] | None, tail: float, rows: int) -> bool:
+    gap, span, count = column.gap(code), column.high - column.low, column.outside[code]
+    is_short = abs(code) < 10
+    if span < 0 or gap <= 1 or (span == 0 and is_short):
+        # All there is, a neighbour, or one of two values such as -1 and 1.
+        return False
+    if code > 0 and column.low <= 1 and code <= 2 * tail and count <= max(2, rows // 100):
+        return False
+    if code < 0 and is_short and -min(column.outside) == column.high:
+        # The scale -2, -1, 1, 2 has no zero.
+        return False
+    if scale is not None and max(scale[0] - code, code - scale[1]) >= 2:
+        return True
+    if code < 0 <= column.low and (code <= -66 or count >= 3):
+        return True
+    if is_short:
+        return count >= 3 and gap >= max(span, 3) and rows >= 20
+    return gap > (span / 2 if count >= 3 else 2 * span)

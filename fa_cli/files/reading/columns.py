@@ -1,0 +1,157 @@
+"""Which columns are variables, which names the rows, and which are neither."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fa_cli.files.reading.names import Finder, match_positions, no_such_column
+from fa_cli.files.reading.table import Table
+from fa_cli.model.errors import DataError, UsageError, listed, suggestion
+from fa_cli.model.settings.input import ColumnOptions
+
+TEXT, EMPTY, IDENTIFIER, METADATA, UNNAMED = "text", "empty", "ids", "survey metadata", "no name"
+"""Why a column is left out."""
+
+_WHO = "subject|subj|participant|respondent|resp|person|patient|student|user|worker|case|record|row|response"
+_ID_NAME = re.compile(
+    rf"(?i:(.*[_. -])?id|id[_. -][^\W\d]+|({_WHO}|p|s|u|uu)id|({_WHO}|id)[_. -]?(no|nr|num|number|code)\.?"
+    r"|subject|subj|participant|respondent|row[_.]?names?|\.\.\.1)|.*[a-z]I[dD]"
+)
+_METADATA = re.compile(
+    "ipaddress|durationinseconds|location(latitude|longitude)|externalreference|distributionchannel|timestamp"
+    "|(start|end|recorded|submit)date|qrecaptchascore|qrelevantid.*|qtotalduration|lastpage"
+    "|.*(firstclick|lastclick|pagesubmit|clickcount)"
+)
+_METADATA_IN_A_SURVEY = re.compile(r"status|progress|finished|seed|duration|.*\ddo\d*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What to read from a table, by position."""
+
+    names: list[str]
+    """Of every column. One without a name is called V and its number."""
+    numbers: list[int]
+    """Those that may be variables. Only their values can tell which of them are."""
+    required: frozenset[int] = frozenset()
+    """Those of `numbers` that were asked for by name."""
+    id: int | None = None
+    carried: Sequence[int] = ()
+    labels: Sequence[int] = ()
+    """More columns wanted as text, such as the first that has words, where a totals row says what it is."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    padding: frozenset[int] = frozenset()
+    """Columns with neither a name nor values, which are not worth a mention."""
+    id_was_guessed: bool = False
+
+    @property
+    def texts(self) -> list[int]:
+        return list(dict.fromkeys([*([] if self.id is None else [self.id]), *self.carried, *self.labels]))
+
+
+def column_names(table: Table) -> list[str]:
+    taken = set(table.names)
+    return [name or f"V{at + 1}" + "_" * (f"V{at + 1}" in taken) for at, name in enumerate(table.names)]
+
+
+def plan_columns(
+    table: Table, settings: ColumnOptions, carry: Sequence[str] = (), variables: Sequence[str] | None = None
+) -> Plan:
+    names = column_names(table)
+    finder = Finder(names)
+    carried = [_one(name, finder, table.place) for name in carry]
+    if variables is not None:
+        wanted = positions_of(variables, names, table.place, "the model has")
+        required = frozenset(wanted)
+    else:
+        wanted = sorted(match_positions(settings.columns, names, "--columns")) or list(range(len(names)))
+        required = frozenset(at for pattern in settings.columns for at in finder.all(pattern))
+    if settings.id is None:
+        id_column = _id_column(table, required)
+    elif (id_column := _one(settings.id, finder, "--id")) in required:
+        raise UsageError(f"{names[id_column]} cannot be both the --id and a variable.")
+    padding = frozenset(at for at in np.flatnonzero(~table.head.is_used).tolist() if not table.names[at])
+    aside = {*match_positions(settings.exclude, names, "--exclude"), *carried, id_column, *padding}
+    left_out = dict.fromkeys(np.flatnonzero(table.head.only_words).tolist(), TEXT)
+    if variables is None and settings.columns in ((), ("*",)):
+        left_out |= _never_unasked(table)
+    numbers = [at for at in wanted if at not in aside and (at in required or at not in left_out)]
+    considered = set(wanted) - aside - set(numbers)
+    return Plan(
+        names=names,
+        numbers=numbers,
+        required=required,
+        id=id_column,
+        carried=carried,
+        labels=np.flatnonzero(table.head.only_words)[:1].tolist(),
+        left_out={at: reason for at, reason in left_out.items() if at in considered},
+        padding=padding,
+        id_was_guessed=settings.id is None and id_column is not None and bool(table.names[id_column]),
+    )
+
+
+def positions_of(wanted: Sequence[str], names: Sequence[str], place: str, whose: str) -> list[int]:
+    """Where a table has the columns that a model or an earlier file has."""
+    finder = Finder(names)
+    found = [finder.all(name) for name in wanted]
+    if absent := [name for name, positions in zip(wanted, found, strict=True) if not positions]:
+        hint = suggestion(absent[0], set(names) - set(wanted))
+        raise DataError(f"{place} lacks columns that {whose}: {listed(absent)}.{hint}")
+    refuse_duplicates([names[at] for positions in found if len(positions) > 1 for at in positions], place)
+    return [positions[0] for positions in found]
+
+
+def refuse_duplicates(names: Sequence[str], place: str) -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise DataError(
+            f"More than one column of {place} is called {listed(repeated)}. Rename them, or leave them out "
+            "with --exclude."
+        )
+
+
+def _one(name: str, finder: Finder, where: str) -> int:
+    if not (found := finder.all(name)):
+        raise no_such_column(name, finder.names, where)
+    refuse_duplicates([finder.names[at] for at in found], "the data")
+    return found[0]
+
+
+def _is_id(table: Table, at: int) -> bool:
+    """Named like one, and not a measure, or a count of the word 'subject' in documents."""
+    if not _ID_NAME.fullmatch(table.names[at]):
+        return False
+    numbers = table.head.numbers[:, at]
+    is_measure = (numbers != np.round(numbers))[~np.isnan(numbers)].any() and table.names[at].lower() != "id"
+    return bool(2 * (numbers == 0).sum() <= len(numbers) and not is_measure)
+
+
+def _never_unasked(table: Table) -> dict[int, str]:
+    plain = [re.sub(r"[\W_]", "", name.lower()) for name in table.names]
+    reasons = {at: METADATA for at, name in enumerate(plain) if _METADATA.fullmatch(name)}
+    if len(reasons) > 1:
+        reasons |= {at: METADATA for at, name in enumerate(plain) if _METADATA_IN_A_SURVEY.fullmatch(name)}
+    reasons |= {at: METADATA for at, name in enumerate(table.names) if name == "filter_$"}
+    reasons |= {at: IDENTIFIER for at in range(len(plain)) if _is_id(table, at)}
+    return reasons | {at: UNNAMED for at, name in enumerate(table.names) if not name}
+
+
+def _id_column(table: Table, required: frozenset[int]) -> int | None:
+    """Row labels, a column named like an id, or a first column of text: whichever best tells the rows apart."""
+    used = table.head.is_used
+    first = int(used.argmax())
+    ranked = []
+    for at, name in enumerate(table.names):
+        is_text = bool(table.head.only_words[at])
+        is_label = (not name and (at == first or is_text)) or (table.has_index and at == 0)
+        if used[at] and at not in required and (is_label or _is_id(table, at) or (at == first and is_text)):
+            labels = [label for label in table.head.labels(at) if label]
+            repeats = len(labels) - len(set(labels))
+            is_complete = 2 * len(labels) > len(table.head)
+            if is_complete and (10 * repeats <= len(labels) or name.lower() == "id" or (is_label and at == first)):
+                is_counter = not name and not is_text
+                ranked.append((repeats > 0, is_counter, not (is_label or _is_id(table, at)), at))
+    return min(ranked)[-1] if ranked else None

@@ -1,0 +1,155 @@
+"""Files and standard input as streams of bytes: their form, their compression and their checksum."""
+
+import hashlib
+import lzma
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from threading import Event
+from typing import IO, Any
+
+from fa_cli.model.data import FileName
+from fa_cli.model.errors import DataError, UsageError, listed, suggestion
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ\0": "lzma"}
+_FORMS = {
+    b"PAR1\x15": "parquet",
+    b"$FL2": "sav",
+    b"$FL3": "sav",
+    b"<stata_dta>": "dta",
+    **{bytes([release, order, 1]): "dta" for release in (113, 114, 115) for order in (1, 2)},
+    b"\x93NUMPY": "npy",
+    b"%%MatrixMarket": "mtx",
+    b"\xd0\xcf\x11\xe0": "an old Excel (.xls) or password-protected workbook",
+    b"%PDF": "a PDF document",
+    b"RDX": "an R data file",
+    b"X\n\0\0\0": "an R data file",
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    place: str
+    """What to call it in a message."""
+    path: Path
+    """Where its bytes are. A pipe has been copied to a temporary file."""
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content from its start, decompressed."""
+        try:
+            with ExitStack() as stack:
+                stream: Any = stack.enter_context(self.path.open("rb"))
+                start = stream.peek(8)
+                if module := next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None):
+                    stream = stack.enter_context(import_module(module).open(stream))
+                elif start.startswith(b"PK\3\4") and _archive_form(members := _members(stream)) is None:
+                    if len(members) != 1:
+                        raise DataError(f"{self.place} is an archive of {listed(members, 4)}. Save the table as CSV.")
+                    stream = stack.enter_context(zipfile.ZipFile(stream).open(members[0]))
+                yield stream
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, lzma.LZMAError) as error:
+            raise unreadable(self.place, error) from error
+
+    @cached_property
+    def form(self) -> str:
+        """Told from the content, since a pipe has no name and an extension can lie."""
+        with self.open() as stream:
+            start = stream.read(16)
+            if start.startswith(b"PK\3\4"):
+                return _archive_form(_members(stream)) or "an archive"
+        return next((form for magic, form in _FORMS.items() if start.startswith(magic)), "text")
+
+
+def _members(stream: IO[bytes]) -> list[str]:
+    names = zipfile.ZipFile(stream).namelist()
+    stream.seek(0)
+    return [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX/")]
+
+
+def _archive_form(members: list[str]) -> str | None:
+    if "[Content_Types].xml" in members:
+        return "xlsx"
+    return "npz" if all(name.endswith(".npy") for name in members) else None
+
+
+def unreadable(place: str, error: Exception) -> DataError:
+    reason = getattr(error, "strerror", None) or str(error).strip().split("\n")[0] or "it is damaged"
+    return DataError(f"Cannot read {place}: {reason.rstrip('.')}.")
+
+
+def no_room(error: OSError) -> DataError:
+    return DataError(
+        f"Cannot keep a working copy of the data in {tempfile.gettempdir()}: {error.strerror}. "
+        "Set TMPDIR to a folder with room."
+    )
+
+
+@contextmanager
+def opened_inputs(names: Sequence[FileName]) -> Iterator[list[Input]]:
+    if [os.fspath(name) for name in names].count("-") > 1:
+        raise UsageError("Standard input (-) can be read only once.")
+    with ExitStack() as stack:
+        yield [_input(os.fspath(name), stack) for name in names]
+
+
+def _input(name: str, stack: ExitStack) -> Input:
+    path = Path(name)
+    try:
+        if name == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise UsageError("- reads standard input, and nothing is piped in. Name a file instead.")
+            return _copied("standard input", sys.stdin.buffer, stack)
+        if path.is_file():
+            return Input(name, path)
+        if path.is_dir():
+            raise DataError(f"{name or '.'} is a folder. Name a file of data.")
+        if not path.exists():
+            beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
+            raise DataError(f"There is no such file: {name}.{suggestion(name, beside[:2000])}")
+        return _copied(name, stack.enter_context(path.open("rb")), stack)
+    except OSError as error:
+        raise unreadable(name, error) from error
+
+
+def _copied(place: str, stream: IO[bytes], stack: ExitStack) -> Input:
+    try:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fa-")), "input")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy, 1 << 20)
+    except OSError as error:
+        raise no_room(error) from error
+    return Input(place, path)
+
+
+@contextmanager
+def checksum_beside(inputs: Sequence[Input]) -> Iterator[Any]:
+    """A future of the SHA-256 of the files' bytes, one after another, worked out while they are parsed."""
+    abandoned = Event()
+
+    def work() -> str:
+        digest = hashlib.sha256()
+        for each in inputs:
+            try:
+                with each.path.open("rb") as stream:
+                    while not abandoned.is_set() and (data := stream.read(1 << 20)):
+                        digest.update(data)
+            except OSError as error:
+                raise unreadable(each.place, error) from error
+        return digest.hexdigest()
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(work)
+        finally:
+            abandoned.set()

@@ -1,0 +1,108 @@
+"""Telling the items of a test from the row counter, and from the age and sex beside them."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.reading.profile import Profile, is_whole
+from fa_cli.model.errors import DataError, listed
+
+_MOST = 0.6
+_MOST_STRAYS = 40
+_LONGEST_SCALE = 10
+_BACKGROUND = re.compile(
+    r"age([_. -].*|yrs?|mo)?|sex|gender|female|male|edu(c|cation)?|income|race|ethnicity|country|region|group|wave"
+    r"|condition|(birth_?)?year",
+    re.IGNORECASE,
+)
+
+
+def row_counters(top: Array, profile: Profile, rows: int) -> Array:
+    """Which columns number the rows, in any order and perhaps with gaps. `top` is the first rows."""
+    span = profile.high - profile.low + 1
+    found: Array = (profile.count == rows) & (span >= rows) & (span <= (2 * rows if rows >= 50 else rows)) & (rows >= 8)
+    for at in np.flatnonzero(found):
+        column = top[:, at]
+        is_shuffled = bool((np.diff(column) <= 0).any())
+        found[at] = is_whole(column) and len(np.unique(column)) == len(column) and (rows >= 20 or not is_shuffled)
+    # Ranks number the rows too, but then most columns do.
+    return found if 2 * found.sum() < len(found) else np.zeros_like(found)
+
+
+def strays(names: Sequence[str], top: Array, profile: Profile) -> tuple[Array, str]:
+    """The few columns that are not of the block that most columns plainly form, and what that block has in common."""
+    numbered = _numbered(names)
+    background = np.array([bool(_BACKGROUND.fullmatch(name)) for name in names])
+    # Among counts of words, 'age' is one more word and a large count is no stranger.
+    are_counts = profile.is_like_counts.mean() > 0.5
+    on_scale, scale = _on_rating_scale(is_whole(top), profile)
+    if are_counts:
+        on_scale |= profile.is_like_counts | (profile.low == 0)
+    else:
+        on_scale &= ~background
+    blocks = [
+        (numbered & on_scale, f"numbered items {scale}"),
+        (numbered, "numbered items"),
+        (on_scale, f"items {scale}"),
+    ]
+    if not are_counts:
+        alike, scale = _on_common_scale(profile)
+        blocks.append((alike & ~background, f"items {scale}"))
+    for block, common in blocks:
+        if block.sum() >= max(3, _MOST * len(names)):
+            return (~block if (~block).sum() <= _MOST_STRAYS else np.zeros_like(block)), common
+    return np.zeros_like(numbered), ""
+
+
+def _numbered(names: Sequence[str]) -> Array:
+    stems = [found[1].casefold() if (found := re.match(r"(\D*)\d", name)) else None for name in names]
+    counts = Counter(stems)
+    return np.array([stem is not None and counts[stem] > 1 for stem in stems])
+
+
+def _on_rating_scale(whole: Array, profile: Profile) -> tuple[Array, str]:
+    """Whole numbers near the short range that more than half of the columns span exactly."""
+    pairs = list(zip(profile.low.tolist(), profile.high.tolist(), strict=True))
+    (low, high), sharing = Counter(pairs).most_common(1)[0]
+    exact = (profile.low == low) & (profile.high == high)
+    span = high - low
+    if 2 * sharing <= len(pairs) or not 0 < span <= _LONGEST_SCALE or not whole[exact].any():
+        return np.zeros_like(whole), ""
+    is_near = whole & (profile.low >= low - span) & (profile.high <= high + span)
+    is_dummy = (profile.high - profile.low == 1) & (profile.low <= 1) & (span > 2) & (profile.count >= 50)
+    return exact | (is_near & ~is_dummy), f"from {low:g} to {high:g}"
+
+
+def _on_common_scale(profile: Profile) -> tuple[Array, str]:
+    """All but the columns far above a ceiling that most share, as marks out of 10 or 100 do."""
+    ceiling = float(np.median(profile.high))
+    shares = (profile.low >= 0) & (np.abs(profile.high - ceiling) <= 0.2 * ceiling)
+    if shares.mean() < 0.75:
+        return np.zeros_like(shares), ""
+    return profile.high <= 5 * ceiling, f"of up to {profile.high[shares].max():g}"
+
+
+def refuse_strays(names: Sequence[str], columns: Sequence[int], top: Array, profile: Profile) -> None:
+    """`columns` are the positions, among all `names`, of those that `top` and `profile` describe."""
+    apart, common = strays([names[at] for at in columns], top, profile)
+    if apart.any():
+        items = [at for at, is_apart in zip(columns, apart, strict=True) if not is_apart]
+        others = [names[at] for at, is_apart in zip(columns, apart, strict=True) if is_apart]
+        raise DataError(
+            f"{len(items):,} of the {len(columns):,} numeric columns are {common}, but not {listed(others)}. "
+            "Those would change the factors.\n"
+            f"Give --columns {shlex.quote(_as_patterns(names, items))} for the items alone, or --columns '*' for all."
+        )
+
+
+def _as_patterns(names: Sequence[str], positions: Sequence[int]) -> str:
+    patterns = []
+    for _, pairs in groupby(enumerate(positions), lambda pair: pair[1] - pair[0]):
+        run = [names[at] for _, at in pairs]
+        patterns += [f"{run[0]}:{run[-1]}"] if len(run) > 2 else run
+    return ",".join('"' + each.replace('"', '""') + '"' if {*each} & {*',"'} else each for each in patterns)

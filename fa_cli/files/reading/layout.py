@@ -1,0 +1,143 @@
+"""Finding the header and the first row of data among titles, units and other rows that people add."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.reading.cells import BLANK, WORD, Cells
+from fa_cli.model.errors import DataError
+
+DASHES = frozenset(("-", "--", "---", "–", "—", "−", "―"))
+_MOST_TITLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Positions among the records that were looked at."""
+
+    header: int | None
+    first: int
+    """Where the data start. Records between the header and this are units or more header rows."""
+
+
+def find_layout(cells: Cells, has_header: bool | None, is_at_top: bool, place: str) -> Layout:
+    """`is_at_top` says that the user has skipped any titles."""
+    filled, worded = (cells.kinds != BLANK), (cells.kinds == WORD)
+    top = int(filled.any(axis=1).argmax())
+    lower = slice(max(len(cells) // 2, top + 1), None)
+    numeric = cells.numeric[top + 1 :].any(axis=0) & (cells.numeric[lower].sum(axis=0) >= worded[lower].sum(axis=0))
+    numbers, words = cells.numeric[:, numeric].sum(axis=1), worded[:, numeric].sum(axis=1)
+    is_wordy = words >= min(2, max(numeric.sum(), 1))
+    if not numeric.any():
+        header = top if is_at_top else int(filled[:_MOST_TITLE_ROWS].sum(axis=1).argmax())
+        return Layout(None, top) if has_header is False else Layout(header, header + 1)
+    header_at = None
+    if has_header is not False:
+        is_header = words > numbers
+        for row in np.flatnonzero(words[:_MOST_TITLE_ROWS] == 1):
+            is_header[row] &= cells.text[row, worded[row] & numeric][0].strip() not in DASHES
+        header_at = (top if is_header[top] else None) if is_at_top else _worded_header(cells, is_header, numbers)
+    if header_at is None:
+        start = top if is_at_top else _first_with_numbers(cells, numbers, has_header)
+        if not (_is_numbered_header(cells[start:], numeric, place) if has_header is None else has_header):
+            return Layout(None, start)
+        header_at = start
+    first = header_at + 1
+    for row in range(first, min(first + 4, len(cells) - 1)):
+        if _has_import_ids(cells[row]) or (
+            is_wordy[row] and not numbers[row] and not _is_mistyped(cells[row], numeric)
+        ):
+            first = row + 1
+        elif filled[row].any() and not _has_import_ids(cells[row + 1]):
+            break
+    return Layout(header_at, first)
+
+
+def _has_import_ids(row: Cells) -> bool:
+    """The last of the three header records that Qualtrics writes."""
+    return "ImportId" in "".join(row.text[:3])
+
+
+def _is_mistyped(row: Cells, numeric: Array) -> bool:
+    """Whether a row without numbers is still data, with slips in it such as `0.7-`, rather than units."""
+    if numeric.sum() == 1:
+        return bool((row.kinds[~numeric] != BLANK).any())
+    return all(re.fullmatch(r"\W*\d+([.,]\d+)?\W*", cell) for cell in row.text[numeric & (row.kinds == WORD)])
+
+
+def _worded_header(cells: Cells, is_header: Array, numbers: Array) -> int | None:
+    """Of the wordy rows above the data, the one that comes nearest to a name for each column."""
+    filled = cells.kinds != BLANK
+    counts = filled.sum(axis=1)
+    used = int(filled[len(cells) // 2 :].any(axis=0).sum())
+    candidates: list[int] = []
+    for row in range(min(len(cells), _MOST_TITLE_ROWS)):
+        if is_header[row]:
+            if _has_import_ids(cells[row]) and row >= 2:
+                return row - 2
+            if candidates and not counts[row - 1] and counts[row] >= counts[candidates[-1]]:
+                candidates = []
+            candidates.append(row)
+        elif (numbers[row] and counts[row] > max(2, used // 2)) or (
+            numbers[row] and candidates and counts[candidates[-1]] >= used - 1
+        ):
+            break
+
+    def misfit(row: int) -> tuple[bool, int]:
+        names = set(cells.text[row, filled[row]])
+        return cells.text[row, 0].startswith("#") and len(names) != used, abs(len(names) - used)
+
+    return min((row for row in candidates if 2 * counts[row] > used), key=misfit, default=None)
+
+
+def _first_with_numbers(cells: Cells, numbers: Array, has_header: bool | None) -> int:
+    for row in range(len(cells)):
+        if cells.text[row, 0].startswith("#") and cells.kinds[row, 0] == WORD and not has_header:
+            continue
+        # A triangle may start with a dash for its diagonal.
+        if numbers[row] and (numbers[row] > 1 or not _is_title(cells[row:])):
+            return row
+        if not DASHES.isdisjoint(cell.strip() for cell in cells.text[row, :2]):
+            return row
+    return 0
+
+
+def _is_title(cells: Cells) -> bool:
+    """`Year,2019` above a table whose rows are much fuller."""
+    counts = (cells.kinds != BLANK).sum(axis=1)
+    return bool(len(cells) > 2 and cells.kinds[0, 0] == WORD and counts[1:3].max() > counts[0] + 2)
+
+
+def _is_numbered_header(cells: Cells, numeric: Array, place: str) -> bool:
+    """Whether a first row of numbers names the columns: 0,1,2 from pandas, years, or the 1,2,3 of a paper."""
+    first, below = cells.numbers[0], cells.numbers[1:]
+    present = ~np.isnan(first)
+    steps = np.diff(np.clip(first[present], -1e300, 1e300))
+    is_ordered = len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())
+    words = (cells.kinds[0] == WORD) & numeric
+    corner = int((cells.kinds[1:] != BLANK).any(axis=0).argmax())
+    has_corner = cells.kinds[0, corner] == BLANK and bool((cells.kinds[1:, corner] != BLANK).any())
+    if words.sum() > 1 or (has_corner and not numeric[corner]):
+        return True
+    if (words.any() or has_corner) and is_ordered and (first[present] == np.round(first[present])).all():
+        return True
+    if words[corner] and cells.text[0, corner].strip() not in DASHES:
+        return True
+    if len(steps) < 2 or not is_ordered or not len(below):
+        return False
+    beside = below[:, present]
+    is_apart = ~(np.fmin.reduce(beside) <= first[present]) | ~(first[present] <= np.fmax.reduce(beside))
+    is_regular = bool(np.allclose(steps, steps[0])) and (steps[0] > 0 or len(steps) > 5)
+    has_fractions = bool((np.round(beside) != beside)[~np.isnan(beside)].any())
+    if is_regular and steps[0] == 1 and has_fractions and first[present][0] % 1 == 0:
+        return True
+    if is_apart.mean() > 0.7 and len(below) >= 10 - len(steps) and (is_regular or len(steps) > 5):
+        return True
+    if is_regular and steps[0] == 1:
+        shown = ", ".join(cell.strip() for cell in cells.text[0, :4])
+        raise DataError(
+            f"The first row of {place} ({shown}, ...) could be column names or data. Give --header or --no-header."
+        )
+    return False

@@ -1,0 +1,143 @@
+"""Parsing a piece of delimited text: by Arrow where it is regular, and record by record where it is not."""
+
+import csv
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.reading.cells import Cells, Notation
+from fa_cli.files.reading.dialect import Dialect
+from fa_cli.files.reading.table import Block, joined, note, quoted
+from fa_cli.files.reading.text import as_utf8, open_quote
+from fa_cli.model.errors import counted
+
+_CACHED_BYTES = 1 << 18
+"""Arrow splits this much into cells and converts them before it goes on, so that they stay in the cache."""
+
+
+class BadLineError(Exception):
+    """A line that is no row of the table. Only the reader of all blocks knows its number in the file."""
+
+    def __init__(self, line: int, fault: str) -> None:
+        self.line, self.fault = line, fault
+
+
+def unclosed_quote(data: bytes, at: int) -> str:
+    start = data[at : at + 100].split(b"\n")[0].decode(errors="replace")
+    return f"opens a quotation mark that is not closed: {quoted(start)}. Close it or delete it."
+
+
+@dataclass(frozen=True)
+class Parser:
+    place: str
+    dialect: Dialect
+    notation: Notation
+    width: int
+    is_plain: Array
+    """Which columns had nothing but ordinary numbers in the first rows."""
+    numbers: Sequence[int]
+    texts: Sequence[int]
+
+    def block(self, piece: bytes, lines_above: int, is_last: bool) -> Block:
+        data = as_utf8(piece, self.place)
+        line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (data[-1:] != b"\n")
+        block = None if self.dialect.is_padded else self._by_arrow(data)
+        if block is not None and len(block) == line_count:
+            block = replace(block, lines=np.arange(1, line_count + 1) + lines_above)
+        elif b'"' in data and (at := open_quote(data, self.dialect.delimiter.encode())) is not None:
+            raise BadLineError(lines_above + data.count(10, 0, at) + 1, unclosed_quote(data, at))
+        if block is None or (block.unread and block.lines is None and self.is_plain[self.numbers].all()):
+            block = self._by_record(data, lines_above, is_last)
+        return replace(block, line_count=lines_above + line_count, is_last=is_last)
+
+    @cached_property
+    def _attempts(self) -> list[tuple[Array, Any]]:
+        """Which of `numbers` Arrow converts itself, and its options: the plain ones or, failing that, none."""
+        plain = self.is_plain[self.numbers] & ~np.isin(self.numbers, self.texts)
+        return [(typed, self._options(typed)) for typed in (plain, np.zeros_like(plain))]
+
+    def _options(self, is_typed: Array) -> Any:
+        typed = [str(at) for at in np.asarray(self.numbers, dtype=int)[is_typed].tolist()]
+        others = [str(at) for at in (*np.asarray(self.numbers, dtype=int)[~is_typed].tolist(), *self.texts)]
+        types = dict.fromkeys(typed, pa.float64()) | dict.fromkeys(others, pa.string())
+        return arrow_csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=self.notation.missing,
+            decimal_point=self.notation.decimal,
+            check_utf8=False,
+        )
+
+    def _by_arrow(self, data: bytes) -> Block | None:
+        reading = arrow_csv.ReadOptions(
+            column_names=[str(at) for at in range(self.width)],
+            use_threads=False,
+            block_size=_CACHED_BYTES if self.width <= 100 else len(data) + 1,
+        )
+        parsing = arrow_csv.ParseOptions(delimiter=self.dialect.delimiter, newlines_in_values=b'"' in data)
+        for is_typed, converting in self._attempts:
+            with suppress(pa.ArrowInvalid):
+                table = arrow_csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
+                if not len(table):
+                    return None
+                numbers = np.empty((0, 0)) if is_typed.size else np.empty((len(table), 0))
+                if count := int(is_typed.sum()):
+                    batches = (table if count == table.num_columns else table.select(range(count))).to_batches()
+                    parts = [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches]
+                    numbers = np.concatenate(parts, out=np.empty((len(table), count), order="F"))
+                others = [table[str(self.numbers[at])].combine_chunks() for at in np.flatnonzero(~is_typed).tolist()]
+                values, unread = joined(numbers, is_typed, others, self.notation)
+                return Block(values, [table[str(at)].combine_chunks() for at in self.texts], unread)
+        return None
+
+    def _by_record(self, data: bytes, lines_above: int, is_last: bool) -> Block:
+        reader = self.dialect.records(io.StringIO(data.decode(), newline=None))
+        numbered: list[tuple[int, list[str]]] = []
+        line = lines_above + 1
+        try:
+            for record in reader:
+                is_full = len(record) == self.width
+                if (is_full and self.width > 1) or ("".join(record).strip() and (is_full or record[0][:1] != "#")):
+                    numbered.append((line, record))
+                line = lines_above + reader.line_num + 1
+        except csv.Error as error:
+            raise BadLineError(line, f"cannot be read: {error}.") from error
+        notices = []
+        while is_last and numbered and self._is_footnote(numbered[-1][1]):
+            text = quoted(" ".join(numbered.pop()[1]))
+            notices.append(note("rows_skipped", f"Skipped {text} below the table in {self.place}."))
+        for line, record in numbered:
+            if len(record) != self.width:
+                raise BadLineError(line, self._ragged(record))
+        columns = list(zip(*(record for _, record in numbered), strict=True)) or [()] * self.width
+        values, unread = joined(
+            np.empty((len(numbered), 0)),
+            np.zeros(len(self.numbers), dtype=bool),
+            [pa.array(columns[at], pa.string()) for at in self.numbers],
+            self.notation,
+        )
+        texts = [pa.array(columns[at], pa.string()) for at in self.texts]
+        return Block(values, texts, unread, np.array([line for line, _ in numbered]), notices=tuple(notices[-1:]))
+
+    def _is_footnote(self, record: list[str]) -> bool:
+        if len(record) == self.width:
+            return False
+        numeric = Cells.of([record], self.notation).numeric[0]
+        # Split at spaces, a sentence may well hold a number or two.
+        return not numeric.any() or (self.dialect.delimiter == " " and not numeric[0] and numeric.mean() < 0.4)
+
+    def _ragged(self, record: list[str]) -> str:
+        shown = quoted(self.dialect.delimiter.join(record))
+        fix = "Put quotes around text that holds the separator" if len(record) > self.width else "Complete or delete it"
+        return (
+            f"has {counted(len(record), 'cell')} where the table has {self.width:,}: {shown}. "
+            f"{fix}, or check --delimiter and --skip-rows."
+        )

@@ -1,0 +1,159 @@
+"""The three ways to read a source: as observations, as a small table, and as a matrix to decompose."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.core.parallel import SERIAL, Workers
+from fa_cli.files.reading.columns import Plan, column_names, plan_columns, refuse_duplicates
+from fa_cli.files.reading.formats import SPARSE_FORMS, refuse_other_options
+from fa_cli.files.reading.matrix import matrix_of
+from fa_cli.files.reading.opening import IN_MEMORY, Opened, is_sparse, opened
+from fa_cli.files.reading.rows import as_strings, numeric_columns, rows_of
+from fa_cli.files.reading.scan import Scan
+from fa_cli.files.reading.spool import Spool
+from fa_cli.files.reading.squares import Square, find_square, is_matrix_like
+from fa_cli.files.reading.table import Table
+from fa_cli.model.data import LabelledArray, Matrix, Origin, Rows, Source
+from fa_cli.model.errors import DataError
+from fa_cli.model.settings.input import CellOptions, ColumnOptions, FileOptions
+
+MOST_TABLE_BYTES = 1_000_000_000
+_DEFAULTS = FileOptions()
+
+
+def open_data(
+    source: Source,
+    settings: CellOptions,
+    *,
+    carry: Sequence[str] = (),
+    variables: Sequence[str] | None = None,
+    workers: Workers = SERIAL,
+) -> Rows | Matrix:
+    """Rows of observations, or a correlation or covariance matrix.
+
+    `carry` names columns that come along as text and are never variables. `variables` names exactly the
+    columns wanted, in their order, and always gives Rows.
+    """
+    options = _as_column_options(settings)
+    with opened(source, options) as files:
+        table = next(files.tables)
+        data: Rows | Matrix
+        if (square := find_square(table, workers)) is None:
+            data, count = _rows(table, files, options, workers, carry, variables)
+            square = _square_of_chosen(data) if variables is None and count == len(data.variables) > 2 else None
+            options = replace(options, columns=(), exclude=())
+        if square is not None:
+            if variables is not None or len(files.inputs) > 1:
+                need = "Rows of data are needed here" if len(files.inputs) < 2 else "Only rows can span several files"
+                raise DataError(f"{table.place} is a correlation or covariance matrix. {need}.")
+            data = matrix_of(square, options, table.place, table.notices)
+        return replace(data, origin=files.stamped(data.origin))
+
+
+def _as_column_options(settings: FileOptions) -> ColumnOptions:
+    return ColumnOptions(
+        **{each.name: getattr(settings, each.name) for each in fields(ColumnOptions) if hasattr(settings, each.name)}
+    )
+
+
+def _rows(
+    first: Table,
+    files: Opened,
+    settings: ColumnOptions,
+    workers: Workers,
+    carry: Sequence[str] = (),
+    variables: Sequence[str] | None = None,
+) -> tuple[Rows, int]:
+    """The rows of every table, and their number."""
+    scan = Scan(plan_columns(first, settings, carry, variables), Spool(in_memory=not files.inputs), workers)
+    for table in chain([first], files.tables):
+        scan.add(table)
+    rows = rows_of(scan, settings, is_model=variables is not None)
+    return rows if variables is None else replace(rows, variables=tuple(variables)), scan.spool.rows
+
+
+def _square_of_chosen(rows: Rows) -> Square | None:
+    """A matrix that only the choice of columns has cut free of what stood beside it."""
+    values = np.concatenate([chunk.values for chunk in rows.chunks()])
+    return Square(list(rows.variables), values) if is_matrix_like(values) else None
+
+
+def read_table(
+    source: Source, settings: FileOptions = _DEFAULTS, *, text: Sequence[str] = ()
+) -> tuple[pd.DataFrame, Origin]:
+    """A small table, whole: numeric columns as floats, others as text, and any row labels as the index.
+
+    Columns named in `text` stay text, and stay columns. Without row labels the index counts from 0.
+    """
+    options = _as_column_options(settings)
+    with opened(source, options) as files:
+        if any(each.path.stat().st_size > MOST_TABLE_BYTES for each in files.inputs):
+            raise DataError(
+                f"{files.inputs[0].place} is too large: the limit is {MOST_TABLE_BYTES // 10**6:,} MB here."
+            )
+        table = next(files.tables)
+        names = column_names(table)
+        guess = plan_columns(table, options)
+        label = None if guess.id is None or names[guess.id] in text else guess.id
+        kept = [at for at in range(len(names)) if at != label and at not in guess.padding]
+        refuse_duplicates([names[at] for at in kept], table.place)
+        numbers = [at for at in kept if names[at] not in text and not table.head.only_words[at]]
+        worded = [at for at in kept if at not in set(numbers) or not table.head.mostly_numeric[at]]
+        plan = Plan(names=names, numbers=numbers, id=label, carried=worded)
+        scan = Scan(plan, Spool(in_memory=True), SERIAL, trust_labels=False)
+        for each in chain([table], files.tables):
+            scan.add(each)
+        numeric_columns(scan)
+        values, texts = next(scan.spool.regrouped(np.arange(len(numbers)), scan.spool.rows))
+        strings = dict(zip(plan.texts, texts, strict=True))
+        columns = {at: as_strings(strings[at], blank_is_missing=True) for at in worded}
+        columns |= {at: values[:, column] for column, at in enumerate(numbers) if column not in scan.words}
+        frame = pd.DataFrame({names[at]: columns[at] for at in kept}, index=pd.RangeIndex(len(values)))
+        if label is not None:
+            frame.index = pd.Index(as_strings(strings[label]), name=table.names[label] or None)
+        elif files.inputs:
+            # Blank rows hold a person's place among observations, but mean nothing here.
+            frame = frame.dropna(how="all").reset_index(drop=True)
+        origin = Origin((), lambda: hashlib.sha256(values.T.data).hexdigest(), notices=tuple(scan.notices))
+        return frame, files.stamped(origin)
+
+
+def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) -> LabelledArray:
+    """A matrix of any shape, in memory. A symmetric one is data like any other, and a sparse one stays sparse."""
+    from fa_cli.files.reading import sparse, triplets
+
+    with opened(source, settings) as files:
+        first = files.inputs[0] if files.inputs else None
+        if first is not None and first.form in SPARSE_FORMS:
+            if len(files.inputs) > 1:
+                raise DataError(f"{first.place} is a whole matrix, and cannot be joined with other files.")
+            refuse_other_options(first.form, first.place, settings)
+            matrix = sparse.read_sparse_file(first)
+            is_dense = isinstance(matrix, np.ndarray)
+            array = open_array(matrix, settings) if is_dense else sparse.labelled_sparse(matrix, settings, first.place)
+        elif is_sparse(source):
+            array = sparse.labelled_sparse(source, settings, IN_MEMORY)
+        elif sparse.is_sparse_frame(source):
+            array = sparse.from_sparse_frame(source, settings, IN_MEMORY)
+        elif plan := triplets.triplet_plan(table := next(files.tables), settings):
+            array = triplets.from_triplets(chain([table], files.tables), plan, settings, workers)
+        else:
+            rows, count = _rows(table, files, settings, workers)
+            sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
+            array = _held_whole(rows, count)
+        return replace(array, origin=files.stamped(array.origin))
+
+
+def _held_whole(rows: Rows, count: int) -> LabelledArray:
+    values, ids, start = np.empty((count, len(rows.variables))), [], 0
+    for chunk in rows.chunks():
+        values[start : start + len(chunk.values)] = chunk.values
+        start += len(chunk.values)
+        ids.append(chunk.ids)
+    return LabelledArray(values, ids[0].append(ids[1:]), rows.variables, rows.origin)

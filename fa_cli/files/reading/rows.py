@@ -1,0 +1,131 @@
+"""From a finished scan to Rows: the last word on columns, and the chunks."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.codes import refuse_missing_codes
+from fa_cli.files.reading.columns import EMPTY, IDENTIFIER, TEXT, refuse_duplicates
+from fa_cli.files.reading.frames import BLOCK_CELLS
+from fa_cli.files.reading.items import refuse_strays, row_counters
+from fa_cli.files.reading.scan import Scan
+from fa_cli.files.reading.table import note, quoted
+from fa_cli.model.data import Chunk, Origin, Rows
+from fa_cli.model.errors import DataError, Notice, listed
+from fa_cli.model.settings.input import ColumnOptions
+
+IDS_CHECKED = 100_000
+_FEWEST_ROWS_TO_GUESS = 30
+
+
+def numeric_columns(scan: Scan) -> tuple[Array, dict[int, str]]:
+    """Which of the scanned columns hold numbers, and why the others are left out, by position in the table."""
+    plan, counts = scan.plan, scan.profile.count
+    reasons = {
+        at: EMPTY for at, count in zip(plan.numbers, counts, strict=True) if not count and at not in plan.required
+    }
+    for column, (words, error) in scan.words.items():
+        if counts[column] >= words:
+            raise error
+        reasons[plan.numbers[column]] = TEXT
+    return np.array([column for column, at in enumerate(plan.numbers) if at not in reasons], dtype=int), reasons
+
+
+def rows_of(scan: Scan, settings: ColumnOptions, *, is_model: bool) -> Rows:
+    """`is_model` says that a saved model chose the columns. The origin has no paths yet."""
+    plan, spool, place = scan.plan, scan.spool, listed(scan.places, 3)
+    columns, reasons = numeric_columns(scan)
+    if not len(columns):
+        raise DataError(_no_numbers(scan, reasons))
+    top = next(spool.regrouped(columns, max(BLOCK_CELLS // 4 // len(columns), 20)))[0]
+    with np.errstate(all="ignore"):
+        if not is_model and settings.columns in ((), ("*",)):
+            counters = row_counters(top, scan.profile[columns], spool.rows)
+            reasons |= {plan.numbers[column]: IDENTIFIER for column in columns[counters]}
+            columns, top = columns[~counters], top[:, ~counters]
+        positions = [plan.numbers[column] for column in columns]
+        variables = tuple(plan.names[at] for at in positions)
+        refuse_duplicates(variables, place)
+        size = max(BLOCK_CELLS // len(columns), min(2 * len(columns), 2048))
+        if not is_model or spool.rows >= _FEWEST_ROWS_TO_GUESS:
+            blocks = (values for values, _ in spool.regrouped(columns, size))
+            refuse_missing_codes(variables, scan.profile[columns], blocks, Notation().codes(settings.not_na), place)
+        if not is_model and not settings.columns:
+            refuse_strays(plan.names, positions, top, scan.profile[columns])
+
+    def chunks() -> Iterator[Chunk]:
+        start = 1
+        for values, texts in spool.regrouped(columns, size):
+            by_position = dict(zip(plan.texts, texts, strict=True))
+            numbers = pd.RangeIndex(start, start := start + len(values))
+            ids = numbers if plan.id is None else pd.Index(as_strings(by_position[plan.id]))
+            carried = {plan.names[at]: as_strings(by_position[at], blank_is_missing=True) for at in plan.carried}
+            yield Chunk(values, ids, pd.DataFrame(carried, index=pd.RangeIndex(len(values))))
+
+    @cache
+    def checksum() -> str:
+        digest = hashlib.sha256("\n".join(variables).encode())
+        for values, _ in spool.regrouped(columns, size):
+            digest.update(values.T.data)
+        return digest.hexdigest()
+
+    reasons |= plan.left_out
+    notices = (*scan.notices, *_left_out_notices(scan, reasons, settings), *_id_notices(scan))
+    used = {*positions, *plan.carried, plan.id}
+    left_out = [name for at, name in enumerate(plan.names) if at not in used and at not in plan.padding]
+    return Rows(variables, chunks, Origin((), checksum, tuple(left_out), notices))
+
+
+def as_strings(text: Any, *, blank_is_missing: bool = False) -> Any:
+    if blank_is_missing:
+        text = compute.if_else(compute.equal(text, ""), None, text)
+    return pd.array(text.cast(pa.large_string()), dtype="str")
+
+
+def _no_numbers(scan: Scan, reasons: dict[int, str]) -> str:
+    names = [scan.plan.names[at] for at, reason in sorted((reasons | scan.plan.left_out).items()) if reason == TEXT]
+    if not names:
+        return f"No numeric columns of {scan.places[0]} are left to analyse. Choose them with --columns."
+    return (
+        f"There are no numeric columns in {scan.places[0]}: {listed([quoted(name) for name in names], 3)} "
+        f"{'holds' if len(names) == 1 else 'hold'} text. Save answers as numbers, or check --delimiter and --skip-rows."
+    )
+
+
+def _left_out_notices(scan: Scan, reasons: dict[int, str], settings: ColumnOptions) -> list[Notice]:
+    plan = scan.plan
+    by_reason: dict[str, list[str]] = {}
+    for at, reason in sorted(reasons.items()):
+        if at not in plan.padding:
+            by_reason.setdefault(reason, []).append(plan.names[at])
+    if not by_reason:
+        return []
+    parts = "; ".join(f"{listed(names, 5)} ({reason})" for reason, names in by_reason.items())
+    # It is a surprise if a range took the column in, or if some of its cells are numbers.
+    is_surprise = settings.columns not in ((), ("*",)) or any(scan.profile.count[column] for column in scan.words)
+    return [Notice("columns_left_out", f"Left out these columns: {parts}.", "warning" if is_surprise else "note")]
+
+
+def _id_notices(scan: Scan) -> list[Notice]:
+    if scan.plan.id is None:
+        return []
+    name = scan.plan.names[scan.plan.id]
+    notices = [note("id_column", f"Column {name} names the rows.")] if scan.plan.id_was_guessed else []
+    ids = next(scan.spool.regrouped(np.empty(0, dtype=int), IDS_CHECKED))[1][0]
+    counts = compute.value_counts(ids)
+    if len(counts) < len(ids):
+        first = counts.filter(compute.greater(counts.field("counts"), 1))[0]
+        message = (
+            f"Ids are repeated in column {name}: {quoted(first['values'].as_py())} is in {first['counts']} rows. "
+            "Each row is analysed as a different unit."
+        )
+        notices.append(Notice("duplicate_ids", message))
+    return notices

@@ -1,0 +1,116 @@
+"""Sparse matrices: Matrix Market, .npz, scipy's own, and lists of row, column and value."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.formats import decoding
+from fa_cli.files.reading.inputs import Input
+from fa_cli.files.reading.names import match_positions
+from fa_cli.files.reading.table import tidy_names
+from fa_cli.model.data import LabelledArray, Origin
+from fa_cli.model.errors import DataError, Notice, UsageError, counted
+from fa_cli.model.settings.input import ColumnOptions
+
+MOST_SPARSE_ROWS = 50_000_000
+MOST_SPARSE_COLUMNS = 10_000_000
+MOST_CELLS = 1_000_000_000
+"""Stored entries of a sparse matrix, or cells of a dense one that is held whole."""
+
+
+def refuse_too_large(rows: int, columns: int, cells: int, place: str) -> None:
+    for count, noun, limit in (
+        (rows, "rows", MOST_SPARSE_ROWS),
+        (columns, "columns", MOST_SPARSE_COLUMNS),
+        (cells, "cells", MOST_CELLS),
+    ):
+        if count > limit:
+            raise DataError(f"There are {count:,} {noun} in {place}, and the limit is {limit:,}.")
+
+
+def read_sparse_file(source: Input) -> Any:
+    """A scipy sparse array, or a dense one where that is what the file holds."""
+    with source.open() as stream, decoding(source.place):
+        if source.form == "mtx":
+            from scipy.io import mmread
+
+            size = next(line for line in stream if line.strip() and not line.startswith(b"%")).split()
+            rows, columns = int(size[0]), int(size[1])
+            refuse_too_large(rows, columns, int(size[2]) if len(size) > 2 else rows * columns, source.place)
+            stream.seek(0)
+            return mmread(stream, spmatrix=False)
+        from scipy.sparse import load_npz
+
+        archive = np.load(stream)
+        if len(archive.files) == 1:
+            return archive[archive.files[0]]
+        if "format" not in archive.files:
+            raise DataError(f"{source.place} holds {counted(len(archive.files), 'array')}. Save one matrix to a file.")
+        stream.seek(0)
+        matrix = load_npz(stream)
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+        return matrix
+
+
+def labelled_sparse(
+    matrix: Any,
+    settings: ColumnOptions,
+    place: str,
+    row_names: pd.Index | None = None,
+    names: list[str] | None = None,
+    notices: Iterable[Notice] = (),
+) -> LabelledArray:
+    """The chosen columns of any scipy sparse matrix, which is left as it is. The origin has no paths yet."""
+    from scipy.sparse import csr_array
+
+    if settings.id is not None:
+        raise UsageError(f"--id does not apply to {place}, which is a sparse matrix.")
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiub" or 0 in matrix.shape:
+        raise DataError(f"{place} must be a matrix of real numbers, not {matrix.dtype} of shape {matrix.shape}.")
+    refuse_too_large(matrix.shape[0], matrix.shape[1], matrix.nnz, place)
+    values = csr_array(matrix, dtype=float)
+    if not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    names = names or [f"V{at}" for at in range(1, values.shape[1] + 1)]
+    left_out: list[str] = []
+    if settings.columns or settings.exclude:
+        chosen = set(match_positions(settings.columns, names, "--columns") or range(len(names)))
+        chosen -= set(match_positions(settings.exclude, names, "--exclude"))
+        left_out = [name for at, name in enumerate(names) if at not in chosen]
+        values, names = values[:, sorted(chosen)], [names[at] for at in sorted(chosen)]
+    rows = pd.RangeIndex(1, values.shape[0] + 1) if row_names is None else row_names
+    is_bad = ~np.isfinite(values.data) | np.isin(values.data, Notation().codes(settings.na))
+    if is_bad.any():
+        at = int(is_bad.argmax())
+        row = int(np.searchsorted(values.indptr, at, side="right")) - 1
+        raise DataError(
+            f"The entry of {place} in row {rows[row]}, column {names[values.indices[at]]} is missing or infinite. "
+            "A sparse matrix cannot have such cells: delete the entry to make it zero, or give a full table."
+        )
+
+    def checksum() -> str:
+        digest = hashlib.sha256(repr(values.shape).encode())
+        for part in (values.indptr, values.indices, values.data):
+            digest.update(np.ascontiguousarray(part).data)
+        return digest.hexdigest()
+
+    return LabelledArray(values, rows, tuple(names), Origin((), checksum, tuple(left_out), tuple(notices)))
+
+
+def is_sparse_frame(source: Any) -> bool:
+    return (
+        isinstance(source, pd.DataFrame)
+        and {type(dtype) for dtype in source.dtypes} == {pd.SparseDtype}
+        and all(dtype.fill_value == 0 for dtype in source.dtypes)
+    )
+
+
+def from_sparse_frame(frame: Any, settings: ColumnOptions, place: str) -> LabelledArray:
+    labels = None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.astype("str")
+    return labelled_sparse(frame.sparse.to_coo(), settings, place, labels, tidy_names(map(str, frame.columns)))

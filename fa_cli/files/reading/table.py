@@ -1,0 +1,121 @@
+"""What every form of table has become before any column is chosen."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.escaping import unescaped
+from fa_cli.files.reading.cells import DECORATED, Cells, Notation, read_columns
+from fa_cli.model.errors import DataError, Notice
+
+MOST_COLUMNS = 200_000
+
+
+def head_rows(width: int) -> int:
+    """How many rows are looked at cell by cell. A matrix of up to 200 variables is seen whole."""
+    return min(max(50_000 // max(width, 1), 5), 400)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a table."""
+
+    values: Array
+    """The columns asked for as numbers, with NaN where a cell holds none."""
+    texts: list[Any]
+    """The columns asked for as text: Arrow arrays, without nulls."""
+    unread: dict[int, Any] = field(default_factory=dict)
+    """For columns of `values` with cells that are neither numbers nor missing: their text, null elsewhere."""
+    lines: Array | None = None
+    """Each row's line, counted from the start of the block, where that is known."""
+    line_count: int = 0
+    is_last: bool = False
+    notices: tuple[Notice, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def where(self, keep: Array) -> "Block":
+        return replace(
+            self,
+            values=self.values[keep],
+            texts=[text.filter(keep) for text in self.texts],
+            unread={column: text.filter(keep) for column, text in self.unread.items()},
+            lines=None if self.lines is None else self.lines[keep],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    place: str
+    """What to call it in a message."""
+    names: list[str]
+    """Empty for a column without a name."""
+    head: Cells
+    """The first rows."""
+    is_whole: bool
+    """Whether `head` has every row."""
+    blocks: Callable[[Sequence[int], Sequence[int]], Iterator[Callable[[], Block]]]
+    """Given the columns wanted as numbers and as text, the work of reading each block, for any thread to do."""
+    notation: Notation
+    has_header: bool = True
+    has_index: bool = False
+    """Whether the first column is the index of a frame."""
+    is_text: bool = False
+    notices: tuple[Notice, ...] = ()
+
+    def __post_init__(self) -> None:
+        refuse_too_wide(len(self.names), self.place)
+
+
+def refuse_too_wide(width: int, place: str) -> None:
+    if width > MOST_COLUMNS:
+        raise DataError(
+            f"There are {width:,} columns in {place}, and the limit is {MOST_COLUMNS:,}. "
+            "fa vsp takes a wider matrix in Matrix Market form."
+        )
+
+
+def tidy_names(names: Iterable[str]) -> list[str]:
+    """Names without padding or fa's own escape, and with accents written one way."""
+    tidy = [unicodedata.normalize("NFC", name.strip()) for name in names]
+    return list(unescaped(pd.Series(tidy, dtype="str"))) if any(name[:1] == "'" for name in tidy) else tidy
+
+
+def numbers_from_text(columns: list[Any], notation: Notation) -> tuple[Array, dict[int, Any]]:
+    """`Block.values` and `Block.unread` of one or more Arrow arrays of text."""
+    numbers, kinds = read_columns(pa.concat_arrays(columns), len(columns), notation)
+    unread = kinds >= DECORATED
+    return numbers, {
+        int(at): columns[at].take(pa.array(np.arange(len(numbers)), mask=~unread[:, at]))
+        for at in np.flatnonzero(unread.any(axis=0))
+    }
+
+
+def joined(typed: Array, is_typed: Array, others: list[Any], notation: Notation) -> tuple[Array, dict[int, Any]]:
+    """`Block.values` and `Block.unread` of columns that are numbers already, and `others` that are still text."""
+    if not others:
+        return typed, {}
+    numbers, unread = numbers_from_text(others, notation)
+    values = np.empty((len(numbers), len(is_typed)), order="F")
+    values[:, ~is_typed] = numbers
+    if is_typed.any():
+        values[:, is_typed] = typed
+    positions = np.flatnonzero(~is_typed)
+    return values, {int(positions[at]): text for at, text in unread.items()}
+
+
+def note(code: str, message: str) -> Notice:
+    return Notice(code, message, "note")
+
+
+def quoted(text: str) -> str:
+    """A user's cell for a message: on one line, and short."""
+    flat = " ".join(text.split())
+    return f"'{flat}'" if len(flat) <= 40 else f"'{flat[:37]}...'"

@@ -1,0 +1,144 @@
+"""A text file as pieces of UTF-8 that each end where a record ends."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Generator
+from functools import cache
+from itertools import islice
+from typing import IO
+
+from fa_cli.files.reading.inputs import Input
+from fa_cli.model.errors import DataError, UsageError
+
+PIECE_BYTES = 2 << 20
+MOST_RECORD_BYTES = 64 << 20
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_FEWEST_LINES = 32
+"""In a piece, so that the first shows the layout and the last holds the whole foot of the table."""
+
+
+def as_utf8(data: bytes, place: str) -> bytes:
+    """Each piece is judged by itself: the first accent of a Windows file may come after a million rows."""
+    if data.isascii() or _is_utf8(data):
+        return data
+    return data.decode(_encoding_of(data, ["cp1252"], place), "replace").encode()
+
+
+def _encoding_of(data: bytes, candidates: list[str], place: str) -> str:
+    from charset_normalizer import from_bytes
+
+    if (match := from_bytes(data, cp_isolation=candidates, threshold=1.0).best()) is None:
+        raise _not_text(place)
+    return match.encoding
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _not_text(place: str) -> DataError:
+    return DataError(
+        f"{place} is not a table in UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding, "
+        "or save it as CSV."
+    )
+
+
+def _reader(stream: IO[bytes], encoding: str | None, place: str) -> Callable[[int], bytes]:
+    """Reads with line feeds for line ends, and without a byte order mark."""
+    start = stream.read(4096)
+    stream.seek(0)
+    # UTF-16 makes some text of any bytes at all, but a table in it has a zero byte in every digit and line end.
+    if encoding is None and (
+        8 * start.count(0) > len(start) or start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    ):
+        # Cut where no pair of surrogates is split.
+        sample = start[: start.rfind(0) // 2 * 2] or start
+        encoding = _encoding_of(sample, ["utf_16", "utf_16_le", "utf_16_be"], place)
+    elif encoding is None and 20 * len(_CONTROL.findall(start)) > len(start):
+        raise _not_text(place)
+    if encoding is None and b"\r" not in start:
+        return stream.read
+    try:
+        # Latin-1 hands every byte through as it is.
+        text = io.TextIOWrapper(stream, encoding or "latin_1")
+    except LookupError:
+        raise UsageError(f"--encoding: there is no text encoding called '{encoding}'.") from None
+
+    def read(size: int) -> bytes:
+        try:
+            return text.read(size).encode("utf_8" if encoding else "latin_1")
+        except UnicodeError as error:
+            raise DataError(f"{place} is not {encoding} text. Name its encoding with --encoding.") from error
+
+    return read
+
+
+def first_lines(source: Input, encoding: str | None) -> list[str]:
+    """The starts of the first lines, for a first look."""
+    with source.open() as stream:
+        read = _reader(stream, encoding, source.place)
+        data = read(1 << 16)
+        if data.count(b"\n") < _FEWEST_LINES:
+            data += read(2 * PIECE_BYTES)
+    lines = data.removeprefix(codecs.BOM_UTF8).split(b"\n", 100)[:100]
+    return [line[:400].decode("latin_1") for line in lines]
+
+
+@cache
+def _closed_quotes(delimiter: bytes) -> re.Pattern[bytes]:
+    """Matches up to the first quotation mark that opens a cell and is not properly closed."""
+    edge = re.escape(delimiter) + rb"\n\r"
+    inside_a_cell = rb'(?<=[^%s ])"|(?<=[^%s ] )"' % (edge, edge) if delimiter != b" " else rb'(?<=[^%s])"' % edge
+    on_one_line = rb'"(?:[^"\n]++|"")*+"'
+    over_lines = rb'"(?:[^"]++|"")*+"(?= *(?:[%s]|\Z))' % edge
+    return re.compile(rb'(?:[^"]++|%s|%s|%s)*+' % (inside_a_cell, on_one_line, over_lines))
+
+
+def open_quote(data: bytes, delimiter: bytes) -> int | None:
+    """Where a quoted cell starts that does not end."""
+    found = _closed_quotes(delimiter).match(data)
+    return None if found is None or found.end() == len(data) else found.end()
+
+
+def _last_record_end(data: bytes, delimiter: bytes) -> int:
+    # Rows of bare separators wait for what follows them, so that those below the table can be dropped.
+    blank = b" \t\r\n" + delimiter
+    content = len(data.rstrip(blank)) if data[-1:] in blank else len(data)
+    end = data.rfind(b"\n", 0, content) + 1
+    while b'"' in data and data.count(b'"', 0, end) % 2 and (start := open_quote(data[:end], delimiter)) is not None:
+        end = data.rfind(b"\n", 0, start) + 1
+    return end
+
+
+def _has_enough_lines(data: bytes) -> bool:
+    return len(list(islice(re.finditer(b"\n", data), _FEWEST_LINES))) == _FEWEST_LINES
+
+
+def pieces(source: Input, encoding: str | None, delimiter: bytes, size: int) -> Generator[tuple[bytes, bool]]:
+    """About `size` bytes at a time, and whether they are the last. Blank rows at the end are left off."""
+    with source.open() as stream:
+        read = _reader(stream, encoding, source.place)
+        held, rest = b"", read(size).removeprefix(codecs.BOM_UTF8)
+        while more := read(size):
+            end = _last_record_end(rest, delimiter)
+            if len(rest) - end > MOST_RECORD_BYTES:
+                raise DataError(
+                    f"{source.place} has a row longer than the limit of {MOST_RECORD_BYTES >> 20} MB. "
+                    "Is a quotation mark left open?"
+                )
+            if _has_enough_lines(piece := rest[:end]):
+                if held:
+                    yield held, False
+                held, rest = piece, rest[end:]
+            rest += more
+    content = len(rest.rstrip(b" \t\r\n\x1a" + delimiter))
+    rest = rest[: rest.find(b"\n", content) + 1 or len(rest)].rstrip(b"\x1a") if content else b""
+    if held and _has_enough_lines(rest):
+        yield held, False
+        held = b""
+    yield held + rest, True

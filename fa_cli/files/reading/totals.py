@@ -1,0 +1,98 @@
+"""Rows that sum up other rows, which must never be analysed as people."""
+
+import re
+
+import numpy as np
+from pyarrow import compute
+
+from fa_cli.core.arrays import Array
+from fa_cli.files.reading.profile import Profile
+from fa_cli.files.reading.table import Block, note, quoted
+from fa_cli.model.errors import Notice, listed
+
+_MOST_FOOT_ROWS = 12
+_TOTAL = r"(sub-?)?totals?|sum|summe|gesamt|insgesamt|somme|totale|totaal|suma|合計|合计|итого"
+_SUMMARY = re.compile(
+    rf"((grand|column|overall|sample) )?({_TOTAL}|means?|averages?|avg|median|variance|mittelwert|durchschnitt|moyenne"
+    r"|promedio|(std?\.?|standard) ?dev(iation)?)\.?( ?\(.*\))?:?",
+    re.IGNORECASE,
+)
+_PERHAPS_SUMMARY = re.compile(r"(m|s\.?d|std|se|n|count|all|overall|min(imum)?|max(imum)?|\d\d%)\.?:?", re.IGNORECASE)
+"""These may also be a person or a state, so they count only beside one of the above."""
+
+
+def foot_of(block: Block, above: Profile, place: str, *, trust_labels: bool) -> tuple[int, list[Notice]]:
+    """Where the data end in a table's last block, and a word on the totals and footnotes below that.
+
+    `above` describes the earlier blocks. Without `trust_labels`, a row must also add up to be dropped.
+    """
+    end, is_proven = len(block), False
+    labels: list[str] = []
+    pending: list[str] = []
+    for row in range(len(block) - 1, max(len(block) - 1 - _MOST_FOOT_ROWS, 0), -1):
+        strays = [cell for text in block.unread.values() if (cell := text[row].as_py())]
+        cells = strays + [cell for text in block.texts if (cell := text[row].as_py().strip())]
+        named = next((cell.strip() for cell in cells if _SUMMARY.fullmatch(cell.strip())), "")
+        hinted = next((cell.strip() for cell in cells if _PERHAPS_SUMMARY.fullmatch(cell.strip())), "")
+        if np.isnan(block.values[row]).all():
+            if len(strays) == 1:
+                end, labels = row, [*cells[:1], *labels]
+            elif not cells and end == row + 1 < len(block):
+                end = row
+            elif strays:
+                break
+            continue
+        adds_up = _sums_up(block.values[row], above.merged(Profile.of(block.values[:row])), bool(named or not cells))
+        is_labelled = bool(strays and (named or hinted)) or (bool(named) and _is_unique(named, block))
+        if adds_up or (is_labelled and trust_labels):
+            end, labels, pending = row, [named or hinted or "".join(cells[:1]), *pending, *labels], []
+            is_proven |= adds_up
+        elif hinted:
+            pending.insert(0, hinted)
+        else:
+            break
+    if not labels:
+        return end, []
+    shown = listed([quoted(label) if label else "an unlabelled row" for label in labels], 4)
+    message = f"Skipped the totals or notes below the table in {place}: {shown}."
+    is_sure = is_proven or bool(np.isnan(block.values[end:]).all())
+    return end, [note("totals_skipped", message) if is_sure else Notice("totals_skipped", message)]
+
+
+def _is_unique(label: str, block: Block) -> bool:
+    """'Average' is a kind of person, not a summary, if other rows have it too."""
+    return bool(sum(compute.sum(compute.equal(text, label)).as_py() for text in block.texts) <= 1)
+
+
+def _sums_up(row: Array, others: Profile, may_be_mean: bool) -> bool:
+    """Whether the row is, to rounding, the sum or the mean of the others."""
+    present = ~np.isnan(row) & (others.count >= 3)
+    with np.errstate(all="ignore"):
+        is_beyond = (row > others.high) | (row < others.low)
+        has_fraction = np.floor(row) < row
+        is_sum = (is_beyond | has_fraction) & (np.abs(row - others.total) <= 0.005 * np.abs(others.total))
+        is_mean = (np.abs(row - others.mean) <= 0.002 * (others.high - others.low)) & has_fraction
+    return bool(
+        is_sum.sum() >= max(2, 0.6 * present.sum()) or (may_be_mean and is_mean.sum() >= max(3, 0.7 * present.sum()))
+    )
+
+
+def total_among_data(block: Block) -> int | None:
+    """A row that is called a total and is larger than any that is not."""
+    called = np.zeros(len(block), dtype=bool)
+    for text in block.texts:
+        called |= compute.match_substring_regex(text, rf"(?i)\b({_TOTAL})\b").to_numpy(zero_copy_only=False)
+    if not called.any() or 2 * called.sum() > len(block):
+        return None
+    rows = block.values[called]
+    is_larger = (rows > Profile.of(block.values[~called]).high).sum(axis=1) > np.maximum(
+        0.6 * (~np.isnan(rows)).sum(axis=1), 1
+    )
+    return int(np.flatnonzero(called)[is_larger.argmax()]) if is_larger.any() else None
+
+
+def is_total_on_top(first: Array, whole: Profile) -> bool:
+    """Whether a table's first row is the sum of all the others."""
+    with np.errstate(all="ignore"):
+        is_half = (np.abs(2 * first - whole.total) <= 0.001 * np.abs(first)) & (first > whole.mean * 2) & (first > 5)
+    return bool(is_half.sum() >= max(3, 0.8 * len(first)))

@@ -1,0 +1,111 @@
+"""A sparse matrix written as a list of its entries: row, column and value."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.parallel import Workers
+from fa_cli.files.reading.cells import BLANK, Notation
+from fa_cli.files.reading.columns import Plan, column_names
+from fa_cli.files.reading.profile import is_whole
+from fa_cli.files.reading.rows import as_strings
+from fa_cli.files.reading.scan import Scan, as_categories
+from fa_cli.files.reading.sparse import labelled_sparse
+from fa_cli.files.reading.spool import Spool
+from fa_cli.files.reading.table import Table, note
+from fa_cli.model.data import LabelledArray
+from fa_cli.model.errors import DataError, Notice, counted
+from fa_cli.model.settings.input import ColumnOptions
+
+_ROW = re.compile(r"(i|rows?|doc(ument)?|user|person|source|from)([_. ]?(id|index|name))?", re.IGNORECASE)
+_COLUMN = re.compile(
+    r"(j|col(umn)?s?|term|word|token|feature|item|movie|product|target|to)([_. ]?(id|index|name))?", re.IGNORECASE
+)
+
+
+def triplet_plan(table: Table, settings: ColumnOptions) -> Plan | None:
+    """How to read a table that lists row, column and value (or only row and column, for ones). Else None."""
+    head, names = table.head, column_names(table)
+    if settings.columns == ("*",):
+        return None
+    is_chosen = bool(settings.columns) and set(settings.columns) <= set(names)
+    if is_chosen:
+        used = [names.index(name) for name in settings.columns]
+    else:
+        used = [at for at in np.flatnonzero(head.is_used).tolist() if names[at] not in settings.exclude]
+        if len(used) > 2 and not table.names[used[0]] and head.mostly_numeric[used[0]]:
+            used = used[1:]
+    if not 2 <= len(used) <= 6:
+        return None
+    named = [[at for at in used if pattern.fullmatch(names[at])] for pattern in (_ROW, _COLUMN)]
+    is_named = all(len(found) == 1 for found in named)
+    texts = [at for at in used if not head.mostly_numeric[at]]
+    keys = [named[0][0], named[1][0]] if is_named else texts[:2] if len(texts) > 1 else used[:2]
+    values = [at for at in used if at not in keys and at not in texts]
+    if not is_whole(head.numbers[:, keys]).all():
+        return None
+    if is_named and len(values) > 1 and not is_chosen and _repeats(table, keys):
+        raise DataError(
+            f"{table.place} lists entries by {names[keys[0]]} and {names[keys[1]]}, with more than one value. Choose "
+            f"one, as in --columns {','.join(names[at] for at in (*keys, values[0]))}, or give --columns '*'."
+        )
+    is_plain = len(used) == 3 and len(values) == 1 and not is_chosen and _repeats(table, keys)
+    if len(values) > 1 or not (is_named or keys[1] in texts or is_plain):
+        return None
+    return Plan(names=names, numbers=values, required=frozenset(values), id=keys[0], labels=keys[1:])
+
+
+def _repeats(table: Table, keys: list[int]) -> bool:
+    """Whether rows or columns come more than once, but hardly any pair of them."""
+    rows, columns = (table.head.labels(at) for at in keys)
+    are_pairs = len(set(zip(rows, columns, strict=True))) > 0.98 * len(rows)
+    return are_pairs and (not table.has_header or min(len(set(rows)), len(set(columns))) < 0.8 * len(rows))
+
+
+def from_triplets(tables: Iterable[Table], plan: Plan, settings: ColumnOptions, workers: Workers) -> LabelledArray:
+    from scipy.sparse import coo_array
+
+    scan = Scan(plan, Spool(in_memory=True), workers, has_totals=False)
+    for table in tables:
+        scan.add(table)
+    place = scan.places[0]
+    values = np.concatenate([part[:, 0] if part.size else np.ones(len(part)) for part, _ in scan.spool])
+    (rows, row_names), (columns, names) = (
+        _coded(pa.chunked_array([texts[side] for _, texts in scan.spool]), plan.names[plan.texts[side]], place)
+        for side in (0, 1)
+    )
+    notices, scan.spool = scan.notices, Spool(in_memory=True)
+    matrix = coo_array((values, (rows, columns)), shape=(len(row_names), len(names))).tocsr()
+    roles = ", ".join(plan.names[at] for at in (*plan.texts, *plan.numbers))
+    message = f"Read {place} as a list of entries ({roles}). --columns '*' reads it as a plain table instead."
+    notices.append(note("triplets", message))
+    if repeats := len(values) - matrix.nnz:
+        notices.append(
+            Notice("entries_summed", f"Added up {counted(repeats, 'value')} listed for a cell that had one.")
+        )
+    # These options may have named the list's own columns, and otherwise name the matrix's.
+    columns_left, excluded = (
+        tuple(name for name in given if name not in plan.names) for given in (settings.columns, settings.exclude)
+    )
+    settings = replace(settings, columns=columns_left, exclude=excluded)
+    return labelled_sparse(matrix, settings, place, pd.Index(as_strings(row_names)), names.to_pylist(), notices)
+
+
+def _coded(labels: Any, name: str, place: str) -> tuple[Array, Any]:
+    """Each label's number, and the distinct labels: in order of first appearance, or by value if all are numbers."""
+    encoded = labels.dictionary_encode().combine_chunks()
+    merged = as_categories(encoded.dictionary).dictionary_encode()
+    codes, distinct = merged.indices.to_numpy()[encoded.indices.to_numpy()], merged.dictionary
+    numbers, kinds = Notation().read(distinct)
+    if (kinds == BLANK).any():
+        raise DataError(f"Column {name} is empty in row {(kinds == BLANK)[codes].argmax() + 1:,} of {place}.")
+    if np.isnan(numbers).any():
+        return codes, distinct
+    order = np.argsort(numbers, kind="stable")
+    return np.argsort(order).astype(codes.dtype)[codes], distinct.take(order)

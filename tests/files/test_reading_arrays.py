@@ -1,0 +1,86 @@
+"""Matrices of any shape for `vsp`: sparse files, lists of entries and plain tables."""
+
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import io as scipy_io
+from scipy import sparse
+
+from fa_cli.files.reading import open_array
+from fa_cli.model.settings.input import ColumnOptions
+from tests.cases import U4
+from tests.reading import refusal, saved
+
+COUNTS = np.random.default_rng(0).poisson(0.8, (15, 12))
+FRAME = pd.DataFrame(COUNTS, index=[f"doc {at}" for at in range(15)], columns=[*"abcdefghij", "NA", "total"])
+ENTRIES = FRAME.stack().loc[lambda values: values > 0].rename_axis(["text", "word"]).rename("n").reset_index()
+
+
+def array(source, **options):
+    return open_array(source, ColumnOptions.of(options))
+
+
+def as_frame(found):
+    return pd.DataFrame(found.values.toarray(), index=found.row_names, columns=found.column_names)
+
+
+def test_sparse_forms_stay_sparse(tmp_path):
+    matrix, market = sparse.coo_array(COUNTS), io.BytesIO()
+    scipy_io.mmwrite(market, matrix)
+    sparse.save_npz(tmp_path / "a.npz", matrix.tocsc())
+    files = saved(tmp_path, market.getvalue()), saved(tmp_path, gzip.compress(market.getvalue()), "a.mtx.gz")
+    for source in (*files, tmp_path / "a.npz", matrix, sparse.lil_matrix(COUNTS), FRAME.astype(pd.SparseDtype(int, 0))):
+        found = array(source)
+        assert isinstance(found.values, sparse.csr_array)
+        np.testing.assert_array_equal(found.values.toarray(), COUNTS)
+    np.testing.assert_array_equal(array(matrix, columns="V2:V5", exclude="V3").values.toarray(), COUNTS[:, [1, 3, 4]])
+    assert "only fa vsp" in refusal(files[0])
+
+
+def test_a_list_of_entries_keeps_its_labels(tmp_path):
+    for source in (
+        ENTRIES,
+        saved(tmp_path, ENTRIES.to_csv(index=False)),
+        saved(tmp_path, ENTRIES.to_csv(sep="\t"), "counted.tsv"),
+        saved(tmp_path, ENTRIES.to_csv(index=False, header=False), "bare.csv"),
+    ):
+        np.testing.assert_array_equal(as_frame(array(source)).loc[FRAME.index, FRAME.columns], COUNTS)
+    np.testing.assert_array_equal(as_frame(array(ENTRIES.iloc[:, :2])).loc[FRAME.index, FRAME.columns], COUNTS > 0)
+
+
+def test_numbered_entries_are_sorted_and_repeats_added(tmp_path):
+    found = array(saved(tmp_path, "row,column,value\n10,2,1.5\n9,1,2\n10,2,1\n9,02,7\n"))
+    assert as_frame(found).to_dict("split") == {
+        "index": ["9", "10"],
+        "columns": ["1", "2", "02"],
+        "data": [[2, 0, 7], [0, 2.5, 0]],
+    }
+    assert "entries_summed" in [notice.code for notice in found.origin.notices]
+
+
+def test_one_of_several_values_must_be_chosen():
+    ratings = ENTRIES.set_axis(["userId", "movieId", "rating"], axis=1).assign(timestamp=1e9)
+    assert "--columns userId,movieId,rating" in refusal(ratings, array)
+    assert array(ratings, columns="userId,movieId,rating").values.sum() == COUNTS.sum()
+
+
+def test_a_plain_table_is_dense_even_if_symmetric_or_narrow():
+    for frame in (U4, FRAME, FRAME.iloc[:, :3].reset_index(drop=True), FRAME.where(FRAME < 3)):
+        np.testing.assert_array_equal(array(frame).values, frame)
+    assert list(array(FRAME).row_names) == list(FRAME.index)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("2000000000 5 1\n1 1 1\n", "the limit is 50,000,000"),
+        ("3 3 2\n1 1 1\n", "Cannot read"),
+        ("3 3 1\n4 1 1\n", "Cannot read"),
+        ("3 3 1\n2 3 nan\n", "row 2, column V3"),
+    ],
+)
+def test_a_bad_matrix_market_file(tmp_path, body, words):
+    assert words in refusal(saved(tmp_path, "%%MatrixMarket matrix coordinate real general\n" + body), array)

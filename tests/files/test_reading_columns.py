@@ -1,0 +1,168 @@
+"""Which columns are analysed, what names the rows, and what counts as missing."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fa_cli.files.reading import match_columns, open_data
+from fa_cli.model.settings.input import ColumnOptions
+from tests.data import SAMPLES, items
+from tests.reading import assert_same, read, refusal, saved
+
+WORDS = ["calm", "tense", "glad", "weary", "alert", "bored", "proud", "shy"]
+
+
+def ratings(low=1, high=5, rows=200):
+    return pd.DataFrame(np.random.default_rng(0).integers(low, high + 1, (rows, len(WORDS))), columns=WORDS)
+
+
+def pasted(message):
+    return shlex.split(message.split("Give --columns ")[1].split(" for the items")[0])[0]
+
+
+def test_patterns():
+    names = ["id", "q1", "q2", "a:b", "Q3 [x]", "z"]
+    assert match_columns(["q1:a:b", "Z", "Q? [x]", "q*"], names, "--columns") == ["q1", "q2", "a:b", "z", "Q3 [x]"]
+    assert "--columns: there is no column 'Flag'. Did you mean 'Flags'" in refusal(
+        SAMPLES / "harman74.csv", columns="Flag"
+    )
+    assert "no column 'x10'" in refusal(SAMPLES / "holzinger.csv", columns="x1:x10")
+
+
+@pytest.mark.parametrize(("name", "columns"), [("bfi", "A1:O5"), ("holzinger", "x1:x9")])
+def test_demographics_beside_items_stop_a_file_and_its_frame(name, columns):
+    path = SAMPLES / f"{name}.csv"
+    for source in (path, pd.read_csv(path)):
+        assert pasted(refusal(source)) == columns
+        assert_same(read(source, columns=columns), items(name))
+    assert len(read(path, columns="*").columns) == {"bfi": 28, "holzinger": 13}[name]
+
+
+def test_a_block_is_also_known_by_its_scale():
+    rng = np.random.default_rng(1)
+    survey = ratings().rename(columns={"calm": "calm, at ease"})
+    survey.insert(1, "years", rng.integers(18, 70, 200))
+    survey["smoker"] = rng.integers(0, 2, 200)
+    assert_same(read(survey, columns=pasted(refusal(survey))), survey.drop(columns=["years", "smoker"]))
+    numbered = survey.set_axis([f"Q{at}" for at in range(10)], axis=1)
+    assert pasted(refusal(numbered)) == "Q0,Q2:Q8"
+    marks = (ratings(60, 100) / 10).assign(altitude=rng.uniform(500, 2000, 200))
+    assert pasted(refusal(marks)) == "calm:shy"
+
+
+def test_unlike_measures_and_counts_are_not_stopped():
+    rng = np.random.default_rng(2)
+    measures = pd.DataFrame(rng.normal(5, 1, (100, 8)) * 10.0 ** np.arange(-4, 4), columns=WORDS)
+    counts = pd.DataFrame(rng.poisson(rng.gamma(0.3, 1, (300, 1)) * [*[0.02] * 5, 1, 5, 20]), columns=WORDS)
+    for frame in (measures, counts.rename(columns={"calm": "age", "glad": "subject"}), items("judges"), ratings(1, 9)):
+        assert_same(read(frame), frame)
+
+
+@pytest.mark.parametrize("name", ["id", "ID", "subject_id", "ParticipantID", "respondent", ""])
+def test_ids_stay_text_and_are_never_factored(tmp_path, name):
+    ids = [f"{number:03}" for number in range(7, 7 * 31, 7)]
+    frame = read(saved(tmp_path, ratings(rows=30).set_axis(pd.Index(ids, name=name)).to_csv()), columns="*")
+    assert list(frame.columns) == WORDS
+    assert list(frame.index) == ids
+
+
+def test_counters_text_and_empty_columns_are_left_out_and_named():
+    counter = np.random.default_rng(0).permutation(200) + 1
+    frame = read(ratings().assign(X=counter, school_id=counter % 4 + 1, town="Ely", blank=np.nan))
+    assert frame.attrs["left_out"] == ("X", "school_id", "town", "blank")
+    assert "X, school_id (ids); town (text); blank (empty)" in frame.attrs["notices"]["columns_left_out"]
+    assert list(frame.index) == list(range(1, 201))
+
+
+def test_repeats_among_ids_warn_and_among_names_stop(tmp_path):
+    frame = read(ratings(rows=20).assign(who=["a", "b"] * 10), id="who")
+    assert len(frame) == 20 and "'a' is in 10 rows" in frame.attrs["notices"]["duplicate_ids"]
+    twice = saved(tmp_path, ratings().rename(columns={"shy": "calm"}).to_csv(index=False))
+    assert "More than one column" in refusal(twice)
+    assert list(read(twice, exclude="calm").columns) == WORDS[1:-1]
+
+
+def test_an_empty_row_keeps_its_place_where_rows_have_no_ids(tmp_path):
+    frame = read(saved(tmp_path, "a,b,c\n1,2,3\n,,\n\n2,5,1\nNA,NA,NA\n,,\n"))
+    assert frame["a"].isna().tolist() == [False, True, False, True]
+
+
+def test_carried_columns_are_text_in_one_spelling(tmp_path):
+    path = saved(tmp_path, "a;b;site;dose\n1;2,5;Zoë;0,5\n2;1;Zoe\u0308 ;-99\n4;2;NA;1\n")
+    frame = read(path, carry=["site", "dose"], na="-99").fillna("?")
+    assert frame[["site", "dose"]].to_numpy().tolist() == [["Zoë", "0.5"], ["Zoë", "?"], ["?", "1"]]
+
+
+def test_a_model_takes_its_own_columns_from_any_rows(tmp_path):
+    path = saved(tmp_path, "age,c,id,b,a\n40,,x1,99,1\n")
+    rows = open_data(path, ColumnOptions(), variables=["a", "b", "c"])
+    np.testing.assert_array_equal(next(rows.chunks()).values, [[1, 99, np.nan]])
+
+
+def test_true_and_false_are_numbers_only_among_their_kind(tmp_path):
+    binary = ratings() > 3
+    assert_same(read(saved(tmp_path, binary.to_csv(index=False).upper())).set_axis(WORDS, axis=1), binary)
+    assert_same(read(binary), binary)
+    assert "'TRUE' in row 2" in refusal(saved(tmp_path, "a,b\n1,2\nTRUE,3\n4,1\n"))
+
+
+def test_text_in_a_numeric_column_gives_row_column_and_value():
+    frame = ratings().astype(object)
+    frame.loc[6, "glad"] = "refused"
+    assert "Column glad has 'refused' in row 7 " in refusal(frame)
+    assert np.isnan(read(frame, na="refused").loc[7, "glad"])
+    assert "'3%'" in refusal(ratings().assign(share="3%"))
+
+
+def test_a_missing_code_is_not_analysed(tmp_path):
+    pairs = zip([1, 2, 3, 4, 5, 1, 2, 3, 4, 5], [1, 2, 3, 4, -99.0, 2, 1, 4, 3, 5], strict=True)
+    path = saved(tmp_path, "x,y\n" + "".join(f"{x},{y}\n" for x, y in pairs))
+    assert "--na -99 to treat it as missing, or --not-na -99" in refusal(path)
+    assert read(path, na="-99").corr().iloc[0, 1] == pytest.approx(0.871, abs=5e-4)
+    assert read(path, not_na="-99").corr().iloc[0, 1] == pytest.approx(-0.440, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "codes"),
+    [
+        (1, 5, [9]),
+        (1, 7, [9]),
+        (0, 1, [9]),
+        (1, 5, [-1]),
+        (1, 5, [98, 99]),
+        (0, 100, [999]),
+        (0, 100, [-99]),
+        (-3, 3, [-9]),
+    ],
+)
+def test_codes_are_caught_on_any_scale(low, high, codes):
+    frame = ratings(low, high)
+    frame.loc[50 : 49 + len(codes), "glad"] = codes
+    assert f"--na {','.join(map(str, codes))} " in refusal(frame)
+
+
+def test_real_values_are_not_taken_for_codes():
+    rng = np.random.default_rng(3)
+    counts = pd.DataFrame(rng.negative_binomial(0.3, 0.03, (200, 8)), columns=WORDS).clip(upper=[30, *[500] * 7])
+    counts.loc[5, "calm"] = 99
+    marks = ratings(70, 90) / 10
+    marks.loc[100] = 0
+    no_middle = ratings(0, 3).replace({0: -2, 3: -1})
+    for frame in (counts, marks, ratings(0, 99), ratings(-3, 3), ratings(0, 1) * 2 - 1, no_middle, ratings(1, 9, 12)):
+        assert_same(read(frame), frame)
+
+
+def test_a_person_is_not_taken_for_a_summary():
+    for name in ("Max", "SD", "Sumner"):
+        assert len(read(ratings(rows=20).set_axis([*"abcdefghijklmnopqrs", name]))) == 20
+    kinds = ratings(rows=20)
+    kinds.insert(0, "ability", ["High", "Average"] * 10)
+    assert len(read(kinds)) == 20
+
+
+def test_totals_above_or_among_the_data_stop():
+    frame = ratings(rows=20).rename(index="p{}".format)
+    assert "first row" in refusal(pd.concat([frame.sum().to_frame("Everyone").T, frame]))
+    assert "row 11 " in refusal(pd.concat([frame[:10], frame[:10].sum().to_frame("North Total").T, frame[10:]]))

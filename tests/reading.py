@@ -1,0 +1,47 @@
+"""Short ways to run the reader on bytes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fa_cli.core.parallel import Workers
+from fa_cli.files.reading import open_data
+from fa_cli.model.data import Matrix
+from fa_cli.model.errors import FaError
+from fa_cli.model.settings.input import ColumnOptions
+
+
+def saved(folder, content, name="data.csv"):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(source, jobs=1, carry=(), **options):
+    """The data as a frame indexed by id (or by variable, for a matrix). `attrs` has the rest."""
+    data = open_data(source, ColumnOptions.of(options), carry=carry, workers=Workers(jobs))
+    if isinstance(data, Matrix):
+        frame = pd.DataFrame(data.values, index=data.variables, columns=data.variables)
+    else:
+        frame = pd.concat(
+            pd.concat([pd.DataFrame(chunk.values, columns=data.variables), chunk.carried], axis=1).set_axis(chunk.ids)
+            for chunk in data.chunks()
+        )
+    frame.attrs = {
+        "is_matrix": isinstance(data, Matrix),
+        "left_out": data.origin.left_out,
+        "notices": {notice.code: notice.message for notice in data.origin.notices},
+    }
+    return frame
+
+
+def refusal(source, reader=read, **options):
+    with pytest.raises(FaError) as caught:
+        reader(source, **options)
+    assert str(caught.value).count("\n") <= 1
+    return str(caught.value)
+
+
+def assert_same(frame, expected):
+    assert list(frame.columns) == list(expected.columns)
+    np.testing.assert_array_equal(frame.to_numpy(dtype=float), expected.to_numpy(dtype=float))
