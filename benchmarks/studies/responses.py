@@ -50,9 +50,8 @@ STUDIES = {
         Design("ceiling", 60, 1, compared=True),
         Design("rare binary", 200, 1, compared=True),
         Design("t5", 200, 2, covariates=True, compared=True),
-        Design("t5", 200, 2, items=20, compared=True),
         Design("t5", 60, 1, compared=True),
-        *(Design(kind, 200, 2, compared=True) for kind in ("multivariate t5", "t10", "t5 factors")),
+        *(Design(kind, 200, 2, compared=True) for kind in ("multivariate t5", "t5 factors")),
     ],
 }
 

@@ -7,7 +7,7 @@ from fa_cli.core.responses.categories import categorized, category_counts
 from fa_cli.core.responses.conditional import fit_conditional
 from fa_cli.core.responses.items import Answers, Items, Likelihood
 from fa_cli.core.responses.latent import fit_latent
-from fa_cli.core.responses.normality import _kurtosis_deviates, clearest_departure
+from fa_cli.core.responses.normality import _kurtosis_deviates, departures
 from fa_cli.core.responses.ordinal import OrdinalModel
 from fa_cli.core.responses.parts import Parts
 from fa_cli.core.responses.posterior import DEVIATES, Posterior, watched_deviate
@@ -165,5 +165,7 @@ def test_kurtosis_deviates_agree_with_scipy():
 @pytest.mark.parametrize(("kind", "least", "most"), [("Gaussian", 0, 0.09), ("t10", 0.85, 1), ("t5 factors", 0.7, 1)])
 def test_the_normality_test_has_its_size_and_power(kind, least, most):
     models = [true_model(kind, 200, seed) for seed in range(100)]
-    p_values = np.array([clearest_departure(m.residuals, m.loadings, m.uniquenesses).p_value for m in models])
-    assert least <= (p_values < 0.05).mean() <= most
+    p_values = np.array(
+        [[each.p_value for each in departures(m.residuals, m.loadings, m.uniquenesses)] for m in models]
+    )
+    assert least <= (p_values.min(axis=1) < 0.05).mean() <= most

@@ -9,7 +9,7 @@ from fa_cli.core.arrays import Array
 from fa_cli.core.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.likelihood import fit_dense
 from fa_cli.core.responses.categories import category_counts
-from fa_cli.core.responses.normality import FEWEST_ROWS, Departure, clearest_departure
+from fa_cli.core.responses.normality import FEWEST_ROWS, Departure, departures
 from fa_cli.core.responses.resampling import resampled_response
 from fa_cli.core.spi.linear import LinearModel
 from fa_cli.core.spi.predictions import Response
@@ -82,21 +82,22 @@ def _ordinal_reason(counts: Array) -> str:
 def _continuous_choice(units: Units, factors: int, settings: SpiSettings, run: Run) -> tuple[str, str]:
     if len(units.residuals) < FEWEST_ROWS:
         return "normal", "The data are continuous, with too few rows to show their shape."
-    departure = _departure(units, factors)
-    if departure.p_value >= SIGNIFICANCE:
+    if not (found := [each for each in _departures(units, factors) if each.p_value < SIGNIFICANCE]):
         return "normal", "The data are continuous, and neither factors nor errors show skew or heavy tails."
-    p_value = "p < 0.001" if departure.p_value < 0.001 else f"p = {departure.p_value:.3f}"
-    finding = f"The {departure.where} show {departure.kind} ({p_value})"
+    # An outlier or two also look like skew, so heavy tails are named first.
+    named = min(found, key=lambda each: (each.kind != "heavy tails", each.p_value))
+    p_value = "p < 0.001" if named.p_value < 0.001 else f"p = {named.p_value:.3f}"
+    finding = f"The {named.where} show {named.kind} ({p_value})"
     if settings.method != "bonferroni":
         return "resample", f"{finding}, which the Gaussian model would miss."
     run.warn("not_normal", f"{finding}, so Bonferroni's intervals may be far too short. Use --method bootstrap.")
     return "normal", "--method bonferroni takes normal quantiles."
 
 
-def _departure(units: Units, factors: int) -> Departure:
+def _departures(units: Units, factors: int) -> list[Departure]:
     """From one rough fit, which is all that the shapes of scores and residuals need."""
     sample = units.sample
     wide = sample.root is not None
     data = sample.covariances if sample.root is None else sample.root
     rough = fit_dense(data, factors, sample.variances / 2, root=wide, tol=1e-2)
-    return clearest_departure(units.residuals, rough.loadings[0], rough.uniquenesses[0])
+    return departures(units.residuals, rough.loadings[0], rough.uniquenesses[0])

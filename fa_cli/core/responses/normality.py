@@ -5,7 +5,7 @@ Skewness and kurtosis are Mardia's, so that the orientation of the factors does 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -21,10 +21,11 @@ class Departure:
     where: Literal["factors", "errors"]
     kind: Literal["skew", "heavy tails"]
     p_value: float
-    """Adjusted, by Bonferroni's rule, for being the smallest of several."""
+    """Adjusted, by Bonferroni's rule, for being one of several."""
 
 
-def clearest_departure(residuals: Array, loadings: Array, uniquenesses: Array) -> Departure:
+def departures(residuals: Array, loadings: Array, uniquenesses: Array) -> list[Departure]:
+    """Five tests. The last is for one heavy-tailed variable among many, which pooling would hide."""
     split = Split.of(loadings, uniquenesses)
     rows, variables = residuals.shape
     scores = uncorrelated(standardized(split.factors(residuals).values))
@@ -49,8 +50,7 @@ def clearest_departure(residuals: Array, loadings: Array, uniquenesses: Array) -
         Departure("errors", "heavy tails", _normal_tail(pooled_tails)),
         Departure("errors", "heavy tails", _normal_tail(tails.max()) * variables),
     ]
-    clearest = min(found, key=lambda departure: departure.p_value)
-    return Departure(clearest.where, clearest.kind, min(clearest.p_value * len(found), 1.0))
+    return [replace(each, p_value=min(each.p_value * len(found), 1.0)) for each in found]
 
 
 def _skewness_scale(rows: int, size: int) -> float:

@@ -23,7 +23,6 @@ from fa_cli.core.spi.predictions import Draws, Response, Spread
 DEFAULT_DRAWS = 1000
 LEAST_UNIQUENESS = 0.03
 """In posteriors. A steeper item would be a step, which no sample can vouch for and the tail formula cannot follow."""
-_MOST_STEEPENING = 1.0
 _DRAWS_PER_REFIT = 4
 _FEWEST_REFITS = 40
 _SHIFTS_HELD = 20_000_000
@@ -69,7 +68,7 @@ class OrdinalModel:
         fits = Fits.joined(workers.map(refit, chunks(count, _REFIT_CELLS_AT_ONCE // len(loadings) ** 2), "Refits"))
         # The pull of an item levels off as it steepens, which a first-order movement would not show.
         own = np.maximum(self.uniquenesses, LEAST_UNIQUENESS)
-        steepening = 1 + _MOST_STEEPENING * np.tanh((np.sqrt(own / fits.uniquenesses) - 1) / _MOST_STEEPENING)
+        steepening = 1 + np.tanh(np.sqrt(own / fits.uniquenesses) - 1)
         items = _items(fits.loadings, self.orientation.align(fits.loadings), own / steepening**2, weighted)
         return fits, (items.parameters() - self.items.parameters()).astype(np.float32)
 

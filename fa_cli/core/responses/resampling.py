@@ -39,6 +39,10 @@ class RowScales:
         prior = 0.5 / variation
         return cls((prior + 2 + freedom) / 2, (prior + freedom * (standardized(errors) ** 2).mean(axis=1)) / 2)
 
+    def drawn(self, rng: np.random.Generator, rows: Array) -> Array:
+        scales: Array = np.sqrt(self.rates[rows] / rng.standard_gamma(self.shape, rows.shape))
+        return scales
+
     def levelled(self, errors: Array, freedom: int) -> Array:
         """Each error over the scale that the rest of its row suggests, so that a lone outlier stays one."""
         share = freedom / errors.shape[1] / 2
@@ -73,7 +77,7 @@ class Population:
         errors = split.errors(model.residuals)
         independent = population(errors)
         # Residuals share their outliers even when errors do not, so independent errors set the baseline.
-        # It is a property of the data, so it does not follow the user's seed.
+        # That belongs to the data, so it does not follow the user's seed.
         simulated = independent.simulate(np.random.default_rng(0), 1, max(_REFERENCE_ROWS, rows))[1][0]
         seen, baseline = _togetherness(errors.values), _togetherness(split.errors(simulated).values)
         variation = float(seen.mean() / baseline.mean() - 1)
@@ -95,9 +99,7 @@ class Population:
             # Any mode but the default lets numpy write in place.
             made = self.errors.take(places, out=data[block], mode="wrap")
             if self.scales is not None:
-                made *= np.sqrt(self.scales.rates[chosen] / rng.standard_gamma(self.scales.shape, chosen.shape))[
-                    :, None
-                ]
+                made *= self.scales.drawn(rng, chosen)[:, None]
             made += self.loadings @ factors[block] if len(self.factors) > 1 else self.loadings * factors[block]
         return factors.mT, data.mT
 
