@@ -9,11 +9,13 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from fa_cli import COMMANDS
 from tests.cli_reference import reference
-from tests.data import ROOT
+from tests.data import ROOT, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
 
@@ -68,3 +70,18 @@ def test_the_command_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda config: config.stem)
+def test_each_config_runs(fa, scratch, config):
+    command = config.stem.split("-")[0]
+    if command == "checks":
+        run_shell(fa, f"fa efa sample_data/bfi.csv -m 5 --columns A1:O5 -o fit\nfa check fit --rules {config}")
+    elif config.stem == "spi-coffee":
+        # Its data do not ship, so planted rows stand in under the same names.
+        names = ["Aroma", "Flavor", "Aftertaste", "Acidity", "Body", "Balance", "Uniformity", "Clean.Cup", "Sweetness"]
+        rows = pd.DataFrame(planted(np.random.default_rng(0), 200, 9, 1)[0], columns=names)
+        rows.assign(**{"Country.of.Origin": list("ABCDE") * 40}).to_csv("coffee.csv", index=False)
+        run_shell(fa, f"fa spi coffee.csv -c configs/{config.name}")
+    else:
+        run_shell(fa, f"fa {command} -c configs/{config.name}")

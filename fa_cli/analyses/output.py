@@ -24,10 +24,10 @@ def check_destination(settings: Settings) -> None:
         check_folder(destination)
 
 
-def write_outputs(result: Result, settings: Settings) -> dict[str, Any]:
-    """Write everything that was asked for, or else nothing. Gives the contents of result.json."""
+def write_outputs(result: Result, settings: Settings) -> dict[str, Any] | None:
+    """Write everything that was asked for, or else nothing. Gives result.json's contents if it was written."""
     if not isinstance(settings, OutputOptions):
-        return result.record()
+        return None
     loose = _plots(result, settings) if isinstance(settings, ReportOptions) else {}
     if junit := getattr(settings, "junit", None):
         from fa_cli.views.junit import junit_xml
@@ -35,9 +35,8 @@ def write_outputs(result: Result, settings: Settings) -> dict[str, Any]:
         loose[junit] = junit_xml(result)
     for path in loose:
         refuse_foreign(path, result.inputs)
-    if settings.out is None:
-        record = result.record()
-    else:
+    record = None
+    if settings.out is not None:
         extras = {"report.html": _page(result)} if getattr(settings, "report", False) else {}
         record = write_result(result, settings.out, settings.format, extras)
     write_files(loose, result.inputs)

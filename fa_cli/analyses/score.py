@@ -3,15 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.saved import Saved, open_saved
+from fa_cli.analyses.saved import open_saved
 from fa_cli.analyses.scoring import score_table
+from fa_cli.core.arrays import Array
 from fa_cli.files.reading import open_data
-from fa_cli.model.data import FileName, Rows, Source
+from fa_cli.files.reading.codes import USUAL_CODES
+from fa_cli.model.data import Chunk, FileName, Rows, Source
 from fa_cli.model.errors import DataError, counted, listed
+from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Result
-from fa_cli.model.settings.input import CellOptions, ColumnOptions
 from fa_cli.model.settings.score import ScoreSettings
 
 _FAR_DEVIATIONS = 10
@@ -30,11 +33,17 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
     if earlier.get("scores") == "exact":
         run.note("determinate_scores", "New rows get the determinate part of exact scores, since the rest is a draw.")
     missing = settings.missing or earlier.get("missing", "listwise")
-    codes = tuple(dict.fromkeys([*earlier.get("na", ()), *settings.na]))
-    run.settings = settings = replace(settings, missing=missing, na=codes)
-    rows = _open(data, fitted, settings, run)
+    run.settings = settings = replace(
+        settings,
+        missing=missing,
+        id=settings.id or earlier.get("id"),
+        na=tuple(dict.fromkeys([*earlier.get("na", ()), *settings.na])),
+        not_na=tuple(dict.fromkeys([*earlier.get("not_na", ()), *settings.not_na])),
+    )
+    rows = open_data(data, settings, variables=model.variables, workers=run.workers)
+    assert isinstance(rows, Rows)
     run.read(rows.origin)
-    read, scored = _survey(rows, fitted, run, incomplete=missing != "listwise")
+    read, scored = _survey(rows, model, settings, run)
     return run.result(
         data={
             "kind": "rows",
@@ -50,23 +59,9 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
     )
 
 
-def _open(data: Source, fitted: Saved, settings: ScoreSettings, run: Run) -> Rows:
-    """The model's columns, with rows named by the fit's id column unless another is given."""
-    reading = ColumnOptions(**{name: getattr(settings, name) for name in CellOptions.options()})
-
-    def opened(options: ColumnOptions) -> Rows:
-        rows = open_data(data, options, variables=fitted.model.variables, workers=run.workers)
-        assert isinstance(rows, Rows)
-        return rows
-
-    if settings.id is None and (inherited := fitted.fitted_by[1].get("id")):
-        return opened(replace(reading, id=inherited))
-    return opened(reading)
-
-
-def _survey(rows: Rows, fitted: Saved, run: Run, *, incomplete: bool) -> tuple[int, int]:
+def _survey(rows: Rows, model: FactorModel, settings: ScoreSettings, run: Run) -> tuple[int, int]:
     """How many rows there are and how many can be scored, after a word on those that cannot and on far values."""
-    model = fitted.model
+    incomplete = settings.missing != "listwise"
     assert model.means is not None and model.scales is not None
     read = unscored = 0
     far = np.zeros(len(model.variables), dtype=int)
@@ -76,7 +71,9 @@ def _survey(rows: Rows, fitted: Saved, run: Run, *, incomplete: bool) -> tuple[i
         unscored += int((missing.all(axis=1) if incomplete else missing.any(axis=1)).sum())
         if model.variances is not None:
             reach = _FAR_DEVIATIONS * np.abs(model.scales) * np.sqrt(model.variances)
-            far += (np.abs(chunk.values - model.means) > reach).sum(axis=0)
+            if (beyond := np.abs(chunk.values - model.means) > reach).any():
+                _refuse_codes(chunk, beyond, model, settings)
+                far += beyond.sum(axis=0)
     if unscored:
         remedy = "" if incomplete else " --missing pairwise scores a row from the items that it has."
         if unscored == read:
@@ -90,3 +87,14 @@ def _survey(rows: Rows, fitted: Saved, run: Run, *, incomplete: bool) -> tuple[i
             "Check the units, or name a missing code with --na.",
         )
     return read, read - unscored
+
+
+def _refuse_codes(chunk: Chunk, beyond: Array, model: FactorModel, settings: ScoreSettings) -> None:
+    """The reader needs many rows to tell a missing code from a value. The fit's scale tells it from one."""
+    kept = pd.to_numeric(pd.Series(settings.not_na), errors="coerce")
+    for row, column in np.argwhere(beyond & np.isin(chunk.values, np.setdiff1d(USUAL_CODES, kept))).tolist():
+        code = f"{chunk.values[row, column]:.12g}"
+        raise DataError(
+            f"{code} looks like a code for missing: {model.variables[column]} has it in row {chunk.ids[row]}, far from "
+            f"the fitted data.\nGive --na {code} to treat it as missing, or --not-na {code} to keep it as a value."
+        )

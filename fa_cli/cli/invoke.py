@@ -75,9 +75,9 @@ def _resolve(
     return tuple(inputs), command.settings.of(given), streams
 
 
-def _print(result: Result, record: dict[str, Any], settings: Settings, streams: StreamOptions) -> None:
+def _print(result: Result, record: dict[str, Any] | None, settings: Settings, streams: StreamOptions) -> None:
     if streams.json:
-        _emit([record_text(record).encode()])
+        _emit([record_text(record or result.record()).encode()])
     elif streams.print is not None:
         _emit(encode(result, streams.print, getattr(settings, "format", "csv"), {}))
     elif not streams.quiet:

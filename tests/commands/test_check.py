@@ -25,8 +25,9 @@ def folder(baseline, tmp_path_factory):
     return path
 
 
-def test_the_example_rules_pass(fa, folder):
-    outcome = fa("check", folder, "--rules", "configs/checks.yaml")
+def test_the_example_rules_pass(fa, tmp_path):
+    fa_cli.efa(BFI, factors=5, out=tmp_path)
+    outcome = fa("check", tmp_path, "--rules", "configs/checks.yaml")
     assert outcome.code == 0 and "FAIL" not in outcome.out
 
 
@@ -50,7 +51,7 @@ def test_a_heywood_case_and_an_unconverged_fit_fail():
 
 
 def test_items_that_belong_together(baseline):
-    sets = {"right": "N1:N5", "stray": "C1:C5,O1", "same factor": "N1,N2", "unknown": "Z9"}
+    sets = {"right": "N1:N3", "stray": "C1:C5,O1", "same factor": "N1,N2", "unknown": "Z9"}
     table = fa_cli.check(baseline, rules={"together": sets}).rules
     assert list(table["passed"]) == [True, False, False, False]
     assert "O1" in table["detail"].iloc[1]

@@ -42,8 +42,10 @@ def test_rows_with_missing_cells_are_counted_and_left_empty(fa):
 def test_a_heywood_case_is_named_in_every_interface(fa):
     outcome = fa("mdfa", SAMPLES / "harman74.csv", "-m", 7, "--json", "-q")
     assert [each["code"] for each in outcome.json["warnings"]] == ["heywood"]
-    assert "FigureWord" in outcome.err
-    with pytest.warns(fa_cli.FaWarning, match="FigureWord"):
+    model = outcome.json["model"]
+    name = model["variables"][np.argmin(model["uniquenesses"])]
+    assert name in outcome.err
+    with pytest.warns(fa_cli.FaWarning, match=name):
         fa_cli.mdfa(SAMPLES / "harman74.csv", factors=7)
 
 

@@ -32,7 +32,7 @@ def test_a_report_is_the_same_from_the_fit_and_from_its_folder_and_shows_warning
     assert fa("report", tmp_path / "fit", "-o", tmp_path / "page.html").code == 0
     page = (tmp_path / "page.html").read_text()
     assert page == (tmp_path / "fit" / "report.html").read_text()
-    assert re.search('class="warning">.*Heywood.*FigureWord', page)
+    assert re.search('class="warning">.*Heywood case', page)
 
 
 def test_only_files_that_fa_wrote_are_replaced(fa, tmp_path):

@@ -15,7 +15,7 @@ _LONG = [
     *(10**length - less for length in range(2, 10) for less in (2, 3)),
     *(99.9, 99.99, 999.9, 999.99, 9999.9),
 ]
-_CODES = np.array([8, 9, *range(-9, 0), *_LONG, *(-code for code in _LONG)], dtype=float)
+USUAL_CODES = np.array([8, 9, *range(-9, 0), *_LONG, *(-code for code in _LONG)], dtype=float)
 _LONGEST_SCALE = 10
 
 
@@ -46,7 +46,7 @@ def refuse_missing_codes(
     names: Sequence[str], profile: Profile, blocks: Iterable[Array], kept: Array, place: str
 ) -> None:
     """Stop if a column's least or greatest value looks like a code, and lies far from its other values."""
-    codes = np.setdiff1d(_CODES, kept) if len(kept) else _CODES
+    codes = np.setdiff1d(USUAL_CODES, kept) if len(kept) else USUAL_CODES
     suspects = np.flatnonzero(np.isin(profile.low, codes) | np.isin(profile.high, codes))
     if not len(suspects):
         return
@@ -58,7 +58,7 @@ def refuse_missing_codes(
     scale, sharing = Counter(ranges).most_common(1)[0]
     is_rating_scale = 2 * sharing > len(names) and 0 < scale[1] - scale[0] <= _LONGEST_SCALE
     # How far the tails of counts reach in this table, where they do not end on a code.
-    tail = float(profile.high[profile.is_like_counts & ~np.isin(profile.high, _CODES)].max(initial=0))
+    tail = float(profile.high[profile.is_like_counts & ~np.isin(profile.high, USUAL_CODES)].max(initial=0))
     found: dict[float, list[int]] = {}
     for at, column in columns.items():
         on_scale = is_rating_scale and column.is_whole and scale[0] <= column.low and column.high <= scale[1]

@@ -55,7 +55,7 @@ def caterpillars(result: Result) -> Iterator[Drawing]:
         axes.set_xlabel(f"Score on {factor}")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
         caption = (
-            f"{result.settings['level']:.4g}-level intervals on {factor}. The light ones hold for all units at once."
+            f"{100 * result.settings['level']:.4g}% intervals on {factor}. The light ones hold for all units at once."
         )
         if len(shown) < len(ranked):
             caption += f" {len(shown)} of {len(ranked):,} units are shown, evenly spaced in rank."

@@ -71,7 +71,7 @@ def penalty_path(result: Result) -> Iterator[Drawing]:
         axes.axvline(chosen["rho"], color=VERMILION, linestyle="--", linewidth=1)
         axes.set_title(factor)
         axes.tick_params(labelbottom=True)
-        if table["rho"].min() > 0 and table["rho"].max() > 20 * table["rho"].min():
+        if table["rho"].min() > 0 and table["rho"].max() > 30 * table["rho"].min():
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
             axes.xaxis.set_minor_formatter(NullFormatter())
