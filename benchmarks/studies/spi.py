@@ -107,7 +107,7 @@ def coffee(rng, rounds, path):
         yield {"Options": name, "Pairs that differ": differing(lots, 0), "Shuffles with a difference": alarms}
 
 
-STUDIES = {table1: 1000, families: 600, hard: 300, groups: 400, coffee: 400}
+STUDIES = {table1: 1000, families: 500, hard: 200, groups: 300, coffee: 400}
 
 
 def main():

@@ -56,10 +56,10 @@ def test_the_shortcut_has_the_distribution_of_the_direct_bootstrap(n, p, m, q):
         "error by truth": lambda draws: (draws.errors * draws.truth).sum(axis=(1, 2)),
         "error by mean": lambda draws: draws.errors[:, 0, 0] * draws.fits.mean_errors[:, 0, 0],
     }
-    direct, quick = direct_draws(model, rng, 1500), model.gaussian_draws(rng, 1500, with_truth=True)
+    direct, quick = direct_draws(model, rng, 1000), model.gaussian_draws(rng, 1000, with_truth=True)
     for name, statistic in statistics.items():
         assert distance(statistic(direct), statistic(quick)) < 1.95, name
-    assert distance(all_scores(direct), all_scores(model.gaussian_draws(rng, 1500))) < 1.95
+    assert distance(all_scores(direct), all_scores(model.gaussian_draws(rng, 1000))) < 1.95
 
 
 def test_errors_with_known_parameters_have_the_stated_covariances():

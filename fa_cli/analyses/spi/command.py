@@ -41,10 +41,14 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> Result:
         families["targets"] = targets.family
         response = replace(response, cells_per_draw=response.cells_per_draw + targets.targets.cells_per_draw)
 
-    calibration, supported = _calibrate_if_supported(replace(fitted, response=response), families, settings, run)
+    scores = response.estimates if fitted.row_scores is None else fitted.row_scores
+    outlier = support.report_outlier(units, scores, run)
+    calibration, supported = _calibrate_if_supported(
+        replace(fitted, response=response), families, outlier, settings, run
+    )
 
     facts, tables = League(units, response, question, calibration.critical_values, settings.level).written()
-    tables["scores"] = score_table(units, response.estimates if fitted.row_scores is None else fitted.row_scores)
+    tables["scores"] = score_table(units, scores)
     if targets is not None and fitted.linear is not None:
         critical_value = calibration.critical_values["targets"]
         tables["target_intervals"] = targets.table(units, fitted.linear, critical_value, settings.level)
@@ -72,7 +76,7 @@ def _fit(kind: str, units: Units, factors: int, settings: SpiSettings, run: Run)
 
 
 def _calibrate_if_supported(
-    fitted: Fitted, families: dict[str, Family], settings: SpiSettings, run: Run
+    fitted: Fitted, families: dict[str, Family], outlier: bool, settings: SpiSettings, run: Run
 ) -> tuple[Calibration, bool]:
     # A group's interval is for its mean score as printed, so it does not lean on the uniquenesses.
     judged = not settings.group_by
@@ -81,7 +85,8 @@ def _calibrate_if_supported(
     if fault := support.fault_of_fit(fitted.model, anchors, rows) if judged else None:
         support.refuse(fault, factors, settings, run)
     calibration = calibrate(fitted.response, families, settings, run)
-    if judged and not fault and (fault := support.fault_of_refits(calibration, linear=fitted.linear is not None)):
+    linear = fitted.linear is not None
+    if judged and not fault and (fault := support.fault_of_refits(calibration, linear=linear, outlier=outlier)):
         support.refuse(fault, factors, settings, run)
     support.require_finite(calibration)
     if not fault and fitted.response.monte_carlo is not None:

@@ -6,6 +6,8 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.spi.calibration import SWING, Calibration
+from fa_cli.analyses.spi.units import Units
+from fa_cli.core.arrays import Array
 from fa_cli.model.errors import DataError, listed
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.settings.spi import SpiSettings
@@ -20,6 +22,8 @@ MOST_INFLATION = 2.5
 NOTABLE_INFLATION = 1.5
 NOTABLE_SHORTFALL = 1.15
 """The same ratio, past which there is a warning under the bootstrap and under a cheaper method."""
+OUTLYING = 8
+"""Standard deviations of a score."""
 FIRM_ANCHOR = 3.3
 """Roughly, the standard errors by which an anchor's diagonal loading must clear zero."""
 
@@ -36,7 +40,7 @@ def fault_of_fit(model: FactorModel, anchors: list[str], count: int) -> str | No
     return None
 
 
-def fault_of_refits(calibration: Calibration, *, linear: bool) -> str | None:
+def fault_of_refits(calibration: Calibration, *, linear: bool, outlier: bool) -> str | None:
     """Only `linear` refits have prediction errors of their own, and a critical value that is comparable."""
     refits = calibration.bootstrap
     steady = linear and refits.critical_value(SWING, 0.9).value <= HARMLESS_SWING
@@ -45,7 +49,8 @@ def fault_of_refits(calibration: Calibration, *, linear: bool) -> str | None:
     if refits.failed > MOST_FAILED * refits.draws:
         return f"{refits.failed:,} of {refits.draws:,} refits failed"
     plain, value = calibration.raised("scores")
-    if linear and value > MOST_INFLATION * plain:
+    # Refits rightly feel an outlier, which is then the cause to name, and the wide intervals are the answer.
+    if linear and value > MOST_INFLATION * plain and not outlier:
         return f"the factors are unstable, and refitting them raises the critical value from {plain:.1f} to {value:.1f}"
     return None
 
@@ -63,6 +68,19 @@ def warn_of_estimation_error(calibration: Calibration, settings: SpiSettings, ru
     else:
         return
     run.warn("estimation_error", f"{finding} {cost}")
+
+
+def report_outlier(units: Units, scores: Array, run: Run) -> bool:
+    """Whether some row's score is wild, after a warning that names it."""
+    distances = (np.abs(scores) / np.maximum(scores.std(axis=0), 1e-12)).max(axis=1)
+    if distances.max() <= OUTLYING:
+        return False
+    run.warn(
+        "outlier",
+        f"The score of row '{units.score_ids[units.places[distances.argmax()]]}' lies {distances.max():.0f} standard "
+        "deviations from the mean. Check it: an error there would distort the fit and widen the intervals.",
+    )
+    return True
 
 
 def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fa_cli.analyses.estimation.census import refuse_constant
+from fa_cli.analyses.estimation.census import Census, refuse_constant, refuse_empty, report_deletion
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample, sample_of
 from fa_cli.analyses.spi.covariates import design, require_full_rank
@@ -23,7 +23,6 @@ from fa_cli.model.settings.spi import SpiSettings
 INTERCEPT = "(intercept)"
 MOST_CELLS = 100_000_000
 """Of rows by variables and covariates, all of which are held in memory."""
-_HEAVY_DELETION = 0.2
 _UNEQUAL_SIZES = 3
 _FEWEST_WITHIN_GROUPS = 10
 
@@ -70,7 +69,6 @@ def load_units(data: Source, settings: SpiSettings, run: Run) -> Units:
     run.read(rows.origin)
     score_ids, places, values, text = _complete_rows(rows, run)
     counts = {"rows_read": len(score_ids), "rows_used": len(places)}
-    require_rows(len(values), 1, 1)
     names, covariates = design(text, settings, run)
     ids, sizes = score_ids[places], None
     if label:
@@ -153,24 +151,11 @@ def _complete_rows(rows: Rows, run: Run) -> tuple[pd.Index, Array, Array, pd.Dat
         _require_room(read, len(rows.variables))
     places = np.concatenate(kept)
     text = pd.concat(texts).set_axis(pd.Index(places))
-    _report_deletion(pd.Series(np.sum(gaps, axis=0), index=[*rows.variables, *text.columns]), read, len(places), run)
+    columns = [*rows.variables, *text.columns]
+    census = Census(read=read, complete=len(places), blank=0, missing=np.sum(gaps, axis=0))
+    refuse_empty(columns, census)
+    report_deletion(columns, census, run)
     return ids[0].append(ids[1:]), places, np.concatenate(values), text
-
-
-def _report_deletion(missing: "pd.Series[int]", read: int, used: int, run: Run) -> None:
-    if used == read:
-        return
-    if empty := list(missing.index[missing == read]):
-        raise DataError(f"These columns are empty: {listed(empty)}. Leave them out.")
-    worst = missing[missing > 0].sort_values(ascending=False, kind="stable")
-    message = (
-        f"Left out {read - used:,} of {counted(read, 'row')} for missing cells. Most cells are missing in "
-        f"{listed([f'{name} ({count:,})' for name, count in worst.items()], 4)}."
-    )
-    if read - used > _HEAVY_DELETION * read:
-        run.warn("many_rows_dropped", message)
-    else:
-        run.note("rows_dropped", message)
 
 
 def _warn_of_unequal_sizes(sizes: Array, column: str, run: Run) -> None:

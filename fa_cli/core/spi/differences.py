@@ -86,7 +86,12 @@ def largest_difference(errors: Array, scales: Scales) -> Array:
         found = np.maximum(scales.excess_over(errors, low), scales.turned().excess_over(-errors, high))
         record[active] = np.maximum(record[active], found)
         over[rows, high] = under[rows, low] = -np.inf
-        bound = np.hypot(np.maximum(over.max(axis=1), 0), np.maximum(under.max(axis=1), 0))
+        rest = np.maximum([over.max(axis=1), under.max(axis=1)], 0)
+        bound = np.hypot(*rest)
+        if scales.below.shape[1] == scales.above.shape[1] == 1:
+            # Only covariates tell the pairs' scales apart, so the range of the rest is a tighter bound.
+            own = np.array([scales.below[:, 0], scales.above[:, 0]])
+            bound = (rest * np.sqrt(own)).sum(axis=0) / np.sqrt(own.sum(axis=0))
         if not (open_ := bound > record[active]).all():
             active, errors, over, under = active[open_], errors[open_], over[open_], under[open_]
             scales = scales.picked(open_)

@@ -58,7 +58,7 @@ class Groups:
             standard_errors=spread.of_units()[0],
             spread=spread,
             bootstrap=sampler,
-            monte_carlo=partial(sampler, fixed=spread),
+            monte_carlo=partial(sampler, fixed=self._spread(np.outer((pool**2).mean(axis=1), self.freedom))),
             cells_per_draw=scores.size,
         )
 
