@@ -1,0 +1,92 @@
+"""From a truncated SVD to Z, B and Y."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.parallel import SERIAL, Workers
+from fa_cli.core.rotation import Rotated, Rotation, rotate, rotate_stack
+from fa_cli.core.rotation.stages import LOOSE
+from fa_cli.core.vsp.svd import Svd
+
+MOST_ROWS_SEARCHED = 5000
+"""Past this, the starts compete on a sample of this many rows, and only the winner is finished on them all."""
+_STARTS = 20
+_TIE_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Factors:
+    """ZBY' is the SVD that they came from. Z'Z = nI and Y'Y = dI."""
+
+    scores: Array
+    mixing: Array
+    loadings: Array
+
+
+def rotate_side(
+    vectors: Array,
+    rotation: Rotation,
+    rng: np.random.Generator,
+    workers: Workers = SERIAL,
+    starts: int = _STARTS,
+    **limits: Any,
+) -> Rotated:
+    """The rotation of U or V, after multiplying it by √n or √d."""
+    count = len(vectors)
+    whole = vectors * np.sqrt(count)
+    if count <= MOST_ROWS_SEARCHED or vectors.shape[1] == 1:
+        return rotate(whole, rotation, rng=rng, starts=starts, workers=workers, **limits)
+    # The criterion is a sum of each row's length to a power times a function of its direction. So rows drawn
+    # in proportion to that power, and then given equal lengths, estimate it, however few rows dominate it.
+    lengths = np.linalg.norm(whole, axis=1)
+    weights = (lengths > 1e-10) * (1.0 if rotation.kaiser else lengths**rotation.criterion.degree)
+    drawn = np.searchsorted(
+        weights.cumsum() / weights.sum(), (np.arange(MOST_ROWS_SEARCHED) + 0.5) / MOST_ROWS_SEARCHED
+    )
+    # With orthonormal columns varimax is quartimax, which is such a sum.
+    on_sample = Rotation("quartimax", kaiser=True) if rotation.name == "varimax" and not rotation.kaiser else rotation
+    sample = whole[drawn] / lengths[drawn, None]
+    searched = rotate(sample, on_sample, rng=rng, starts=starts, tol=LOOSE, workers=workers)
+    limits = {"tol": LOOSE if rotation.name == "l1" else 1e-7, **limits}
+    found = rotate_stack(whole, rotation, searched.optima[:1], **limits)
+    return replace(
+        searched,
+        loadings=found.loadings[0],
+        matrix=found.matrix[0],
+        criterion=float(found.criterion[0]),
+        converged=bool(found.converged[0]),
+        iterations=int(found.iterations[0]),
+    )
+
+
+def arranged(svd: Svd, rows: Rotated, columns: Rotated) -> Factors:
+    """Signed to a positive third moment. Z is in order of size, and Y puts B's large entries on its diagonal."""
+    row_signs, column_signs = _signs(rows.loadings), _signs(columns.loadings)
+    size = np.sqrt(len(svd.left) * len(svd.right))
+    mixing = (rows.matrix * row_signs).T * svd.values @ (columns.matrix * column_signs) / size
+    unit = mixing / np.abs(mixing).max()
+    order = np.lexsort((_leaders(rows.loadings), -np.linalg.norm(unit, axis=1).round(_TIE_DIGITS)))
+    partners = np.abs(unit[order]).argmax(axis=1)
+    if len(set(partners)) < len(partners):
+        from scipy.optimize import linear_sum_assignment
+
+        partners = linear_sum_assignment(np.abs(unit[order]), maximize=True)[1]
+    return Factors(
+        (rows.loadings * row_signs).take(order, axis=1) + 0.0,
+        mixing[np.ix_(order, partners)],
+        (columns.loadings * column_signs).take(partners, axis=1) + 0.0,
+    )
+
+
+def _leaders(factors: Array) -> Array:
+    return np.asarray(np.abs(factors[:MOST_ROWS_SEARCHED]).round(_TIE_DIGITS).argmax(axis=0))
+
+
+def _signs(factors: Array) -> Array:
+    """A symmetric factor is signed by its largest entry, so that rounding error never decides."""
+    skews = (np.einsum("ij,ij->j", factors * factors, factors) / len(factors)).round(_TIE_DIGITS)
+    largest = factors[_leaders(factors), np.arange(factors.shape[1])]
+    return np.where(np.where(skews == 0, largest, skews) < 0, -1.0, 1.0)

@@ -1,0 +1,126 @@
+"""The matrix that is decomposed, with its scaling and centring applied so that sparse stays sparse."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fa_cli.core.arrays import Array
+from fa_cli.core.parallel import SERIAL, Workers, chunks
+
+_ENTRIES_IN_BLOCK = 1_000_000
+_MOST_BLOCKS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Centred:
+    """A dense or CSR matrix, less its column means and its row means if those are asked for."""
+
+    values: Any
+    by_column: bool = False
+    by_row: bool = False
+    workers: Workers = SERIAL
+
+    @classmethod
+    def of(cls, values: Any, *, by_column: bool, by_row: bool, workers: Workers = SERIAL) -> Self:
+        if not isinstance(values, np.ndarray):
+            return cls(values, by_column, by_row, workers)
+        # Where it costs nothing, subtracting keeps the digits that large means would take.
+        values = values - values.mean(axis=0) if by_column else values
+        return cls(values - values.mean(axis=1, keepdims=True) if by_row else values, workers=workers)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.values.shape
+        return rows, columns
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+    @cached_property
+    def transposed(self) -> Self:
+        values = self.values.T if self.is_dense else self.values.T.tocsr()
+        return replace(self, values=values, by_column=self.by_row, by_row=self.by_column)
+
+    @cached_property
+    def _blocks(self) -> list[Any]:
+        """Rows for one thread each. They do not depend on the number of threads, so neither do the sums."""
+        count = min(self.values.size // _ENTRIES_IN_BLOCK, _MOST_BLOCKS)
+        parts = chunks(self.shape[0], -(-self.shape[0] // max(count, 1)))
+        return [self.values[part] for part in parts] if count > 1 else [self.values]
+
+    @cached_property
+    def _column_means(self) -> Array:
+        return np.asarray(self.values.sum(axis=0) / self.shape[0])
+
+    @cached_property
+    def sum_of_squares(self) -> float:
+        entries = self.values.ravel("K") if self.is_dense else self.values.data
+        total, (rows, columns) = entries @ entries, self.shape
+        if self.by_column:
+            total -= rows * self._column_means @ self._column_means
+        if self.by_row:
+            total -= columns * (_less_mean(self.values.sum(axis=1) / columns, self.by_column) ** 2).sum()
+        return float(total)
+
+    def times(self, right: Array) -> Array:
+        right = _less_mean(right, self.by_row)
+        return _less_mean(np.concatenate(self._each(lambda block: block @ right)), self.by_column)
+
+    def transposed_times(self, left: Array) -> Array:
+        return _less_mean(self.values.T @ _less_mean(left, self.by_column), self.by_row)
+
+    def gram_times(self, right: Array) -> Array:
+        """Ã'Ã times `right`, with each block used twice while it is at hand."""
+        right = _less_mean(right, self.by_row)
+        product = sum(self._each(lambda block: block.T @ (block @ right)))
+        if self.by_column:
+            product = product - np.multiply.outer(self._column_means, self.shape[0] * self._column_means @ right)
+        return _less_mean(product, self.by_row)
+
+    def gram(self) -> Array:
+        product = sum(self._each(lambda block: block.T @ block if self.is_dense else (block.T @ block).toarray()))
+        if self.by_column:
+            product = product - self.shape[0] * np.outer(self._column_means, self._column_means)
+        return _less_mean(_less_mean(product, self.by_row).T, self.by_row)
+
+    def _each(self, work: Any) -> list[Array]:
+        return list((self.workers if len(self._blocks) > 1 else SERIAL).stream(work, self._blocks))
+
+
+def _less_mean(values: Any, wanted: bool) -> Array:
+    return np.asarray(values - values.mean(axis=0) if wanted else values)
+
+
+def rescaled(values: Any, rows: Array, columns: Array) -> Any:
+    """Entry ij times rows[i] and columns[j]."""
+    if isinstance(values, np.ndarray):
+        return values * rows[:, None] * columns
+    entries = values.data * np.repeat(rows, np.diff(values.indptr)) * columns[values.indices]
+    return type(values)((entries, values.indices, values.indptr), shape=values.shape)
+
+
+def degrees(values: Any) -> tuple[Array, Array]:
+    """The sums of absolute values of each row and each column."""
+    sizes = abs(values)
+    return sizes.sum(axis=1), sizes.sum(axis=0)
+
+
+def degree_scaled(values: Any, row_degrees: Array, column_degrees: Array) -> Any:
+    """The regularized Laplacian: entry ij over √((r_i + r̄)(c_j + c̄))."""
+    return rescaled(values, *((each + each.mean()) ** -0.5 for each in (row_degrees, column_degrees)))
+
+
+def column_moments(values: Any) -> tuple[Array, Array]:
+    """Means and standard deviations. That of a constant column is exactly 0."""
+    rows, columns = values.shape
+    means = values.sum(axis=0) / rows
+    if isinstance(values, np.ndarray):
+        squares = ((values - means) ** 2).sum(axis=0)
+    else:
+        absent = rows - np.bincount(values.indices, minlength=columns)
+        squares = np.bincount(values.indices, (values.data - means[values.indices]) ** 2, columns) + absent * means**2
+    deviations = np.sqrt(squares / (rows - 1))
+    return means, np.where(deviations > 1e-12 * np.abs(means), deviations, 0.0)
