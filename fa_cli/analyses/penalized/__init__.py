@@ -10,9 +10,9 @@ from fa_cli.analyses.penalized.tables import loading_path_table, path_table
 from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import choose_factors, load_sample
 from fa_cli.analyses.solution import factor_result, fitted_model
-from fa_cli.analyses.sparsity import sparsity_facts
+from fa_cli.analyses.sparsity import note_approximate_criterion, sparsity_facts, warn_of_collinear_factors
 from fa_cli.core.ordering import standard_order
-from fa_cli.core.penalized import COLLINEAR, GAMMAS, PenalizedPath, fit_path
+from fa_cli.core.penalized import GAMMAS, PenalizedPath, fit_path
 from fa_cli.model.data import Source
 from fa_cli.model.errors import UsageError, counted
 from fa_cli.model.factors import FactorModel
@@ -60,6 +60,7 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
         "starts_at_best": path.starts_at_best,
         "rho": path.rho[cell],
         "gamma": settings.options()["gamma"].record(float(path.gamma[cell])),
+        "criterion": settings.criterion,
         "cells": len(path.rho),
         "on_grid_edge": _warn_of_edge(path, settings, run),
         **sparsity_facts(model, run),
@@ -67,7 +68,9 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
     }
     if fit["bic"] is not None:
         fit |= {name: values[cell] for name, values in path.criteria.items()}
-    _warn_of_doubts(path, model, settings, run, valid_criterion=sample.normal_theory)
+    _report_search(path, factors, settings.criterion, run)
+    warn_of_collinear_factors(model, run, "Use a smaller --rho or fewer factors.")
+    note_approximate_criterion(sample, settings.criterion, run)
     tables = {"path": path_table(path), "loading_path": loading_path_table(path, model)}
     return factor_result(sample, model, run, fit, tables)
 
@@ -108,28 +111,13 @@ def _warn_of_edge(path: PenalizedPath, settings: PenalizedSettings, run: Run) ->
     return bool(edges)
 
 
-def _warn_of_doubts(
-    path: PenalizedPath, model: FactorModel, settings: PenalizedSettings, run: Run, *, valid_criterion: bool
-) -> None:
-    name = settings.criterion.upper()
-    if path.factors < len(model.factors):
-        run.note(
-            "fewer_factors", f"{name} was lower with {counted(path.factors, 'factor')}, so the path is that model's."
-        )
+def _report_search(path: PenalizedPath, factors: int, criterion: str, run: Run) -> None:
+    if path.factors < factors:
+        smaller = counted(path.factors, "factor")
+        run.note("fewer_factors", f"{criterion.upper()} was lower with {smaller}, so the path is that model's.")
     if path.converged[path.chosen] and (failed := int((~path.converged).sum())):
         run.warn(
             "cells_not_converged",
             f"The chosen cell converged, but {failed:,} of {len(path.rho):,} did not; the path table marks them. "
             "Raise --max-iter.",
-        )
-    if (least := np.linalg.eigvalsh(model.factor_correlations)[0]) < COLLINEAR:
-        run.warn(
-            "collinear_factors",
-            f"The factors are all but linearly dependent (their correlations have an eigenvalue of {abs(least):.3f}),"
-            " so they cannot be read apart. Use a smaller --rho or fewer factors.",
-        )
-    if not valid_criterion:
-        run.note(
-            "approximate_criterion",
-            f"{name} treats these correlations as Pearson's from complete rows, so it may keep too many loadings.",
         )

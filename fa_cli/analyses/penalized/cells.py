@@ -1,6 +1,7 @@
 """The cells of the grid that the user asked for."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,15 +63,15 @@ def _refuse_too_many(cells: int) -> None:
 
 def _from_table(settings: PenalizedSettings, run: Run) -> tuple[Array, Array]:
     assert settings.grid is not None
-    table, origin = read_table(settings.grid)
+    table, origin = read_table(settings.grid, text=["gamma"])  # as text, since inf is refused in data
     run.read(origin)
-    table = table.reset_index(drop=table.index.name is None).rename(columns=lambda name: str(name).strip().lower())
+    table = table.reset_index(drop=table.index.name is None)
     if settings.penalty == "lasso" and "gamma" not in table:
         table = table.assign(gamma=np.inf)
-    if any(list(table.columns).count(name) != 1 for name in ("rho", "gamma")) or table.empty:
+    if "rho" not in table or "gamma" not in table or table.empty:
         found = f"it has {listed(list(table.columns))}" if len(table) else "it has no rows"
         raise DataError(f"The table of --grid needs a column named rho and one named gamma, and {found}.")
-    columns = {name: pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float) for name in ("rho", "gamma")}
+    columns = {name: _numbers(table[name]) for name in ("rho", "gamma")}
     most = settings.options()["rho"].maximum
     for name, valid, wanted in (
         ("rho", (columns["rho"] >= 0) & (columns["rho"] <= most), f"a number from 0 to {most:,}"),
@@ -82,3 +83,8 @@ def _from_table(settings: PenalizedSettings, run: Run) -> tuple[Array, Array]:
             shown = "empty" if pd.isna(cell) else f"'{cell!s:.40}'"
             raise DataError(f"In row {row + 1} of --grid, {name} is {shown}. It must be {wanted}.")
     return columns["rho"], columns["gamma"]
+
+
+def _numbers(column: "pd.Series[Any]") -> Array:
+    text = column.astype(str).str.replace(",", ".")
+    return np.array(pd.to_numeric(text, errors="coerce"), dtype=float)

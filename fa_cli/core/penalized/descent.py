@@ -53,11 +53,19 @@ class _Motion(Stacked):
 
 
 def descend(
-    problem: Problem, penalty: Penalty, models: Models, *, tol: float, max_iter: int, rivals: Array | None = None
+    problem: Problem,
+    penalty: Penalty,
+    models: Models,
+    *,
+    tol: float,
+    max_iter: int,
+    rivals: Array | None = None,
+    settled: float = 0.0,
 ) -> Solutions:
     """EM with Nesterov's momentum. Each model leaves the stack as it converges.
 
-    `rivals` are objectives to beat. A model that falls too slowly to reach its rival gives up.
+    `rivals` are objectives to beat. A model that falls too slowly to reach its rival gives up, and so
+    does one that has less than `settled` left to fall.
     """
     count = len(models)
     found, cells = Solutions.unfitted(count, models.factors, problem.variables), np.arange(count)
@@ -71,7 +79,8 @@ def descend(
             gradient = _violation(problem, models, at, penalty.slopes(sizes))
             done = (gradient <= tol) | (iteration == max_iter)
             if rivals is not None:
-                done |= objective - _PATIENCE * np.abs(checked - objective) > rivals[cells]
+                hope = _PATIENCE * np.abs(checked - objective)
+                done |= (objective - hope > rivals[cells]) | (hope < settled)
             if done.any():
                 spent = np.full(len(done), iteration)
                 found[cells[done]] = Solutions(models, at.discrepancy, objective, gradient, spent)[done]
@@ -90,13 +99,12 @@ def _accelerated(
 ) -> tuple[Models, _Motion]:
     """`stepped`, carried on along its last move. Its zeros stay, so that every iterate is a sparse model."""
     step, travel = stepped.parameters - models.parameters, stepped.parameters - last.landed
-    fall, rounding = last.objective - objective, _ROUNDING * problem.variables
-    rose = fall < -rounding
+    rose = objective > last.objective + _ROUNDING * problem.variables
     # A step is too long if it rose with no momentum behind it, or swings back and forth without dying down.
     too_long = (rose & (last.age < 2)) | (np.vecdot(step, last.step) < -0.8 * np.vecdot(last.step, last.step))
     boldness = np.minimum(np.maximum(last.boldness * np.where(too_long, 0.7, 1.03), _LEAST_BOLDNESS), 1)
-    # Momentum starts again when it leads uphill. Near the end rounding hides that, and the step's direction tells.
-    age = np.where(rose | ((fall < rounding) & (np.vecdot(step, travel) < 0)), 0, last.age + 1)
+    # Momentum starts again when it leads uphill or against the step (O'Donoghue and Candès).
+    age = np.where(rose | (np.vecdot(step, travel) < 0), 0, last.age + 1)
     travel *= (np.maximum(age - 1, 0) / (age + 2))[:, None]
     travel *= stepped.parameters != 0
     travel += stepped.parameters

@@ -23,17 +23,20 @@ GAMMAS = {
 RHO_COUNT = 30
 _RANGE = 1000
 _LEAST_THRESHOLD = 0.01
-_MARGIN = 1.05
 _RATIO_ROUNDS = 8
 
 
 def automatic_grid(name: PenaltyName, gammas: Array, problem: Problem, starts: Models, n_obs: int) -> Penalty:
     """Thirty values of ρ for each γ, from the sparsest solution down to a nearly dense one."""
-    top = _MARGIN * (_simplifying_rho if name == "prenet" else _zeroing_rho)(problem, starts)
-    bottom = top / _RANGE
-    # The criterion's best lies near a threshold of sqrt(log n / n), which a thousandth can miss when n is large.
-    threshold = max(0.8 * np.sqrt(np.log(n_obs) / n_obs), _LEAST_THRESHOLD)
-    bottom = min(bottom, threshold**3 / 3 if name == "mcp" and np.isfinite(gammas).any() else threshold / 4)
+    # BIC keeps a loading above about this size. The grid spans it even if the data are noise, or n is huge.
+    threshold = max(np.sqrt(np.log(n_obs) / n_obs), _LEAST_THRESHOLD)
+    # Both searches for the top are local, so each gets a margin.
+    top = max(
+        2 * _simplifying_rho(problem, starts) if name == "prenet" else 1.1 * _zeroing_rho(problem, starts), threshold
+    )
+    # For small ρ, the hard threshold that matches the lasso is (3ρ)^⅓.
+    reach = (0.8 * threshold) ** 3 / 3 if name == "mcp" and np.isfinite(gammas).any() else threshold / 5
+    bottom = min(top / _RANGE, reach)
     lasso_rho, gamma = np.repeat(np.geomspace(top, bottom, RHO_COUNT), len(gammas)), np.tile(gammas, RHO_COUNT)
     if name == "mcp":
         return Mcp(matched_rho(lasso_rho, gamma), gamma)
@@ -69,7 +72,7 @@ def _zeroing_rho(problem: Problem, starts: Models) -> float:
     for _ in range(_RATIO_ROUNDS):
         ratios = (problem.variables - discrepancy) / (2 * np.abs(models.loadings).sum(axis=(1, 2)) + 1e-6)
         earlier, rho = rho, max(rho, float(ratios.max()))
-        if rho < 1.01 * earlier:
+        if rho < 1.03 * earlier:
             break
         # Each model climbs from its own ratio, since at a higher one it would fall to zero at once.
         lasso = Mcp(np.maximum(ratios, _LEAST_THRESHOLD), np.full(len(ratios), np.inf))
@@ -85,4 +88,4 @@ def _simplifying_rho(problem: Problem, starts: Models) -> float:
     best = found.models[found.objective.argsort()[:1]]
     pulls = np.abs(expectation(problem, best).residuals[0]).max(axis=0) / best.uniquenesses[0]
     # A variable that hardly loads at all would need an enormous ρ, and waste the grid.
-    return max(float((pulls / np.maximum(np.abs(best.loadings[0]).max(axis=0), 0.05)).max()), _LEAST_THRESHOLD)
+    return float((pulls / np.maximum(np.abs(best.loadings[0]).max(axis=0), 0.05)).max())

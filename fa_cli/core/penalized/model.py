@@ -5,6 +5,7 @@ Loadings are held as Λ' (B x m x p), so that one factor's loadings lie together
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,18 @@ class Stacked:
     def __setitem__(self, which: Array | slice, other: Self) -> None:
         for name, part in vars(self).items():
             part[which] = getattr(other, name)
+
+
+@cache
+def identity(size: int) -> Array:
+    """Kept, like `ones`, because making them anew is a tenth of a small step. Not to be written to."""
+    return np.eye(size)
+
+
+@cache
+def ones(size: int) -> Array:
+    """A product with these is several times faster than `sum` over short rows."""
+    return np.ones(size)
 
 
 @dataclass(frozen=True)
@@ -110,12 +123,12 @@ def expectation(problem: Problem, models: Models) -> Expectation:
     precisions = 1 / uniquenesses
     weighted = loadings * precisions[:, None]
     information = weighted @ loadings.mT
-    identity = np.eye(loadings.shape[1])
+    unit = identity(models.factors)
     if problem.oblique:
-        posterior, log_determinant = _inverse(roots.mT @ information @ roots + identity)
+        posterior, log_determinant = _inverse(roots.mT @ information @ roots + unit)
         posterior = roots @ posterior @ roots.mT
     else:
-        posterior, log_determinant = _inverse(information + identity)
+        posterior, log_determinant = _inverse(information + unit)
     product = problem.correlations.times(weighted)
     observed = product @ weighted.mT
     covariances = posterior @ product
@@ -123,13 +136,13 @@ def expectation(problem: Problem, models: Models) -> Expectation:
     residuals = covariances - moments @ loadings
     unexplained = 1 - _column_dots(loadings, covariances)
     if problem.oblique:
-        remainder = identity - information @ posterior
+        remainder = unit - information @ posterior
         correlation_pull = remainder @ (observed @ remainder.mT - information)
     else:
-        correlation_pull = moments - identity
+        correlation_pull = moments - unit
     gap = unexplained - _column_dots(loadings, residuals) - uniquenesses
     return Expectation(
-        discrepancy=log_determinant + (np.log(uniquenesses) + unexplained * precisions) @ np.ones(problem.variables),
+        discrepancy=log_determinant + (np.log(uniquenesses) + unexplained * precisions) @ ones(problem.variables),
         moments=moments,
         residuals=residuals,
         uniqueness_gap=gap,

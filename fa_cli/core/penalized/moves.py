@@ -68,16 +68,26 @@ def with_a_factor_split(models: Models, rng: np.random.Generator) -> Models:
 
 def with_a_pair_turned(models: Models, rng: np.random.Generator) -> Models:
     """Two factors rotated through a random angle. If one was empty, this splits the other."""
-    count, factors = len(models), models.factors
-    stack, first = np.arange(count), rng.integers(factors, size=count)
-    second = (first + rng.integers(1, max(factors, 2), size=count)) % factors
-    angle = rng.uniform(np.pi / 16, 7 * np.pi / 16, count)
-    turn = np.tile(np.eye(factors), (count, 1, 1))
-    turn[stack, first, second], turn[stack, second, first] = np.sin(angle), -np.sin(angle)
-    turn[stack, first, first] = turn[stack, second, second] = np.cos(angle)
-    roots = turn @ models.roots @ turn.mT
-    lengths = np.sqrt(np.vecdot(roots, roots))[:, :, None]
-    return Models.of(turn @ models.loadings * lengths, models.uniquenesses, roots / lengths)
+    first = rng.integers(models.factors, size=len(models))
+    second = (first + rng.integers(1, max(models.factors, 2), size=len(models))) % models.factors
+    return _turned(models, first, second, rng.uniform(np.pi / 16, 7 * np.pi / 16, len(models)))
+
+
+def with_a_cross_loading_turned_away(problem: Problem, models: Models, rng: np.random.Generator) -> Models:
+    """The rotation of two factors that brings one cross-loading to zero. Sparse optima differ by such pivots."""
+    stack, sizes = np.arange(len(models)), np.abs(models.loadings)
+    largest = sizes.max(axis=1, keepdims=True)
+    draws = np.where((sizes > 0) & (sizes < largest), largest * rng.random(sizes.shape), 0)
+    second, variable = np.divmod(draws.reshape(len(models), -1).argmax(axis=1), problem.variables)
+    first = sizes[stack, :, variable].argmax(axis=1)
+    main, cross = models.loadings[stack, first, variable], models.loadings[stack, second, variable]
+    ratio = np.where(first == second, 0, cross / np.where(main == 0, 1, main))
+    if not problem.oblique:
+        return _turned(models, first, second, np.arctan(ratio))
+    loadings, roots = models.loadings.copy(), models.roots.copy()
+    loadings[stack, second] -= ratio[:, None] * loadings[stack, first]
+    roots[stack, first] += ratio[:, None] * roots[stack, second]
+    return _of_unit_variance(loadings, models.uniquenesses, roots)
 
 
 def pruned(models: Models, rng: np.random.Generator) -> Models:
@@ -92,3 +102,15 @@ def _noisy_strength(models: Models, rng: np.random.Generator) -> Array:
     """Each factor's sum of squares times a random number: the least is an empty factor, or likely a weak one."""
     draws: Array = np.vecdot(models.loadings, models.loadings) * rng.exponential(size=models.roots.shape[:2])
     return draws
+
+
+def _turned(models: Models, first: Array, second: Array, angle: Array) -> Models:
+    stack, turn = np.arange(len(models)), np.tile(np.eye(models.factors), (len(models), 1, 1))
+    turn[stack, first, second], turn[stack, second, first] = np.sin(angle), -np.sin(angle)
+    turn[stack, first, first] = turn[stack, second, second] = np.cos(angle)
+    return _of_unit_variance(turn @ models.loadings, models.uniquenesses, turn @ models.roots @ turn.mT)
+
+
+def _of_unit_variance(loadings: Array, uniquenesses: Array, roots: Array) -> Models:
+    lengths = np.sqrt(np.vecdot(roots, roots))[:, :, None]
+    return Models.of(loadings * lengths, uniquenesses, roots / lengths)

@@ -100,23 +100,29 @@ def fit_path(
     dense = best_dense(correlations.values[0], factors, rng=rng, root=root, workers=workers)
     path = _fit(task, dense, rng, workers)
     # The penalty charges nothing for a factor as such, so with too many it splits one rather than empty one.
-    # Smaller models compete for as long as the last factor adds little more than chance and its correlations cost.
-    for fewer in range(factors - 1, 1 if penalty == "prenet" else 0, -1) if rho is None else ():
-        rough = fit_dense(correlations.values[0], fewer, dense.uniquenesses.clip(0.1), root=root, tol=0.05)
-        if n_obs * (rough.objective[0] - dense.objective) > _chance_gain(task, fewer):
+    # Smaller models compete, from the smallest that could win upwards, for as long as they get better.
+    smaller: list[PenalizedPath] = []
+    for fewer in range(_fewest_factors(task, dense), factors) if rho is None else ():
+        start = best_dense(correlations.values[0], fewer, rng=rng, root=root, workers=workers)
+        smaller.append(_fit(task, start, rng, workers))
+        if len(smaller) > 1 and smaller[-1].criteria[criterion].min() >= smaller[-2].criteria[criterion].min():
             break
-        dense = best_dense(correlations.values[0], fewer, rng=rng, root=root, workers=workers)
-        if fewer < path.loadings[path.chosen].any(axis=0).sum():
-            rival = _fit(task, dense, rng, workers)
-            if rival.criteria[criterion][rival.chosen] >= path.criteria[criterion][path.chosen]:
-                break
-            path = rival
-    return _widened(path, factors)
+    return _widened(min([path, *smaller], key=lambda each: each.criteria[criterion].min()), factors)
 
 
-def _chance_gain(task: _Task, fewer: int) -> float:
-    """What one more factor can take off nF by chance (about 2p), and the least that it adds to BIC."""
-    return float(2 * task.problem.variables + (1 + task.problem.oblique * fewer) * np.log(task.n_obs))
+def _fewest_factors(task: _Task, dense: BestFit) -> int:
+    """What is left once the dense fit has lost each last factor that gains little more than chance would."""
+    problem, (variables, factors) = task.problem, dense.loadings.shape
+    objective, uniquenesses = dense.objective, dense.uniquenesses
+    while factors > 1 + (task.name == "prenet"):
+        values, root = problem.correlations.values[0], problem.correlations.root
+        smaller = fit_dense(values, factors - 1, uniquenesses.clip(0.1), root=root, tol=0.05)
+        # Noise gives a factor about 2p in nF, and BIC charges for at least one loading and for its correlations.
+        chance = 2 * variables + (factors if problem.oblique else 1) * np.log(task.n_obs)
+        if task.n_obs * (smaller.objective[0] - objective) > chance:
+            break
+        factors, objective, uniquenesses = factors - 1, smaller.objective[0], smaller.uniquenesses[0]
+    return int(factors)
 
 
 def _fit(task: _Task, dense: BestFit, rng: np.random.Generator, workers: Workers) -> PenalizedPath:

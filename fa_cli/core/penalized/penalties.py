@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fa_cli.core.arrays import Array
-from fa_cli.core.penalized.model import Stacked
+from fa_cli.core.penalized.model import Stacked, ones
 
 _TINY = 1e-100
 
@@ -44,7 +44,7 @@ class Mcp(Penalty):
 
     def total(self, sizes: Array) -> Array:
         capped = np.minimum(_flat(sizes), _knot(self.rho, self.gamma)[:, None])
-        total: Array = self.rho * _row_sums(capped) - np.vecdot(capped, capped) / (2 * self.gamma)
+        total: Array = self.rho * (capped @ ones(capped.shape[1])) - np.vecdot(capped, capped) / (2 * self.gamma)
         return total
 
     def cross_totals(self, sizes: Array) -> Array:
@@ -77,7 +77,7 @@ class Scad(Penalty):
     def total(self, sizes: Array) -> Array:
         capped = np.minimum(_flat(sizes), _knot(self.rho, self.gamma)[:, None])
         beyond = np.maximum(capped - self.rho[:, None], 0)
-        total: Array = self.rho * _row_sums(capped) - np.vecdot(beyond, beyond) / (2 * (self.gamma - 1))
+        total: Array = self.rho * (capped @ ones(capped.shape[1])) - np.vecdot(beyond, beyond) / (2 * (self.gamma - 1))
         return total
 
     def cross_totals(self, sizes: Array) -> Array:
@@ -132,7 +132,7 @@ class ElasticNet(_Mixture):
 
     def _parts(self, sizes: Array) -> tuple[Array, Array]:
         flat = _flat(sizes)
-        return _row_sums(flat), np.vecdot(flat, flat)
+        return flat @ ones(flat.shape[1]), np.vecdot(flat, flat)
 
     def slopes(self, sizes: Array) -> Array:
         threshold, ridge = self._weights
@@ -173,12 +173,6 @@ def _soft(pull: Array, threshold: Array, curvature: Array) -> Array:
 
 def _flat(stack: Array) -> Array:
     return stack.reshape(len(stack), -1)
-
-
-def _row_sums(rows: Array) -> Array:
-    # A product is several times faster than `sum` over short rows.
-    sums: Array = rows @ np.ones(rows.shape[1])
-    return sums
 
 
 def _knot(rho: Array, gamma: Array) -> Array:

@@ -18,22 +18,23 @@ from fa_cli.core.penalized.model import Models, Problem
 from fa_cli.core.penalized.penalties import Penalty
 
 SAME_OBJECTIVE = 1e-4
-COLLINEAR = 0.01
-"""An eigenvalue of Φ below which the factors are not distinct."""
+_DEPENDENT = 0.01
+"""An eigenvalue of Φ that is as good as zero."""
 _LEAST_GAIN = 2e-5
 """A smaller gain is not worth converging again for."""
 _LOADINGS_AT_ONCE = 60_000
 _FEWEST_FACTORS_AT_ONCE = 32
 """Rows of the product with S, below which it only waits for memory."""
-_ROUGH_TOL = 1e-3
+_ROUGH_TOL = 1e-2
 _NEIGHBOURS = 10
 _STRETCHES = (48, 96, 96, 192)
-_TRIALS = 60
+_TRIALS = 100
 _MOST_ROUNDS = 14
 _ROUND_STEPS = 16
-_SETTLED = 0.025
+_SETTLED = 0.05
 _RUGGED = 0.3
-"""Shares of the cells that a round improved. The search ends below the first, and trebles above the second."""
+"""Shares of the cells that a round improved. The search ends below the first (half of it for correlated
+factors, which have more optima), and doubles above the second."""
 _MOST_DOUBT = 0.3
 _NONE = np.zeros(0, dtype=int)
 
@@ -59,7 +60,7 @@ class Search:
             self._advance("Starting", 0, 0, cells=np.zeros(len(some), dtype=int), starts=some)
         cells = np.arange(len(self.penalty))[::3]
         steps = min(max_iter, _ROUND_STEPS // 2)
-        self._advance("Starting", _ROUGH_TOL, steps, cells=cells, starts=starts[np.zeros_like(cells)])
+        self._advance("Starting", _ROUGH_TOL / 10, steps, cells=cells, starts=starts[np.zeros_like(cells)])
 
     def explore(self, trials: int | None, tol: float, max_iter: int, favoured: Callable[[Solutions], Array]) -> None:
         """Rounds of `trials` random starts and some borrowed ones, until they gain little.
@@ -70,27 +71,30 @@ class Search:
         # A large model gets fewer starts and rounds: they cost more, and its basins lie further apart.
         effort = float(np.clip(10 / np.sqrt(self.dense.loadings.size), 0.2, 1))
         each, heat, worth = trials or round(_TRIALS * effort), np.ones(count), self._worth()
+        improved = np.ones(count, dtype=bool)
         for number in range(round(_MOST_ROUNDS * effort)):
             chances = 0.75 * heat * worth / (heat @ worth) + 0.25 * favoured(self.best)
             changed = self.rng.choice(count, each, p=chances)
-            targets, sources = self._promising(2 * each, worth) if number else (_NONE, _NONE)
+            targets, sources = self._promising(each + each // 2, worth) if number else (_NONE, _NONE)
             improved = self._advance(
                 f"Searching, round {number + 1}",
                 tol,
                 min(max_iter, _ROUND_STEPS),
-                going_on=np.flatnonzero(self.best.gradient > max(tol, _ROUGH_TOL)),
+                # A cell that took a solution only a little better than its own need not descend until the end.
+                going_on=np.flatnonzero(improved | (np.nan_to_num(self.best.gradient, posinf=0) > _ROUGH_TOL)),
                 cells=np.concatenate([targets, changed]),
                 starts=Models.joined([self.best.models[sources], self._changed(changed)]),
                 racing=True,
+                settled=2 * SAME_OBJECTIVE * bool(number),
             )
             worth = self._worth()
             self._untried |= improved[self._neighbours]
             heat = heat / 2 + 0.05 + improved + improved[self._neighbours].sum(axis=1) / _NEIGHBOURS
             gained = improved @ worth / count
-            if number and gained <= _SETTLED:
+            if number and gained <= _SETTLED / (1 + self.problem.oblique):
                 break
             if not number and not trials and gained > _RUGGED:
-                each *= 3
+                each *= 2
 
     def converge(self, cells: Array, tol: float, max_iter: int, *, share: bool = True) -> None:
         """Take cells to stationary points. Between stretches, those that were overtaken take the better solution."""
@@ -109,6 +113,7 @@ class Search:
         cells: Array = _NONE,
         starts: Models | None = None,
         racing: bool = False,
+        settled: float = 0.0,
         share: bool = True,
     ) -> Array:
         """Descend in `going_on` from their best, and in `cells` from `starts`. Says which cells found a new basin.
@@ -124,7 +129,15 @@ class Search:
             if starts is not None:
                 models = Models.joined([models, starts[max(part.start - old, 0) : max(part.stop - old, 0)]])
             bars = rivals[part] if racing else None
-            found = descend(self.problem, self.penalty[everyone[part]], models, tol=tol, max_iter=max_iter, rivals=bars)
+            found = descend(
+                self.problem,
+                self.penalty[everyone[part]],
+                models,
+                tol=tol,
+                max_iter=max_iter,
+                rivals=bars,
+                settled=settled,
+            )
             return found, found.discrepancy[:, None] + 2 * self.penalty.cross_totals(np.abs(found.models.loadings))
 
         factors = best.models.factors
@@ -153,7 +166,7 @@ class Search:
         if self.problem.oblique:
             # A strong penalty makes factors dependent, with endless optima that fit too badly for anyone to read.
             poor = self.best.discrepancy > 0.85 * self.best.discrepancy.min() + 0.15 * self.problem.variables
-            worth[poor & (np.linalg.eigvalsh(models.factor_correlations)[:, 0] < COLLINEAR)] = 0.1
+            worth[poor & (np.linalg.eigvalsh(models.factor_correlations)[:, 0] < _DEPENDENT)] = 0.1
         return worth
 
     def _promising(self, most: int, worth: Array) -> tuple[Array, Array]:
@@ -186,6 +199,7 @@ class Search:
         available: list[Callable[[Models, np.random.Generator], Models]] = [
             partial(moves.random_rotation, self.dense),
             partial(moves.with_a_new_factor, self.problem),
+            partial(moves.with_a_cross_loading_turned_away, self.problem),
             moves.without_a_factor,
             moves.with_a_pair_turned,
             moves.pruned,

@@ -10,7 +10,7 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.likelihood import UNIQUENESS_FLOOR
-from fa_cli.core.penalized.model import Expectation, Models, Problem
+from fa_cli.core.penalized.model import Expectation, Models, Problem, identity, ones
 from fa_cli.core.penalized.penalties import Penalty
 
 _ROTATION_STIFFNESS = 4.0
@@ -47,7 +47,7 @@ def em_step(problem: Problem, penalty: Penalty, models: Models, at: Expectation,
     pulls -= curvatures
     kept, weights = (loadings != 0).astype(float), loadings * loadings
     weights *= precisions
-    information = weights @ np.ones((problem.variables, 1))
+    information = (weights @ ones(problem.variables))[:, :, None]
     forces = _Forces(loadings @ pulls.mT, information - weights @ kept.mT, information)
     if problem.oblique:
         change, stepped.roots[...] = _oblique_expansion(models.roots, at, forces, boldness)
@@ -66,34 +66,35 @@ def floored(uniquenesses: Array, earlier: Array) -> Array:
 
 def _curvatures(loadings: Array, moments: Array, boldness: Array) -> Array:
     """A_kk, raised by the ties to a variable's other factors (Gershgorin), so that all loadings can move at once."""
-    ties = np.abs(moments) * (1 - 0.3 * boldness)
-    diagonal(ties)[...] = 0
+    ties = np.abs(moments) * (1 - identity(moments.shape[1])) * (1 - 0.3 * boldness)
     curvatures: Array = ties @ (loadings != 0).astype(float)
-    curvatures += diagonal(moments)[:, :, None]
+    curvatures += moments.diagonal(0, 1, 2)[:, :, None]
     return curvatures
 
 
 def _orthogonal_expansion(at: Expectation, forces: _Forces, boldness: Array) -> Array:
     """T: a Newton step for each of its entries alone."""
-    identity = np.eye(at.moments.shape[1])
-    spread = np.maximum(diagonal(at.moments), 1) + diagonal(forces.penalty) / 2
-    stiffness = (spread[:, :, None] + spread[:, None]) * np.where(identity, 1, _ROTATION_STIFFNESS / 2)
-    change: Array = identity + boldness * (at.correlation_pull - forces.penalty) / (stiffness + 2 * forces.resistance)
+    unit = identity(at.moments.shape[1])
+    spread = np.maximum(at.moments.diagonal(0, 1, 2), 1) + forces.penalty.diagonal(0, 1, 2) / 2
+    stiffness = (spread[:, :, None] + spread[:, None]) * np.where(unit, 1, _ROTATION_STIFFNESS / 2)
+    change: Array = unit + boldness * (at.correlation_pull - forces.penalty) / (stiffness + 2 * forces.resistance)
     return change
 
 
 def _oblique_expansion(roots: Array, at: Expectation, forces: _Forces, boldness: Array) -> tuple[Array, Array]:
     """T and W: a scoring step for Φ with a free diagonal, a rotation that keeps ΛΦΛ', then unit variances again."""
-    identity = np.eye(roots.shape[1])
+    unit = identity(roots.shape[1])
     correlations = roots @ roots.mT
-    on_scale = np.abs(diagonal(forces.penalty))[:, :, None]
-    spread = np.maximum(diagonal(at.moments)[:, :, None], 1 + correlations**2 @ on_scale).max(axis=1, keepdims=True)
+    on_scale = np.abs(forces.penalty.diagonal(0, 1, 2))[:, :, None]
+    spread = np.maximum(at.moments.diagonal(0, 1, 2)[:, :, None], 1 + correlations**2 @ on_scale).max(
+        axis=1, keepdims=True
+    )
     # EM's own metric is Φ, whose steps vanish as it nears a singular matrix. The likelihood's is Φ + (Λ'Ψ⁻¹Λ)⁻¹.
-    metric = (correlations + 1.5 * identity / (1 + forces.information)) * (boldness / (2 * spread))
-    roots = roots + metric @ (at.correlation_pull - on_scale * identity) @ roots
+    metric = (correlations + 1.5 * unit / (1 + forces.information)) * (boldness / (2 * spread))
+    roots = roots + metric @ (at.correlation_pull - on_scale * unit) @ roots
     stiffness = _ROTATION_STIFFNESS * spread**2 + 2 * forces.resistance
     turn = boldness * (on_scale * correlations - forces.penalty) / stiffness
     diagonal(turn)[...] -= np.vecdot(turn, correlations)
     roots -= turn @ roots
     lengths = np.sqrt(np.vecdot(roots, roots))
-    return (identity + turn) * lengths[:, None], roots / lengths[:, :, None]
+    return (unit + turn) * lengths[:, None], roots / lengths[:, :, None]
