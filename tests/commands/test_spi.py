@@ -70,9 +70,9 @@ def test_reml_agrees_with_factanal_on_the_residual_covariances(standardize):
 
 
 def test_a_small_version_of_the_papers_table():
-    found = table_one(np.random.default_rng(0), 200, 0.7, rounds=20, draws=199)
+    found = table_one(np.random.default_rng(0), 200, 0.7, rounds=60, draws=199)
     assert found["length"].to_numpy()[:3] == pytest.approx([1.43, 1.35, 1.37], abs=0.04)
-    assert found.at["bootstrap", "coverage"] >= 0.85 and found.at["cpi", "coverage"] < 0.2
+    assert found.at["bootstrap", "coverage"] >= 0.88 and found.at["cpi", "coverage"] < 0.2
 
 
 def test_every_family_covers():
@@ -226,6 +226,7 @@ def test_groups_cover_with_a_confounded_covariate():
         (lambda frame: 2 * frame["age"] + 1, ("collinear", "age, extra")),
         (lambda frame: frame["site"].str.upper(), ("collinear", "site=south, extra=SOUTH")),
         (lambda frame: 3.0, ("extra is constant",)),
+        (lambda frame: [*range(20, 59), -99], ("-99 looks like a code", "extra")),
         (lambda frame: frame["V3"], ("explain all of V3",)),
         (lambda frame: [*range(39), "old"], ("row 40", "'old'", "--categorical")),
         (lambda frame: [f"k{number}" for number in range(40)], ("too few rows",)),
@@ -263,6 +264,7 @@ def test_coded_categories_and_decimal_commas(people, tmp_path):
         ((*PUPILS, "--missing", "em"), 2, ("--missing",)),
         ((*PUPILS, "--group-by", "school", "--average-by", "school"), 2, ("Keep one",)),
         ((*PUPILS, "--group-by", "school", "--response", "ordinal"), 2, ("ordinal",)),
+        ((*PUPILS, "--group-by", "school", "--covariates", "SCHOOL"), 2, ("named twice",)),
         ((*PUPILS, "--group-by", "id"), 1, ("too few rows within",)),
     ],
 )

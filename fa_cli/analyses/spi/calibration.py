@@ -74,13 +74,14 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
             "monte_carlo_error": found[method].monte_carlo_error,
             **{each.replace("-", "_"): value and value.value for each, value in by_method.items()},
         }
+    refits = {"draws": bootstrap.draws, "floored": bootstrap.floored, "failed": bootstrap.failed}
     overall = {
         "method": method,
         "level": level,
         "critical_value": facts["scores"]["critical_value"],
         "monte_carlo_error": facts["scores"]["monte_carlo_error"],
         "draws": draws,
-        "refits": {"draws": bootstrap.draws, "floored": bootstrap.floored, "failed": bootstrap.failed},
+        "refits": None if settings.group_by else refits,
         "families": facts,
     }
     values = {name: each["critical_value"] for name, each in facts.items()}

@@ -9,10 +9,11 @@ from fa_cli.analyses.spi import support
 from fa_cli.analyses.spi.calibration import Calibration, calibrate
 from fa_cli.analyses.spi.fitting import Fitted, fit_linear, resample_groups
 from fa_cli.analyses.spi.questions import Family, ask, check_settings, require_direction
-from fa_cli.analyses.spi.responses import choose_response, fit_ordinal, resample_response
+from fa_cli.analyses.spi.responses import choose_response, fit_ordinal
 from fa_cli.analyses.spi.tables import League, score_table
 from fa_cli.analyses.spi.targets import read_targets
 from fa_cli.analyses.spi.units import Units, load_units, require_rows
+from fa_cli.core.responses.resampling import resampled_response
 from fa_cli.model.data import Source
 from fa_cli.model.result import Result
 from fa_cli.model.settings.spi import SpiSettings
@@ -42,10 +43,8 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> Result:
         response = replace(response, cells_per_draw=response.cells_per_draw + targets.targets.cells_per_draw)
 
     scores = response.estimates if fitted.row_scores is None else fitted.row_scores
-    outlier = support.report_outlier(units, scores, run)
-    calibration, supported = _calibrate_if_supported(
-        replace(fitted, response=response), families, outlier, settings, run
-    )
+    support.warn_of_outlier(units, scores, run)
+    calibration, supported = _calibrate_if_supported(replace(fitted, response=response), families, kind, settings, run)
 
     facts, tables = League(units, response, question, calibration.critical_values, settings.level).written()
     tables["scores"] = score_table(units, scores)
@@ -71,12 +70,12 @@ def _fit(kind: str, units: Units, factors: int, settings: SpiSettings, run: Run)
         return fit_ordinal(units, factors, settings, run)
     fitted = fit_linear(units, factors, settings, run)
     if kind == "resample" and fitted.linear is not None:
-        return replace(fitted, response=resample_response(fitted.linear))
+        return replace(fitted, response=resampled_response(fitted.linear))
     return fitted
 
 
 def _calibrate_if_supported(
-    fitted: Fitted, families: dict[str, Family], outlier: bool, settings: SpiSettings, run: Run
+    fitted: Fitted, families: dict[str, Family], kind: str, settings: SpiSettings, run: Run
 ) -> tuple[Calibration, bool]:
     # A group's interval is for its mean score as printed, so it does not lean on the uniquenesses.
     judged = not settings.group_by
@@ -85,8 +84,7 @@ def _calibrate_if_supported(
     if fault := support.fault_of_fit(fitted.model, anchors, rows) if judged else None:
         support.refuse(fault, factors, settings, run)
     calibration = calibrate(fitted.response, families, settings, run)
-    linear = fitted.linear is not None
-    if judged and not fault and (fault := support.fault_of_refits(calibration, linear=linear, outlier=outlier)):
+    if judged and not fault and (fault := support.fault_of_refits(calibration, kind)):
         support.refuse(fault, factors, settings, run)
     support.require_finite(calibration)
     if not fault and fitted.response.monte_carlo is not None:

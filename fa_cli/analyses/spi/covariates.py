@@ -9,6 +9,9 @@ from fa_cli.core.dependence import dependent_sets
 from fa_cli.core.identification import SINGULAR
 from fa_cli.core.moments import centred
 from fa_cli.core.spi.groups import within_groups
+from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.codes import refuse_missing_codes
+from fa_cli.files.reading.profile import Profile
 from fa_cli.model.errors import DataError, listed
 from fa_cli.model.settings.spi import SpiSettings
 
@@ -44,21 +47,18 @@ def design(text: pd.DataFrame, settings: SpiSettings, run: Run) -> tuple[list[st
 
 def _numbers(text: "pd.Series[str]", settings: SpiSettings) -> Array | None:
     """The column as numbers, or None if it is mostly words."""
-    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)
+    numbers = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float)
     unreadable = ~np.isfinite(numbers)
     if unreadable.mean() >= 0.5:
         return None
-    commas = text.str.contains(",").to_numpy()
-    if settings.decimal != "," and (settings.decimal or text[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all()):
-        # Such a comma may as well part thousands.
-        unreadable |= commas
     if unreadable.any():
         first = unreadable.argmax()
-        fix = "say --decimal ," if commas[first] else "add it to --na"
         raise DataError(
             f"Covariate {text.name} is mostly numbers, but row {text.index[first] + 1:,} has '{text.iloc[first]:.40}'. "
-            f"Mend it, {fix}, or name the column in --categorical."
+            "Mend it, add it to --na, or name the column in --categorical."
         )
+    column = numbers[:, None]
+    refuse_missing_codes([str(text.name)], Profile.of(column), [column], Notation().codes(settings.not_na), "the data")
     return numbers
 
 

@@ -51,14 +51,12 @@ class Question:
 
 def check_settings(settings: SpiSettings) -> None:
     """Refuse options that contradict each other or do not apply, before any data are read."""
-    corner, label = settings.rotation == "corner", settings.group_by or settings.average_by
+    corner = settings.rotation == "corner"
     rotating = (settings.oblique, settings.kaiser, settings.rotation_parameter, settings.rotation_starts)
     faults = {
         "--group-by and --average-by are two ways to treat groups. Keep one; --group-by counts their sizes.": (
             settings.group_by and settings.average_by
         ),
-        f"Column {label} names the groups, so it cannot also be a covariate.": label in settings.covariates,
-        "--covariates names a column twice.": len(set(settings.covariates)) < len(settings.covariates),
         "--categorical must name columns that are in --covariates.": set(settings.categorical) - {*settings.covariates},
         "--anchors is for --rotation corner.": settings.anchors and not corner,
         "--rotation corner is orthogonal and has no settings but --anchors.": (

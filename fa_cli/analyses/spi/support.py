@@ -40,17 +40,17 @@ def fault_of_fit(model: FactorModel, anchors: list[str], count: int) -> str | No
     return None
 
 
-def fault_of_refits(calibration: Calibration, *, linear: bool, outlier: bool) -> str | None:
-    """Only `linear` refits have prediction errors of their own, and a critical value that is comparable."""
+def fault_of_refits(calibration: Calibration, response: str) -> str | None:
     refits = calibration.bootstrap
-    steady = linear and refits.critical_value(SWING, 0.9).value <= HARMLESS_SWING
+    # Ordinal refits have no prediction errors of their own.
+    steady = response != "ordinal" and refits.critical_value(SWING, 0.9).value <= HARMLESS_SWING
     if refits.floored > MOST_FLOORED * refits.draws and not steady:
         return f"{refits.floored:,} of {refits.draws:,} refits are Heywood cases, with a uniqueness on the floor"
     if refits.failed > MOST_FAILED * refits.draws:
         return f"{refits.failed:,} of {refits.draws:,} refits failed"
     plain, value = calibration.raised("scores")
-    # Refits rightly feel an outlier, which is then the cause to name, and the wide intervals are the answer.
-    if linear and value > MOST_INFLATION * plain and not outlier:
+    # With heavy tails a rare extreme row unsettles the scale of a sound fit, and wide intervals are the answer.
+    if response == "normal" and value > MOST_INFLATION * plain:
         return f"the factors are unstable, and refitting them raises the critical value from {plain:.1f} to {value:.1f}"
     return None
 
@@ -70,17 +70,15 @@ def warn_of_estimation_error(calibration: Calibration, settings: SpiSettings, ru
     run.warn("estimation_error", f"{finding} {cost}")
 
 
-def report_outlier(units: Units, scores: Array, run: Run) -> bool:
-    """Whether some row's score is wild, after a warning that names it."""
+def warn_of_outlier(units: Units, scores: Array, run: Run) -> None:
     distances = (np.abs(scores) / np.maximum(scores.std(axis=0), 1e-12)).max(axis=1)
-    if distances.max() <= OUTLYING:
-        return False
-    run.warn(
-        "outlier",
-        f"The score of row '{units.score_ids[units.places[distances.argmax()]]}' lies {distances.max():.0f} standard "
-        "deviations from the mean. Check it: an error there would distort the fit and widen the intervals.",
-    )
-    return True
+    if (furthest := distances.max()) > OUTLYING:
+        name = units.score_ids[units.places[distances.argmax()]]
+        run.warn(
+            "outlier",
+            f"The score of row '{name}' lies {furthest:.0f} standard deviations from the mean. Check it: an error "
+            "there would distort the fit and widen the intervals.",
+        )
 
 
 def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:

@@ -17,7 +17,7 @@ from fa_cli.core.spi.groups import group_means
 from fa_cli.core.spi.regression import Regression, regress
 from fa_cli.files.reading import open_data
 from fa_cli.model.data import Chunk, Rows, Source
-from fa_cli.model.errors import DataError, counted, listed
+from fa_cli.model.errors import DataError, UsageError, counted, listed
 from fa_cli.model.settings.spi import SpiSettings
 
 INTERCEPT = "(intercept)"
@@ -68,6 +68,10 @@ def load_units(data: Source, settings: SpiSettings, run: Run) -> Units:
         raise DataError("Intervals for units need the rows of data, and this is a correlation or covariance matrix.")
     run.read(rows.origin)
     score_ids, places, values, text = _complete_rows(rows, run)
+    if len(text.columns) < len(carry):
+        raise UsageError("A column is named twice among --covariates and the column of groups.")
+    # The reader forgives letter case, and the settings have the user's spelling.
+    text.columns = pd.Index(carry)
     counts = {"rows_read": len(score_ids), "rows_used": len(places)}
     names, covariates = design(text, settings, run)
     ids, sizes = score_ids[places], None
@@ -75,12 +79,6 @@ def load_units(data: Source, settings: SpiSettings, run: Run) -> Units:
         codes, ids = pd.factorize(text[label], sort=True)
         order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
         values, covariates, places = values[order], covariates[order], places[order]
-    elif ids.has_duplicates:
-        run.warn(
-            "repeated_ids",
-            f"Some ids name several rows, such as '{ids[ids.duplicated()][0]}'. Each row is taken as a unit of its "
-            "own; --group-by gives one interval for them all.",
-        )
     if settings.average_by and sizes is not None:
         _warn_of_unequal_sizes(sizes, settings.average_by, run)
         values, covariates = group_means(values, sizes), group_means(covariates, sizes)

@@ -154,8 +154,7 @@ def _critical_values(result: Result, page: Page) -> None:
     columns |= {method: _METHODS[method] for method in others}
     rows = [[name, *(number(family[key], 2) for key in columns)] for name, family in fit["families"].items()]
     page.grid(["family", *columns.values()], rows)
-    if not result.settings["group_by"]:
-        refits = fit["refits"]
+    if refits := fit["refits"]:
         page.say(
             f"Of {refits['draws']:,} refits, {refits['floored']:,} reached the uniqueness floor and "
             f"{refits['failed']:,} failed. None was dropped."
