@@ -11,6 +11,7 @@ from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
 from fa_cli.core.adequacy import with_smc
 from fa_cli.core.arrays import Array
+from fa_cli.core.correlations.pairwise import typical_rows
 from fa_cli.core.correlations.smoothing import smoothed
 from fa_cli.core.null_spectrum import (
     NullSpectrum,
@@ -21,6 +22,7 @@ from fa_cli.core.null_spectrum import (
     unequal_correlations,
     wishart_correlations,
 )
+from fa_cli.core.retention import empirical_kaiser_references
 from fa_cli.model.errors import DataError, UsageError, counted
 from fa_cli.model.limits import MOST_FACTORS
 
@@ -71,10 +73,13 @@ def factors_by_parallel_analysis(sample: Sample, run: Run, *, most: int) -> int:
         run.warn(
             "factors_capped", f"Parallel analysis finds {found.factors} factors, but at most {factors} can be fitted."
         )
+    # Parallel analysis finds too few when factors correlate, and this criterion does not.
+    kaiser = min(leading_above(found.eigenvalues, kaiser_references(sample, found.eigenvalues)), most)
+    rival = f"The empirical Kaiser criterion gives {kaiser}. " if kaiser > factors else ""
     run.note(
         "factors_chosen",
-        f"Using {counted(factors, 'factor')}, from parallel analysis (components, 95th percentile). "
-        "Set the number with -m; fa diagnose compares other criteria.",
+        f"Using {counted(factors, 'factor')}, from parallel analysis (components, 95th percentile). {rival}"
+        "Set the number with -m; fa diagnose compares more criteria.",
     )
     return factors
 
@@ -114,6 +119,14 @@ def _null_matrices(sample: Sample, n_obs: int) -> tuple[str, Simulate, int]:
 
 def _affordable(draws: float, fewest: int, most: int) -> int:
     return int(np.clip(draws, fewest, most))
+
+
+def kaiser_references(sample: Sample, observed: Array) -> Array:
+    """Of the empirical Kaiser criterion, for as many rows as a typical correlation is worth."""
+    n_obs: float = sample.require_n_obs("The empirical Kaiser criterion")
+    if (effective := sample.estimate.effective_rows) is not None:
+        n_obs = typical_rows(effective)
+    return empirical_kaiser_references(observed, len(sample.variables), n_obs)
 
 
 def eigenvalues(sample: Sample) -> Array:

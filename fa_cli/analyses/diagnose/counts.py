@@ -7,13 +7,13 @@ import pandas as pd
 
 from fa_cli.analyses.diagnose.adequacy import no_inverse
 from fa_cli.analyses.diagnose.fits import COLUMNS, MOST_VARIABLES_FITTED, Ladder
-from fa_cli.analyses.factor_count import QUANTILE, ParallelAnalysis, eigenvalues, parallel_analysis
+from fa_cli.analyses.factor_count import QUANTILE, ParallelAnalysis, eigenvalues, kaiser_references, parallel_analysis
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample, factor_limit
 from fa_cli.core.adequacy import reduced, with_smc
 from fa_cli.core.arrays import Array
 from fa_cli.core.null_spectrum import leading_above
-from fa_cli.core.retention import average_partials, empirical_kaiser_references
+from fa_cli.core.retention import average_partials
 from fa_cli.model.errors import DataError, UsageError, counted
 from fa_cli.model.limits import MOST_FACTORS
 from fa_cli.model.result import Table
@@ -39,7 +39,7 @@ def count_factors(sample: Sample, settings: DiagnoseSettings, run: Run) -> tuple
     parallel = _parallel(sample, settings, run, series)
     observed = series["correlation_eigenvalue"]
     if parallel is not None:
-        series["kaiser_reference"] = empirical_kaiser_references(observed, size, _effective_rows(sample))
+        series["kaiser_reference"] = kaiser_references(sample, observed)
         counts["parallel"] = parallel.factors
         counts["empirical_kaiser"] = leading_above(observed, series["kaiser_reference"])
     partials = _average_partials(sample)
@@ -109,17 +109,11 @@ def _descending(matrix: Array) -> Array:
     return np.linalg.eigvalsh(matrix)[::-1]
 
 
-def _effective_rows(sample: Sample) -> float:
-    if (effective := sample.estimate.effective_rows) is None:
-        return sample.require_n_obs("The empirical Kaiser criterion")
-    return float(1 / (1 / effective[np.triu_indices(len(effective), 1)]).mean())
-
-
 def _criteria(partials: Array, ladder: Ladder) -> pd.DataFrame:
     index = pd.RangeIndex(max([len(partials) - 1, *ladder.rows]) + 1, name="factors")
     fits = pd.DataFrame(list(ladder.rows.values()), index=list(ladder.rows), columns=list(COLUMNS)).reindex(index)
     fits.insert(0, "map", pd.Series(partials))
-    return fits.astype(dict.fromkeys(COLUMNS[:4], float) | {"heywood_cases": "Int64", "converged": "boolean"})
+    return fits.astype(float)
 
 
 def recommend(counts: dict[str, int | None], limit: int) -> tuple[int, str]:

@@ -12,7 +12,7 @@ from fa_cli.analyses.estimation.review import choose_levels, refuse_too_many_cel
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array, diagonal, to_correlation
 from fa_cli.core.correlations.estimator import Estimator
-from fa_cli.core.correlations.pairwise import rank_root
+from fa_cli.core.correlations.pairwise import rank_root, typical_rows
 from fa_cli.core.dependence import dependent_sets
 from fa_cli.core.moments import Moments, centred
 from fa_cli.model.data import Matrix, Rows
@@ -139,7 +139,7 @@ def _pair_by_pair(rows: Rows, census: Census, estimator: Estimator, run: Run) ->
         correlations=matrix,
         deviations=found.deviations,
         means=found.means,
-        n_obs=round(1 / (1 / found.pair_counts[np.triu_indices(width, 1)]).mean()),
+        n_obs=round(typical_rows(found.pair_counts)),
         normal_theory=False,
         record={"rows_read": census.read, "rows_used": used, "rows_complete": census.complete, **facts, **smoothing},
         estimator=estimator,

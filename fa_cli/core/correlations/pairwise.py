@@ -68,6 +68,11 @@ def pairwise_pearson(blocks: Iterable[Array], size: int) -> Correlations:
     )
 
 
+def typical_rows(pair_counts: Array) -> float:
+    """The harmonic mean over pairs: complete data of this many rows have the same mean squared error."""
+    return float(1 / (1 / pair_counts[np.triu_indices(len(pair_counts), 1)]).mean())
+
+
 def rank_root(rows: Array) -> Array:
     """Centred midranks of complete rows, with columns of unit length: root'root is Spearman's matrix."""
     root = np.empty(rows.shape[::-1])

@@ -8,7 +8,9 @@ import numpy as np
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.correlations.bivariate import Cuts, cell_derivatives, cell_probabilities
 from fa_cli.core.correlations.polychoric import Polychoric, thresholds_of
+from fa_cli.core.parallel import chunks
 
+_CELLS_AT_ONCE = 500_000
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
@@ -19,19 +21,24 @@ def reweighted(fit: Polychoric, codes: Array, weights: Array) -> Polychoric:
     its influence function, which allows for the thresholds moving too.
     """
     items, categories = fit.thresholds.shape[0], fit.thresholds.shape[1] + 1
-    indicators = (codes[:, :, None] == np.arange(categories)).reshape(len(codes), -1).astype(float)
-    margins = indicators.sum(axis=0).reshape(items, categories)
+    margins = np.array([np.bincount(column, minlength=categories) for column in codes.T])
     i, j = np.triu_indices(items, 1)
     rho = fit.correlations[i, j]
     cuts = Cuts.of(fit.thresholds, margins)
-    influence = _cell_influence(cuts[i], cuts[j], rho)[codes[:, i], codes[:, j], np.arange(len(rho))]
-    influence -= influence.mean(axis=0)
-    shifts = weights @ influence / weights.sum(axis=1, keepdims=True)
+    by_cell = _cell_influence(cuts[i], cuts[j], rho)
+    shifts, mean = np.zeros((len(weights), len(rho))), np.zeros(len(rho))
+    weighted = np.zeros((len(weights), items * categories))
+    for block in chunks(len(codes), max(_CELLS_AT_ONCE // (len(rho) + margins.size), 64)):
+        some = codes[block]
+        influence = by_cell[some[:, i], some[:, j], np.arange(len(rho))]
+        shifts += weights[:, block] @ influence
+        mean += influence.sum(axis=0) / len(codes)
+        weighted += weights[:, block] @ (some[:, :, None] == np.arange(categories)).reshape(len(some), -1).astype(float)
+    shifts = shifts / weights.sum(axis=1, keepdims=True) - mean
     correlations = np.empty((len(weights), items, items))
     correlations[:, i, j] = correlations[:, j, i] = np.tanh(np.arctanh(rho) + shifts / (1 - rho**2))
     diagonal(correlations)[...] = 1.0
-    weighted = (weights @ indicators).reshape(len(weights), items, categories)
-    return replace(fit, correlations=correlations, thresholds=thresholds_of(weighted))
+    return replace(fit, correlations=correlations, thresholds=thresholds_of(weighted.reshape(-1, items, categories)))
 
 
 def _cell_influence(first: Cuts, second: Cuts, rho: Array) -> Array:

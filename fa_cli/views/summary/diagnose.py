@@ -140,8 +140,8 @@ def _criteria(result: Result, page: Page) -> None:
     rows: list[list[Cell]] = []
     for count, row in table.iterrows():
         cells = [number(float(row[name]), places) + " *"[chosen.get(name) == count] for name, places in digits.items()]
-        remarks = ["Heywood"] * bool(pd.notna(row["heywood_cases"]) and row["heywood_cases"])
-        remarks += ["not converged"] * bool(pd.notna(row["converged"]) and not row["converged"])
+        remarks = ["Heywood"] * bool(row["heywood_cases"] > 0)
+        remarks += ["not converged"] * bool(row["converged"] == 0)
         rows.append([str(count), *cells, ", ".join(remarks)])
     page.heading("By number of factors (* least; fits by maximum likelihood)")
     page.grid(["factors", *(f"{name.upper()} " for name in digits), ""], rows, labels=0)
