@@ -11,10 +11,10 @@ from tests.data import planted
 N, P, M = 500, 60, 6
 
 
-def recovery(seed, correlation, **options):
+def recovery(seed, correlation, command="penalized", **options):
     """The shares of zeros and of nonzeros found, that of both, and the mean squared error of Φ."""
     rows, loadings, phi = planted(np.random.default_rng(seed), N, P, M, correlation)
-    model = fa_cli.penalized(rows, factors=M, oblique=correlation > 0, jobs=1, **options).model
+    model = getattr(fa_cli, command)(rows, factors=M, oblique=correlation > 0, jobs=1, **options).model
     order = np.abs(loadings.T @ model.loadings).argmax(axis=1)
     kept, planted_there = model.loadings[:, order] != 0, loadings != 0
     errors = (model.factor_correlations[np.ix_(order, order)] - phi)[np.triu_indices(M, 1)]

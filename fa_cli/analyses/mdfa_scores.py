@@ -28,6 +28,9 @@ def mdfa_model(
     """The model of an MDFA fit. Exact scores keep the determinate weights, which are all that new rows can get."""
     if scores not in ("determinate", "exact"):
         return fitted_model(sample, loadings, uniquenesses, scores, factor_correlations)
+    if not sample.estimate.invertible:
+        # S⁻¹ would only magnify noise. With Σ in its place, the determinate part is the regression score.
+        return fitted_model(sample, loadings, uniquenesses, "regression", factor_correlations)
     scoring = mdfa_scoring(sample.covariances, loadings, uniquenesses, factor_correlations)
     scoring = replace(scoring, weights=scoring.weights * _to_divisor_n(sample))
     return fitted_model(sample, loadings, uniquenesses, scoring, factor_correlations)
@@ -58,7 +61,7 @@ def exact_score_tables(sample: Sample, model: FactorModel, run: Run) -> dict[str
         # Every pass draws the same numbers, whatever the size of the chunks.
         rng = run.rng("exact scores")
         for chunk in sample.analysed_chunks():
-            complete = ~np.isnan(chunk.values).any(axis=1)
+            complete = np.flatnonzero(~np.isnan(chunk.values).any(axis=1))
             rows = chunk.values[complete] * _to_divisor_n(sample)
             yield chunk.ids.rename("id"), complete, np.hstack([rows, rng.standard_normal((len(rows), factors))])
 

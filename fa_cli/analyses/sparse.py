@@ -119,19 +119,17 @@ def _warn_of_refit(model: FactorModel, refit: FactorModel, run: Run) -> None:
 
 
 def _path_table(path: SparsePath) -> pd.DataFrame:
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
+            "cardinality": path.cardinalities,
             "loss": path.loss,
             **path.criteria,
             "bound": path.bound,
-            "status": np.where(np.isnan(path.loss), "ruled_out", "fitted"),
-            "factors": pd.array(path.factors, dtype="Int64"),
+            "status": np.select([np.isnan(path.loss), path.converged == 1], ["ruled_out", "fitted"], "not_converged"),
+            "factors": path.factors,
             "candidate_loss": path.candidate_loss,
             "discrepancy": path.discrepancy,
-            "parameters": pd.array(path.parameters, dtype="Int64"),
-            "converged": pd.array(path.converged, dtype="boolean"),
+            "parameters": path.parameters,
             "chosen": np.arange(len(path.loss)) == path.chosen,
         }
     )
-    table.insert(0, "cardinality", path.cardinalities)
-    return table

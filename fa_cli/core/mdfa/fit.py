@@ -74,7 +74,7 @@ def fit_mdfa(
     )
     at_best = int((fits.loss <= fits.loss.min() + 10 * same_loss(variances)).sum())
     # The loss is flat in these cases, so a small gradient is not yet a small error. Go further if rounding allows.
-    best = continued(fits[fits.loss.argmin(keepdims=True)], tol / 30)
+    best = continued(fits[fits.loss.argmin(axis=0, keepdims=True)], tol / 30)
     return _reported(best if best.converged[0] else continued(best, tol), starts, at_best)
 
 

@@ -1,7 +1,7 @@
 """Cardinality-constrained MDFA (Adachi, "A comparison of penalized and penalty-free procedures for sparse FA")."""
 
+from fa_cli.core.sparse.effort import Effort
 from fa_cli.core.sparse.path import SparsePath, fit_sparse
-from fa_cli.core.sparse.search import Effort
 from fa_cli.core.sparse.starts import most_loadings
 
 __all__ = ["Effort", "SparsePath", "fit_sparse", "most_loadings"]

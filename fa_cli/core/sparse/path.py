@@ -11,8 +11,9 @@ from fa_cli.core.mdfa import fit_mdfa
 from fa_cli.core.mdfa.criterion import Criterion
 from fa_cli.core.mdfa.minimize import MAX_ITER, TOL
 from fa_cli.core.parallel import SERIAL, Workers
+from fa_cli.core.sparse.effort import Effort
 from fa_cli.core.sparse.screening import pattern_keys
-from fa_cli.core.sparse.search import Effort, Search
+from fa_cli.core.sparse.search import Search
 from fa_cli.core.sparse.selection import CriterionName, Judge, Selection
 
 NEIGHBOURS = 6
@@ -73,7 +74,7 @@ def fit_sparse(
     `tol` and `max_iter` apply to the chosen fit and its refit.
     """
     variables = len(covariances)
-    judge = Judge(covariances, n_obs or np.nan, criterion, (variables, factors))
+    judge = Judge(covariances, n_obs, criterion, (variables, factors))
     loss, effort = Criterion.of(covariances), Effort.of(variables, starts)
 
     def selection(size: int, least_discrepancy: float) -> Selection:
@@ -84,7 +85,7 @@ def fit_sparse(
 
     if cardinality is not None:
         only = selection(factors, np.nan)
-        reach = NEIGHBOURS if effort.leaders > 1 else 1
+        reach = NEIGHBOURS if effort.wide else 1
         only.search.cover(range(max(1, cardinality - reach), min(only.search.most, cardinality + reach) + 1), boost=3)
         return _path([only], only, cardinality, np.array([cardinality]), np.nan, tol, max_iter)
 
@@ -103,13 +104,24 @@ def fit_sparse(
         contenders.append(selection(size, least))
         contenders[-1].choose(rival)
     full = contenders[0]
-    while True:
-        leader, best, count = _winner(contenders)
+
+    def still_open() -> list[int]:
+        _, best, count = _winner(contenders)
         counts = np.arange(min(count, variables), full.search.most + 1)
         wanted = counts if every else counts[_bound(contenders, unsearched, counts) <= best]
-        if set(wanted) <= set(full.refits):
-            return _path(contenders, leader, count, counts, unsearched, tol, max_iter)
-        full.cover(wanted.tolist())
+        return [each for each in wanted.tolist() if each not in full.refits]
+
+    # Fewer factors have fewer correlations to pay for, so they can leave open what the bound for m had closed.
+    while missing := still_open():
+        full.cover(missing)
+    for each in contenders:
+        if each.refits:
+            each.hear_runners_up()
+    full.cover(still_open())
+    leader, _, count = _winner(contenders)
+    return _path(
+        contenders, leader, count, np.arange(min(count, variables), full.search.most + 1), unsearched, tol, max_iter
+    )
 
 
 def _winner(contenders: list[Selection]) -> tuple[Selection, float, int]:

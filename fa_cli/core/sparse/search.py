@@ -4,6 +4,7 @@ The best few sifted patterns of each cardinality are fitted. Every fit that lead
 then offers its neighbours a start, until nothing improves.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,44 +17,14 @@ from fa_cli.core.mdfa.criterion import Criterion
 from fa_cli.core.mdfa.minimize import firmness, minimize, same_loss
 from fa_cli.core.mdfa.stack import Stack
 from fa_cli.core.parallel import Workers, chunks
+from fa_cli.core.sparse.effort import SEARCH_TOL, Effort
 from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, restricted
 from fa_cli.core.sparse.sifting import Sieve
 from fa_cli.core.sparse.starts import most_loadings, saturated
 
-_SEARCH_TOL, _SEARCH_STEPS = 1e-3, 40
+_SEARCH_STEPS = 40
 _PATH_STEPS = 200
 _CELLS_AT_ONCE = 40_000
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How wide the search is. By default it narrows as fits get dearer, where patterns also differ less in loss."""
-
-    starts: int
-    """Screened for each cardinality in each generation."""
-    finalists: int
-    """Fitted for each cardinality."""
-    leaders: int
-    """Kept for each cardinality, to offer starts."""
-    reach: int
-    """How many loadings an offer may add or drop."""
-    optimism: float
-    """An offer is tried if it would lead with its estimated gains this much larger, and its costs this much smaller."""
-    tol: float
-    """Of the fits along the path. It leaves an error of roughly p tol² in the loss."""
-
-    @classmethod
-    def of(cls, variables: int, starts: int | None) -> "Effort":
-        starts = starts or int(np.clip(240 // variables, 1, 6))
-        wide = starts >= 5
-        return cls(
-            starts,
-            max(1, starts if wide else starts // 2),
-            1 + wide,
-            1 + wide,
-            1.8 if wide else 1.1,
-            1e-4 if variables <= 100 else _SEARCH_TOL,
-        )
 
 
 @dataclass(frozen=True)
@@ -81,6 +52,8 @@ class Search:
         self.most = most_loadings(self.variables, self.factors, oblique=oblique)
         self.sieve = Sieve(dense, rng, workers, oblique=oblique)
         self.leaders: dict[int, list[MdfaFits]] = {}
+        self.also_ran: defaultdict[int, list[MdfaFits]] = defaultdict(list)
+        """Every fit of each cardinality."""
         self.tried: set[int] = set()
         self.unpolished: set[int] = set()
         self.same = same_loss(criterion.variances)
@@ -103,9 +76,9 @@ class Search:
         risen = self._promoted(starts) + earlier
         while risen:
             risen = self._promoted(self._offers(MdfaFits.joined(risen)))
-        self.polish(sorted(self.unpolished), self.effort.tol, _PATH_STEPS)
+        self.polish(sorted(self.unpolished) if self.effort.tol < SEARCH_TOL else [], self.effort.tol)
 
-    def polish(self, cardinalities: Sequence[int], tol: float, max_iter: int) -> None:
+    def polish(self, cardinalities: Sequence[int], tol: float, max_iter: int = _PATH_STEPS) -> None:
         """Carry these leading fits on to `tol`, and then see that the loss never rises with the cardinality."""
         if cardinalities:
             best = self.best(cardinalities)
@@ -146,6 +119,7 @@ class Search:
         if not self.oblique:
             # A factor's only loading can pass to the uniqueness at no cost.
             worth[held & (held.sum(axis=1, keepdims=True) == 1)] = 0
+        weakest = np.where(held, worth, np.inf).min(axis=(1, 2))
         reach = range(-self.effort.reach, self.effort.reach + 1)
         pairs = [
             (at, count + step) for at, count in enumerate(counts) for step in reach if count + step in self.leaders
@@ -155,6 +129,7 @@ class Search:
         masks = largest(worth, wanted)
         costs, gains = ((worth * cells).sum(axis=(1, 2)) for cells in (held & ~masks, masks & ~held))
         hopes = fits.loss[sources] + costs / self.effort.optimism - gains * self.effort.optimism
+        hopes += self.effort.margin * weakest[sources]
         hopeful = hopes < np.array([self.leaders[count][0].loss[0] for count in wanted]) - self.same
         sources, masks = sources[hopeful], masks[hopeful]
         freed = (fits.loadings[sources] ** 2 * ~masks).sum(axis=2)
@@ -185,11 +160,12 @@ class Search:
         """Fit the starts, and give those that take a place among the leaders of their cardinality."""
         if not len(starts):
             return []
-        fits = self._fitted(starts, _SEARCH_TOL, _SEARCH_STEPS)
+        fits = self._fitted(starts, SEARCH_TOL, _SEARCH_STEPS)
         risen = []
         for at in fits.loss.argsort(kind="stable"):
             fit = fits[at : at + 1]
             count = int(np.count_nonzero(fit.loadings))
+            self.also_ran[count].append(fit)
             leaders = self.leaders.setdefault(count, [])
             place = sum(leader.loss[0] <= fit.loss[0] + self.same for leader in leaders)
             if place < self.effort.leaders:

@@ -14,7 +14,8 @@ from fa_cli.core.sparse.search import Search, Starts
 CriterionName = Literal["bic", "aic", "ebic"]
 
 _REFIT_TOL, _REFIT_STEPS = 1e-5, 500
-_GLANCES, _GLANCE_TOL, _GLANCE_STEPS = 12, 1e-3, 30
+_GLANCES, _GLANCE_TOL, _RUNNER_UP_TOL, _ROUGH_STEPS = 12, 1e-3, 1e-4, 60
+_CLEARLY_BETTER = 1.0
 _CONTENDING, _MOST_CONTENDERS, _CONTENDER_BOOST = 10.0, 12, 3
 
 
@@ -23,18 +24,22 @@ class Judge:
     """The information criterion. Fits with fewer factors than the `shape` (p, m) asked for are priced alike."""
 
     covariances: Array
-    n_obs: float
+    n_obs: int | None
     name: CriterionName
     shape: tuple[int, int]
 
     def value(self, discrepancy: Array, parameters: Array, counts: Array, name: CriterionName | None = None) -> Array:
         """Of fits with these numbers of `parameters`, of which `counts` are loadings."""
+        if self.n_obs is None:
+            return np.full(np.shape(counts), np.nan)
         name, none = name or self.name, np.zeros(self.shape)
         one = none.copy()
         one[0, 0] = 1.0
         surcharge = information_criterion(name, 0.0, self.n_obs, 0, loadings=one)
-        value: Array = information_criterion(name, discrepancy, self.n_obs, parameters, loadings=none)
-        return value + surcharge * counts
+        value: Array = (
+            information_criterion(name, discrepancy, self.n_obs, parameters, loadings=none) + surcharge * counts
+        )
+        return value
 
 
 @dataclass(frozen=True)
@@ -96,11 +101,35 @@ class Selection:
                 return
             elif (fewest := self._fewest_worth_trying()) < lowest:
                 lowest = fewest
-            elif deepened or search.effort.leaders == 1:
+            elif deepened or not search.effort.wide:
                 return
             else:
-                self._deepen()
+                # The search decides the answer, so search harder where the answer may be.
+                search.cover(self._contending(), _CONTENDER_BOOST)
+                self.refresh()
                 deepened = True
+
+    def hear_runners_up(self) -> None:
+        """Let one pattern that came close in loss take its cardinality's place, if it clearly wins by the criterion.
+
+        Loss and likelihood rank near rivals differently. The loss must still not rise with the cardinality.
+        """
+        search, close = self.search, []
+        for count in self._contending():
+            ceiling = search.leaders[count - 1][0].loss[0] if count - 1 in search.leaders else -np.inf
+            close += [
+                fit for fit in search.also_ran[count] if search.leaders[count][0].loss[0] <= fit.loss[0] < ceiling
+            ]
+        if not close:
+            return
+        fits = MdfaFits.joined(close)
+        values = self._judged(fits, _RUNNER_UP_TOL)
+        if values.min() < self.winner()[0] - _CLEARLY_BETTER:
+            best = close[values.argmin()]
+            count = int(np.count_nonzero(best.loadings))
+            search.leaders[count] = [best]
+            search.polish([count], search.effort.tol)
+            self.refresh()
 
     def refit(self, fits: MdfaFits | Starts, tol: float, max_iter: int) -> Fits:
         correlations = fits.mixing @ fits.mixing.mT if self.search.oblique else None
@@ -127,24 +156,24 @@ class Selection:
     def _guess(self) -> float:
         """Roughly what the best value will be, so that the first sweep covers about the right cardinalities."""
         counts = np.unique(np.geomspace(self.search.variables, self.search.most, _GLANCES).round().astype(int))
-        starts = self.search.glance(counts)
-        parameters = pattern_parameters(starts.loadings, oblique=self.search.oblique)
-        return float(
-            self.judge.value(self.refit(starts, _GLANCE_TOL, _GLANCE_STEPS).objective, parameters, counts).min()
-        )
+        return float(self._judged(self.search.glance(counts), _GLANCE_TOL).min())
+
+    def _judged(self, fits: MdfaFits | Starts, tol: float) -> Array:
+        """The criterion after a rough refit."""
+        parameters = pattern_parameters(fits.loadings, oblique=self.search.oblique)
+        counts = np.count_nonzero(fits.loadings, axis=(1, 2))
+        return self.judge.value(self.refit(fits, tol, _ROUGH_STEPS).objective, parameters, counts)
 
     def _fewest_worth_trying(self) -> int:
         loaded = int(self.search.best([self.winner()[1]]).loadings[0].any(axis=1).sum())
         stride = max(2, self.search.variables // 10)
         return max(1, min(loaded, self.winner()[1] - stride))
 
-    def _deepen(self) -> None:
-        """The search decides the answer, so search harder where the answer may be."""
+    def _contending(self) -> list[int]:
         counts = np.array(sorted(self.refits))
         values = self.values(counts.tolist())
         order = values.argsort(kind="stable")[:_MOST_CONTENDERS]
-        self.search.cover(sorted(counts[order[values[order] <= values.min() + _CONTENDING]]), _CONTENDER_BOOST)
-        self.refresh()
+        return sorted(counts[order[values[order] <= values.min() + _CONTENDING]].tolist())
 
 
 def _pattern(loadings: Array) -> bytes:

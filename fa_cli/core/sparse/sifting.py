@@ -18,6 +18,7 @@ from fa_cli.core.sparse.starts import simple_orientations
 _MOST_GENERATIONS = 8
 _GAIN, _GAINING_SHARE = 0.005, 0.03
 _PARENTS, _PARENT_REACH = 3, 6
+_CELLS_PER_STRIDE = 400
 _SHAKE = (0.05, 0.5)
 _CELLS_AT_ONCE = 40_000
 
@@ -39,7 +40,9 @@ class Sieve:
     def sift(self, cardinalities: Array, starts: int, keep: int) -> Screened:
         """Up to `keep` distinct patterns for each of the rising `cardinalities`, from `starts` each a generation."""
         size = self.target.shape[1]
-        owners = np.repeat(np.arange(len(cardinalities)), starts)
+        # In a large matrix one loading more hardly moves the best orientation, so neighbours can share their starts.
+        stride = max(1, self.target.size // _CELLS_PER_STRIDE)
+        owners = np.repeat(np.arange(0, len(cardinalities), stride), starts)
         trials = random_orthonormal(self.rng, len(owners), size, size)
         kept = self.glance(cardinalities)
         lowest = np.full(len(cardinalities), np.inf)
@@ -62,7 +65,7 @@ class Sieve:
     def _with_every_variable(self, found: Screened) -> Screened:
         """The nearest patterns that leave no variable out. The cheap problem underrates a variable's last loading."""
         counts = np.count_nonzero(found.loadings, axis=(1, 2))
-        lacking = ~found.loadings.any(axis=2).all(axis=1) & (counts >= len(self.target))
+        lacking = (np.count_nonzero(found.loadings, axis=2).min(axis=1) == 0) & (counts >= len(self.target))
         found = found[lacking]
         values = self.target @ np.linalg.inv(found.mixing)
         sizes = np.abs(values)

@@ -36,7 +36,8 @@ def simple_orientations(dense: Array, rng: np.random.Generator, *, oblique: bool
 def saturated(dense: Array, *, oblique: bool) -> Screened:
     """Λ with `most_loadings` entries, and W, for which ΛW is exactly the dense fit. A stack of one."""
     factors = dense.shape[1]
-    rest, pivots = dense.copy(), []
+    rest = dense.copy()
+    pivots: list[int] = []
     for _ in range(factors):
         lengths = np.vecdot(rest, rest)
         lengths[pivots] = -1
