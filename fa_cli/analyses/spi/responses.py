@@ -10,9 +10,6 @@ from fa_cli.core.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.likelihood import fit_dense
 from fa_cli.core.responses.categories import category_counts
 from fa_cli.core.responses.normality import FEWEST_ROWS, Departure, departures
-from fa_cli.core.responses.resampling import resampled_response
-from fa_cli.core.spi.linear import LinearModel
-from fa_cli.core.spi.predictions import Response
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.settings.spi import SpiSettings
 
@@ -41,10 +38,6 @@ def choose_response(units: Units, factors: int, settings: SpiSettings, run: Run)
     if settings.response != "auto":
         return settings.response, f"As --response {settings.response} asks."
     return _continuous_choice(units, factors, settings, run)
-
-
-def resample_response(model: LinearModel) -> Response:
-    return resampled_response(model)
 
 
 def fit_ordinal(units: Units, factors: int, settings: SpiSettings, run: Run) -> Fitted:

@@ -16,9 +16,10 @@ from fa_cli.core.likelihood import best_dense
 from fa_cli.core.responses.categories import categorized
 from fa_cli.core.responses.conditional import fit_conditional
 from fa_cli.core.responses.latent import fit_latent
-from fa_cli.core.responses.ordinal import DEFAULT_DRAWS, OrdinalModel
+from fa_cli.core.responses.ordinal import OrdinalModel
 from fa_cli.core.responses.probit import Probit, fit_probit
 from fa_cli.core.spi.orientation import Orientation
+from fa_cli.core.spi.predictions import Response
 from fa_cli.model.errors import DataError, counted, listed
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Table
@@ -55,7 +56,8 @@ def fit_items(units: Units, factors: int, settings: SpiSettings, run: Run) -> Fi
     oriented, orientation = orient(unrotated, settings, run)
     _require_loaded(orientation)
     model = OrdinalModel(latent, orientation, found.uniquenesses)
-    response = model.response(settings.level, count_draws(settings, DEFAULT_DRAWS), run.rng("refits"), run.workers)
+    draws = count_draws(settings, Response.default_draws)
+    response = model.response(settings.level, draws, run.rng("refits"), run.workers)
     facts = {
         name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")
     }

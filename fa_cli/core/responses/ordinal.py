@@ -20,7 +20,6 @@ from fa_cli.core.responses.posterior import Posterior, interpolated, watched_dev
 from fa_cli.core.spi.orientation import Orientation
 from fa_cli.core.spi.predictions import Draws, Response, Spread
 
-DEFAULT_DRAWS = 1000
 LEAST_UNIQUENESS = 0.03
 """In posteriors. A steeper item would be a step, which no sample can vouch for and the tail formula cannot follow."""
 _DRAWS_PER_REFIT = 4
@@ -138,7 +137,6 @@ class _Predictions:
             bootstrap=bootstrap,
             monte_carlo=monte_carlo,
             cells_per_draw=4 * means.size,
-            default_draws=DEFAULT_DRAWS,
         )
 
     def _at(self, deviates: Array) -> Array:
