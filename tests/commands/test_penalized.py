@@ -133,6 +133,18 @@ def test_wide_data_never_form_the_correlations():
     assert (congruence.max(axis=1) > 0.95).all()
 
 
+def test_many_variables_do_not_collapse_the_factors():
+    rows, loadings, _ = planted(np.random.default_rng(5), 60, 400, 2)
+    default = fa_cli.penalized(rows, factors=2)
+    assert default.fit["gamma"] < 1 and default.fit["shrinkage"] == 1
+    assert (default.model.loadings**2).sum() / (loadings**2).sum() == pytest.approx(1, abs=0.15)
+    again = fa_cli.penalized(rows, factors=2, rho=default.fit["rho"], gamma=default.fit["gamma"])
+    assert again.fit["objective"] == pytest.approx(default.fit["objective"], abs=0.05)
+    lasso = fa_cli.penalized(rows, factors=2, penalty="lasso", rho=0.1)
+    ratio = np.linalg.norm(lasso.loadings) / np.linalg.norm(default.loadings)
+    assert "shrunken_factor" in codes(lasso) and lasso.fit["shrinkage"] == pytest.approx(ratio, abs=0.05)
+
+
 def test_too_few_iterations_are_reported(fa):
     outcome = fa(*HOLZINGER, "--gamma", 2, "--max-iter", 1)
     assert outcome.code == 3 and "DID NOT CONVERGE" in outcome.out

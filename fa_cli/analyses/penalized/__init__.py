@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fa_cli.analyses.fit_indices import fit_indices
-from fa_cli.analyses.penalized.cells import cell_count, refuse_too_large, requested_cells
+from fa_cli.analyses.penalized.cells import requested_cells
 from fa_cli.analyses.penalized.tables import loading_path_table, path_table
 from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import choose_factors, load_sample
@@ -15,9 +15,10 @@ from fa_cli.core.ordering import standard_order
 from fa_cli.core.penalized import GAMMAS, PenalizedPath, fit_path
 from fa_cli.model.data import Source
 from fa_cli.model.errors import UsageError, counted
-from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Result
 from fa_cli.model.settings.penalized import PenalizedSettings
+
+_MOST_SHRINKAGE = 0.75
 
 
 @analysis(PenalizedSettings)
@@ -26,13 +27,12 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
 
     `data` is a DataFrame, an array or a file name, and holds rows or a correlation or covariance matrix.
     """
-    rho, gamma = requested_cells(settings, run)
     sample = load_sample(data, settings, run, wide=True)
     n_obs = sample.require_n_obs(f"Choosing the penalty by {settings.criterion.upper()}")
     factors = choose_factors(sample, settings, run)
     if settings.penalty == "prenet" and factors == 1:
         raise UsageError("--penalty prenet acts on pairs of factors, so it needs -m 2 or more.")
-    refuse_too_large(cell_count(rho, gamma), len(sample.variables), factors)
+    rho, gamma = requested_cells(settings, len(sample.variables), factors, n_obs, run)
     path = fit_path(
         sample.covariances if sample.root is None else sample.root,
         n_obs,
@@ -51,7 +51,6 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
     loadings, correlations = path.loadings[cell], path.factor_correlations[cell]
     model = fitted_model(sample, loadings, path.uniquenesses[cell].copy(), settings.scores, correlations)
     model = model.transformed(standard_order(loadings, correlations))
-    shrunk = path.objective[cell] > path.discrepancy[cell] and not _is_flat(path, model, settings)
     fit: dict[str, Any] = {
         "objective": path.objective[cell],
         "converged": path.converged[cell],
@@ -61,10 +60,11 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
         "rho": path.rho[cell],
         "gamma": settings.options()["gamma"].record(float(path.gamma[cell])),
         "criterion": settings.criterion,
+        "shrinkage": path.shrinkage,
         "cells": len(path.rho),
         "on_grid_edge": _warn_of_edge(path, settings, run),
         **sparsity_facts(model, run),
-        **fit_indices(sample, model, path.parameters[cell], maximum=not shrunk),
+        **fit_indices(sample, model, path.parameters[cell], maximum=path.shrinkage == 1),
     }
     if fit["bic"] is not None:
         fit |= {name: values[cell] for name, values in path.criteria.items()}
@@ -73,13 +73,6 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
     note_approximate_criterion(sample, settings.criterion, run)
     tables = {"path": path_table(path), "loading_path": loading_path_table(path, model)}
     return factor_result(sample, model, run, fit, tables)
-
-
-def _is_flat(path: PenalizedPath, model: FactorModel, settings: PenalizedSettings) -> bool:
-    """Whether every nonzero loading lies where the penalty is flat, so that it maximizes the likelihood."""
-    sizes = np.abs(model.standardized_loadings)
-    knot = path.rho[path.chosen] * path.gamma[path.chosen]
-    return settings.penalty in ("mcp", "scad") and bool((sizes[sizes > 0] >= knot).all())
 
 
 def _warn_of_edge(path: PenalizedPath, settings: PenalizedSettings, run: Run) -> bool:
@@ -115,6 +108,12 @@ def _report_search(path: PenalizedPath, factors: int, criterion: str, run: Run) 
     if path.factors < factors:
         smaller = counted(path.factors, "factor")
         run.note("fewer_factors", f"{criterion.upper()} was lower with {smaller}, so the path is that model's.")
+    if path.shrinkage < _MOST_SHRINKAGE:
+        run.warn(
+            "shrunken_factor",
+            f"The penalty has shrunk a factor's loadings to about {path.shrinkage:.0%} of their size, so communalities "
+            "are too low and scores too spread. The default --penalty, --rho and --gamma avoid this.",
+        )
     if path.converged[path.chosen] and (failed := int((~path.converged).sum())):
         run.warn(
             "cells_not_converged",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array
-from fa_cli.core.penalized import GAMMAS, RHO_COUNT
+from fa_cli.core.penalized import RHO_COUNT, default_gammas
 from fa_cli.files.reading import read_table
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.limits import MOST_GRID_CELLS, MOST_LOADINGS_IN_GRID
@@ -16,6 +16,7 @@ from fa_cli.model.settings.penalized import PenalizedSettings
 
 _GAMMA_RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "mcp": ("above 1", lambda gamma: gamma > 1),
+    "wide mcp": ("at least 0.000001", lambda gamma: gamma >= 1e-6),
     "lasso": ("inf", np.isinf),
     "scad": ("above 2", lambda gamma: gamma > 2),
     "enet": ("above 0 and at most 1", lambda gamma: (gamma > 0) & (gamma <= 1)),
@@ -23,42 +24,39 @@ _GAMMA_RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
 }
 
 
-def requested_cells(settings: PenalizedSettings, run: Run) -> tuple[Array | None, Array]:
+def requested_cells(
+    settings: PenalizedSettings, variables: int, factors: int, n_obs: int, run: Run
+) -> tuple[Array | None, Array]:
     """Paired values of ρ and γ; or no ρ, and the values of γ that the automatic grid is to have."""
     rho: Array | None = None
+    defaults = default_gammas(settings.penalty, variables, factors, n_obs)
     if settings.grid is not None:
         if settings.rho or settings.gamma:
             raise UsageError("--grid gives both rho and gamma. Leave out --rho and --gamma, or else --grid.")
         rho, gamma = _from_table(settings, run)
+        _refuse_too_many(len(rho), variables, factors)
     else:
-        gamma = pd.unique(np.array(settings.gamma)) if settings.gamma else GAMMAS[settings.penalty]
+        strengths = pd.unique(np.array(settings.rho))
+        gamma = pd.unique(np.array(settings.gamma or defaults))
+        _refuse_too_many((len(strengths) or RHO_COUNT) * len(gamma), variables, factors)
         if settings.rho:
-            strengths = pd.unique(np.array(settings.rho))
-            _refuse_too_many(len(strengths) * len(gamma))
             rho, gamma = np.repeat(strengths, len(gamma)), np.tile(gamma, len(strengths))
-    wanted, holds = _GAMMA_RULES[settings.penalty]
+    wide = settings.penalty == "mcp" and defaults.min() < 1
+    wanted, holds = _GAMMA_RULES["wide mcp" if wide else settings.penalty]
     if not (valid := holds(gamma)).all():
         where, error = ("--gamma", UsageError) if settings.grid is None else ("gamma in --grid", DataError)
         raise error(f"For --penalty {settings.penalty}, {where} must be {wanted}, not {gamma[~valid][0]:g}.")
-    _refuse_too_many(cell_count(rho, gamma))
     return rho, gamma
 
 
-def cell_count(rho: Array | None, gamma: Array) -> int:
-    return len(gamma) * (RHO_COUNT if rho is None else 1)
-
-
-def refuse_too_large(cells: int, variables: int, factors: int) -> None:
+def _refuse_too_many(cells: int, variables: int, factors: int) -> None:
+    if cells > MOST_GRID_CELLS:
+        raise UsageError(f"The grid has {cells:,} cells, and the limit is {MOST_GRID_CELLS:,}. Give fewer values.")
     if (loadings := cells * variables * factors) > MOST_LOADINGS_IN_GRID:
         raise UsageError(
             f"{cells:,} cells of {variables:,} variables and {factors} factors hold {loadings:,} loadings, and the "
-            f"limit is {MOST_LOADINGS_IN_GRID:,}. Fit fewer cells, as with --gamma 1.01, or fewer factors."
+            f"limit is {MOST_LOADINGS_IN_GRID:,}. Fit fewer cells with --gamma, or fewer factors."
         )
-
-
-def _refuse_too_many(cells: int) -> None:
-    if cells > MOST_GRID_CELLS:
-        raise UsageError(f"The grid has {cells:,} cells, and the limit is {MOST_GRID_CELLS:,}. Give fewer values.")
 
 
 def _from_table(settings: PenalizedSettings, run: Run) -> tuple[Array, Array]:

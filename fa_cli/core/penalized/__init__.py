@@ -1,6 +1,6 @@
 """Sparse factor analysis by penalized likelihood (Hirose and Yamamoto)."""
 
-from fa_cli.core.penalized.grid import GAMMAS, RHO_COUNT
+from fa_cli.core.penalized.grid import GAMMAS, RHO_COUNT, default_gammas
 from fa_cli.core.penalized.path import PenalizedPath, fit_path
 
-__all__ = ["GAMMAS", "RHO_COUNT", "PenalizedPath", "fit_path"]
+__all__ = ["GAMMAS", "RHO_COUNT", "PenalizedPath", "default_gammas", "fit_path"]

@@ -26,6 +26,17 @@ _LEAST_THRESHOLD = 0.01
 _RATIO_ROUNDS = 8
 
 
+def default_gammas(name: PenaltyName, variables: int, factors: int, n_obs: int) -> Array:
+    """Shrinking a whole factor costs F the same for any p, and saves penalty in proportion to p.
+
+    So with many variables and few rows every γ above 1 collapses the factors' scale. A γ below the uniquenesses
+    leaves no loading shrunk, and takes the place of γ = 100, which is all but the lasso.
+    """
+    if name != "mcp" or variables / factors <= max(30, n_obs / 2):
+        return GAMMAS[name]
+    return np.append(np.delete(GAMMAS[name], 1), min(0.2, 200 * factors / variables))
+
+
 def automatic_grid(name: PenaltyName, gammas: Array, problem: Problem, starts: Models, n_obs: int) -> Penalty:
     """Thirty values of ρ for each γ, from the sparsest solution down to a nearly dense one."""
     # BIC keeps a loading above about this size. The grid spans it even if the data are noise, or n is huge.
@@ -46,18 +57,19 @@ def automatic_grid(name: PenaltyName, gammas: Array, problem: Problem, starts: M
 def matched_rho(lasso_rho: Array, gamma: Array) -> Array:
     """The ρ at which MC+ has the lasso's degrees of freedom (Mazumder, Friedman and Hastie).
 
-    It solves N(γρ) - γN(ρ) = -(γ - 1)N(ρ_lasso), here in upper tails, which keep their digits.
+    It solves N(γρ) - γN(ρ) = -(γ - 1)N(ρ_lasso), here in upper tails, which keep their digits. For γ of 1 or
+    less, MC+ is a hard threshold at ρ√γ.
     """
     from scipy.special import ndtr
 
-    finite = np.where(np.isfinite(gamma), gamma, 2.0)
+    finite = np.where(np.isfinite(gamma), np.where(gamma > 1, gamma, 1.01), 2.0)
     wanted = (finite - 1) * ndtr(-lasso_rho)
     rho, width = lasso_rho.copy(), 4.0
     for _ in range(44):
         width /= 2
         trial = rho + width
         rho = np.where(finite * ndtr(-trial) - ndtr(-finite * trial) > wanted, trial, rho)
-    return np.where(np.isfinite(gamma), rho, lasso_rho)
+    return np.where(np.isfinite(gamma), rho / np.sqrt(np.minimum(gamma, 1)), lasso_rho)
 
 
 def _zeroing_rho(problem: Problem, starts: Models) -> float:

@@ -17,7 +17,7 @@ from fa_cli.core.likelihood import (
 from fa_cli.core.likelihood.covariances import Correlations
 from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.penalized.descent import Solutions
-from fa_cli.core.penalized.grid import GAMMAS, PENALTIES, RHO_COUNT, PenaltyName, automatic_grid
+from fa_cli.core.penalized.grid import GAMMAS, PENALTIES, RHO_COUNT, PenaltyName, automatic_grid, default_gammas
 from fa_cli.core.penalized.model import Models, Problem
 from fa_cli.core.penalized.penalties import Penalty
 from fa_cli.core.penalized.search import SAME_OBJECTIVE, Search
@@ -50,6 +50,8 @@ class PenalizedPath:
     converged: Array
     iterations: Array
     chosen: int
+    shrinkage: float
+    """The share of its scale that the penalty leaves the chosen cell's most shrunken factor; 1 if none is shrunk."""
     starts: int
     starts_at_best: int
     """Both count starts in the chosen cell."""
@@ -93,7 +95,7 @@ def fit_path(
     `starts` is the number of random starts in each round of the search.
     """
     correlations = Correlations.of(covariances, root=root)
-    gamma = GAMMAS[penalty] if gamma is None else gamma
+    gamma = default_gammas(penalty, covariances.shape[1], factors, n_obs) if gamma is None else gamma
     task = _Task(
         Problem(correlations, oblique and factors > 1), n_obs, penalty, rho, gamma, criterion, starts, tol, max_iter
     )
@@ -188,10 +190,13 @@ def _path_of(task: _Task, grid: Penalty, search: Search) -> PenalizedPath:
     chosen = int(criteria[task.criterion].argmin())
     reached = np.concatenate([objectives[cells == chosen] for cells, objectives in search.attempts])
     at_best = int((reached <= best.objective[chosen] + SAME_OBJECTIVE).sum())
+    sizes = np.abs(best.models.loadings[chosen, None])
+    # At a stationary point, a factor's expected variance exceeds 1 by the penalty's slope in its scale.
+    pressure = np.vecdot(sizes, grid[chosen : chosen + 1].slopes(sizes)).max()
     return PenalizedPath(
         rho=grid.rho,
         gamma=grid.gamma,
-        loadings=best.models.loadings.mT * correlations.deviations[:, :, None] + 0.0,
+        loadings=best.models.loadings.mT * correlations.deviations[:, :, None],
         uniquenesses=best.models.uniquenesses * correlations.deviations**2,
         factor_correlations=_factor_correlations(best.models),
         objective=best.objective + correlations.log_variances,
@@ -202,6 +207,7 @@ def _path_of(task: _Task, grid: Penalty, search: Search) -> PenalizedPath:
         converged=best.gradient <= task.tol,
         iterations=best.iterations,
         chosen=chosen,
+        shrinkage=float((1 + pressure) ** -0.5),
         # The cell's own descent, from the first start or a borrowed solution, counts as one.
         starts=len(reached) + 1,
         starts_at_best=at_best + 1,
@@ -212,7 +218,7 @@ def _path_of(task: _Task, grid: Penalty, search: Search) -> PenalizedPath:
 def _factor_correlations(models: Models) -> Array:
     """An empty factor's correlations mean nothing, and are reported as zero."""
     used: Array = np.count_nonzero(models.loadings, axis=2) > 0
-    correlations: Array = models.factor_correlations * (used[:, :, None] & used[:, None, :]) + 0.0
+    correlations: Array = models.factor_correlations * (used[:, :, None] & used[:, None, :])
     diagonal(correlations)[...] = 1.0
     return correlations
 

@@ -23,7 +23,7 @@ _DEPENDENT = 0.01
 _LEAST_GAIN = 2e-5
 """A smaller gain is not worth converging again for."""
 _LOADINGS_AT_ONCE = 60_000
-_FEWEST_FACTORS_AT_ONCE = 32
+_FEWEST_FACTORS_AT_ONCE = 20
 """Rows of the product with S, below which it only waits for memory."""
 _ROUGH_TOL = 1e-2
 _NEIGHBOURS = 10
@@ -154,7 +154,8 @@ class Search:
         for found, prices in outcomes if share else ():
             source, price = prices.argmin(axis=0), prices.min(axis=0)
             taken = np.flatnonzero(price < best.objective - _LEAST_GAIN)
-            best[taken], self._prices[taken] = found[source[taken]], prices[source[taken]]
+            for some in (taken[part] for part in chunks(len(taken), largest)):
+                best[some], self._prices[some] = found[source[some]], prices[source[some]]
             best.objective[taken], best.gradient[taken] = price[taken], np.inf
         improved: Array = best.objective < before - SAME_OBJECTIVE
         return improved
