@@ -58,7 +58,7 @@ def coverage(rng):
 
 def size(rng):
     print("\n| n | p | m | Corrected | Uncorrected |\n|---|---|---|---|---|")
-    for n, variables, factors in ((100, 12, 3), (150, 40, 4), (1000, 40, 4)):
+    for n, variables, factors in ((100, 12, 3), (150, 40, 4), (1000, 40, 4), (80, 40, 4), (60, 40, 4)):
         matrix, chances = population(variables, factors), []
         for _ in range(2 * ROUNDS):
             rows = rng.multivariate_normal(np.zeros(variables), matrix, n)
@@ -69,9 +69,7 @@ def size(rng):
 
 
 def search(rng):
-    print(
-        "\n| Matrices | Fits | One start is best | Default is best | Default's largest excess in nF |\n|---|---|---|---|---|"
-    )
+    print("\n| Matrices | Fits | One start is best | Default is best | Worst excess in nF |\n|---|---|---|---|---|")
 
     def simulated(*sizes):
         for n, variables, factors in sizes:

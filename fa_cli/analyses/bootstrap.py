@@ -78,7 +78,7 @@ def bootstrap_tables(
             fits.loadings, model.loadings, model.factor_correlations, oriented.rotation, sample.variances**0.5
         )
         variances = diagonal(stack) if sample.root is None else (stack**2).sum(axis=1)
-        heywood = (fits.uniquenesses <= HEYWOOD_SHARE * (1 + 1e-6) * variances).any(axis=1)
+        heywood: Any = (fits.uniquenesses <= HEYWOOD_SHARE * (1 + 1e-6) * variances).any(axis=1)
         converged = fits.converged & found.converged
         return _Draws(
             found.loadings, fits.uniquenesses, found.factor_correlations, converged, heywood, found.congruence

@@ -66,6 +66,8 @@ def efa(data: Source, settings: EfaSettings, run: Run) -> Result:
         _warn_of_weak_factors(model, run)
         return factor_result(sample, model, run, fit, tables)
     # That components explain all of a variable is no fault.
+    if drawn:
+        drawn["bootstrap"]["heywood"] = 0
     result = factor_result(sample, model, run, fit | {"heywood": []}, tables)
     return replace(result, notices=tuple(notice for notice in result.notices if notice.code != "heywood"))
 
@@ -90,7 +92,9 @@ def _fit(sample: Sample, factors: int, settings: EfaSettings, run: Run) -> tuple
     if settings.method == "ml":
         found = best_dense(source, factors, **search)
         return found, partial(fit_dense, uniquenesses=found.uniquenesses, loadings=found.loadings, **again)
-    found = best_least_squares(source, factors, **search, **({"starts": 1} if settings.method == "paf" else {}))
+    if settings.method == "paf":
+        search["starts"] = 1
+    found = best_least_squares(source, factors, **search)
     return found, partial(fit_least_squares, uniquenesses=found.uniquenesses, **again)
 
 

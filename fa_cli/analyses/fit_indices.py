@@ -1,5 +1,6 @@
 """How well a model fits: the flat indices of `fit` that every command shares."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fa_cli.analyses.sample import Sample
 from fa_cli.core.arrays import diagonal, to_correlation
 from fa_cli.core.likelihood import information_criterion, objective
-from fa_cli.core.likelihood.indices import TEST_INDICES, chi_square_indices, standardized_residual
+from fa_cli.core.likelihood.indices import TEST_INDICES, chi_square_indices, is_inflated, standardized_residual
 from fa_cli.model.factors import FactorModel
 
 
@@ -20,7 +21,7 @@ def fit_indices(sample: Sample, model: FactorModel, parameters: int | None, *, m
     assert model.uniquenesses is not None
     count = len(sample.variables)
     indices: dict[str, Any] = {
-        **dict.fromkeys(("parameters", "df", *TEST_INDICES, "srmr", "bic", "aic", "uncorrected")),
+        **dict.fromkeys(("parameters", "df", *TEST_INDICES, "srmr", "bic", "aic", "uncorrected", "test_inflated")),
         "at_maximum_likelihood": maximum,
     }
     covariances = model.covariances if sample.matrix is None else sample.matrix
@@ -44,6 +45,6 @@ def fit_indices(sample: Sample, model: FactorModel, parameters: int | None, *, m
         return indices
     log_determinant = 2 * np.log(np.linalg.cholesky(to_correlation(sample.covariances)).diagonal()).sum()
     discrepancy = float(value - np.log(sample.variances).sum() - log_determinant - count)
-    test = (discrepancy, -float(log_determinant), freedom, count, int(model.loadings.any(axis=0).sum()), sample.n_obs)
-    uncorrected = chi_square_indices(*test, corrected=False)
-    return indices | chi_square_indices(*test, corrected=True) | {"uncorrected": uncorrected}
+    sizes = (count, int(model.loadings.any(axis=0).sum()), sample.n_obs)
+    test = partial(chi_square_indices, discrepancy, -float(log_determinant), freedom, *sizes)
+    return indices | test(corrected=True) | {"uncorrected": test(corrected=False), "test_inflated": is_inflated(*sizes)}

@@ -97,12 +97,12 @@ def test_unrotated_refits_are_only_reordered_and_signed_even_when_two_want_one_p
 
 
 def test_draws_with_a_constant_column_are_counted():
-    rare = ROWS.assign(rare=(np.arange(500) < 2) * 1.0)
+    rare = ROWS.assign(v8=(np.arange(500) < 2) * 1.0)
     result = fa_cli.efa(rare, factors=2, bootstrap=200)
     assert result.fit["bootstrap"]["used"] == pytest.approx(200 * (1 - np.exp(-2)), abs=15)
     assert "bootstrap_draws_lost" in codes(result)
     with pytest.raises(DataError, match="could not be estimated"):
-        fa_cli.efa(ROWS.assign(**{f"r{k}": (np.arange(500) == k) * 1.0 for k in range(4)}), factors=2, bootstrap=50)
+        fa_cli.efa(ROWS.assign(**{f"v{8 + k}": (np.arange(500) == k) * 1.0 for k in range(4)}), factors=2, bootstrap=50)
 
 
 def test_doubtful_draws_are_kept_and_reported():

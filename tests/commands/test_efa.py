@@ -185,4 +185,6 @@ def test_stopping_early_exits_with_3(fa, method):
 def test_the_summary_gives_the_indices_or_the_reason_for_none(fa):
     assert "Chi-square 226.68 on 186 df, p = 0.022" in fa(*HARMAN, "--n-obs", 145).out
     assert "upper bound" in fa(*HARMAN, "--n-obs", 145, "--method", "minres").out
+    assert "overstate the misfit" in fa(*HARMAN, "--n-obs", 35).out
+    assert "overstate the misfit" not in fa(*HARMAN, "--n-obs", 145).out
     assert "they need --n-obs" in fa(*HARMAN).out

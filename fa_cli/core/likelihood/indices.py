@@ -20,17 +20,28 @@ def standardized_residual(covariances: Array, implied: Array) -> float:
     return math.sqrt((squares.sum() + np.trace(squares)) / (len(variances) * (len(variances) + 1)))
 
 
+def bartlett_multiplier(variables: int, factors: int, n_obs: int) -> float:
+    return n_obs - 1 - (2 * variables + 5) / 6 - 2 * factors / 3
+
+
+def is_inflated(variables: int, factors: int, n_obs: int) -> bool:
+    """Whether there are so few rows that even the corrected 5% test rejects over a tenth of true models.
+
+    The bias that the correction leaves, in standard deviations, grows as p³/c². The constant is from simulation.
+    """
+    return variables**3 > 18 * bartlett_multiplier(variables, factors, n_obs) ** 2
+
+
 def chi_square_indices(
     discrepancy: float, baseline: float, freedom: int, variables: int, factors: int, n_obs: int, *, corrected: bool
 ) -> Indices:
     """`TEST_INDICES` from F - log|S| - p, of the model and of independence (`baseline`).
 
-    `corrected` multiplies by Bartlett's n - 1 - (2p + 5)/6 - 2m/3 in place of n.
+    `corrected` multiplies by `bartlett_multiplier` in place of n.
     """
     from scipy.special import chdtrc
 
-    null_rows = n_obs - 1 - (2 * variables + 5) / 6 if corrected else n_obs
-    rows = null_rows - 2 * factors / 3 if corrected else n_obs
+    null_rows, rows = (bartlett_multiplier(variables, m, n_obs) if corrected else n_obs for m in (0, factors))
     indices: Indices = dict.fromkeys(TEST_INDICES)
     if freedom < 0 or rows <= 0:
         return indices

@@ -46,7 +46,7 @@ def best_dense(
     outcomes = fit_all(usual[:first])
     if starts is None:
         settled = _settled(Fits.joined([fits for fits, _ in outcomes]), outcomes[0][1][0], len(covariances))
-        starts = first if settled else 32 if variables <= 32 else 12 if variables <= _FEW_VARIABLES else 6
+        starts = first if settled else 32 if variables <= 32 else 12 if variables <= _FEW_VARIABLES else 8
     if starts > first:
         outcomes += fit_all(np.vstack([usual[first:], random_starts(rng, ceilings, factors, starts - 2)]))
     return best_of(correlations.rescaled(Fits.joined([fits for fits, _ in outcomes])))
@@ -85,7 +85,13 @@ def unexplained_shares(correlations: Correlations) -> Array:
 
 
 def random_starts(rng: np.random.Generator, ceilings: Array, factors: int, count: int) -> Array:
-    """Every other one gives a few variables a factor each, since rival optima mostly differ in their Heywood cases."""
+    """Uniquenesses to start from, (count, p).
+
+    With few variables, rival optima mostly differ in their Heywood cases, so every other start gives some
+    variables a factor each. With many, they differ in which factor is left out, and a jitter finds those best.
+    """
+    if len(ceilings) > _FEW_VARIABLES:
+        return ceilings * rng.lognormal(0.0, 0.3, (count, len(ceilings)))
     shares = rng.uniform(0.02, 1.0, (count, len(ceilings)))
     favoured = shares.argsort(axis=1) < rng.integers(1, factors + 1, (count, 1))
     shares[1::2] = np.where(favoured, 0.03, 0.9)[1::2]

@@ -3,6 +3,9 @@
 from fa_cli.model.result import Result
 from fa_cli.views.summary.page import Page, number
 
+_NOT_AT_MAXIMUM = "These estimates do not maximize the likelihood, so chi-square is an upper bound."
+_INFLATED = "With so few rows for this many variables, chi-square, RMSEA, CFI and TLI overstate the misfit."
+
 
 def fit_lines(result: Result, page: Page) -> None:
     """The test and the indices that are valid, and why any are missing."""
@@ -31,8 +34,7 @@ def _remark(result: Result) -> str:
     if fit["df"] <= 0:
         return "No degrees of freedom are left, so the fit cannot be tested."
     if fit["chi_square"] is not None:
-        at_maximum = fit["at_maximum_likelihood"]
-        return "" if at_maximum else "These estimates do not maximize the likelihood, so chi-square is an upper bound."
+        return " ".join([_NOT_AT_MAXIMUM] * (not fit["at_maximum_likelihood"]) + [_INFLATED] * fit["test_inflated"])
     if not data.get("normal_theory", True):
         reason = "they hold only for Pearson correlations of complete rows"
     elif data.get("n_obs") is None:
