@@ -1,6 +1,7 @@
 """Estimating correlations, parallel analysis, and `fa diagnose` as a whole."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from benchmarks.harness import FA, Row, in_r, process, timed
 from fa_cli.analyses.factor_count import parallel_analysis
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import load_sample
+from fa_cli.core.correlations.polychoric import polychoric
 from fa_cli.core.parallel import Workers
 from fa_cli.model.settings.common import FitOptions
 from tests.data import SAMPLES, correlations, items, planted
@@ -49,7 +51,12 @@ def estimates():
         "2,000 x 100, five points": made(2000, 100, 8, cuts=FIVE_POINTS),
         "2,000 x 100, binary": made(2000, 100, 8, cuts=[0.5]),
     }.items():
-        yield against("Polychoric correlations", workload, data, "polychoric", "EFAtools", 1, latent)
+        row = against("Polychoric correlations", workload, data, "polychoric", "EFAtools", 1, latent)
+        yield replace(row, workload=f"{workload}: from the table, with every check")
+        # Like the peer's function, this takes a matrix of answers and checks nothing else.
+        codes = (np.asarray(data) - np.min(data, axis=None)).astype(int)
+        seconds = timed(lambda: polychoric(codes, codes.max() + 1))[0]  # noqa: B023
+        yield replace(row, workload=f"{workload}: the estimator alone", seconds=seconds)
     group, mixed = "Other estimates of S", made(1000, 16, 2)
     mixed[:, :8] = np.digitize(mixed[:, :8], FIVE_POINTS)
     yield against(group, "polyserial, 1,000 x 16", mixed, "polyserial", "lavaan", 2, latent, ordinal=np.arange(1, 9))
