@@ -12,7 +12,6 @@ from fa_cli.core.mdfa.criterion import Criterion
 from fa_cli.core.mdfa.minimize import MAX_ITER, TOL
 from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.sparse.effort import Effort
-from fa_cli.core.sparse.screening import pattern_keys
 from fa_cli.core.sparse.search import Search
 from fa_cli.core.sparse.selection import CriterionName, Judge, Selection
 
@@ -173,15 +172,15 @@ def _path(
             columns[name][row] = entry
     # A fit is also a fit with more loadings, the extra ones as small as one likes.
     columns["loss"] = np.where(np.isnan(columns["loss"]), np.nan, np.fmin.accumulate(columns["loss"]))
-    arrivals = {key: starts for (each, key), starts in leader.search.sieve.arrivals.items() if each == count}
+    at_best, starts = leader.search.agreement(count)
     factors = leader.judge.shape[1]
     return SparsePath(
         chosen=count - int(counts[0]),
         estimates=_padded(fit.loadings[0], fit.uniquenesses[0], fit.mixing[0] @ fit.mixing[0].T, factors),
         refit=_padded(refit.loadings[0], refit.uniquenesses[0], refit.factor_correlations[0], factors),
         iterations=int(fit.iterations[0]),
-        starts=sum(arrivals.values()),
-        starts_at_best=max(1, arrivals.get(int(pattern_keys(fit.loadings)[0]), 0)),
+        starts=starts,
+        starts_at_best=max(1, at_best),
         cardinalities=counts,
         bound=_bound(contenders, unsearched, counts),
         criteria={name: columns.pop(name) for name in get_args(CriterionName)},

@@ -14,7 +14,7 @@ from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.mdfa.stack import Stack
 
 _TINY = 1e-12
-_MOST_ROUNDS = 30
+_MOST_ROUNDS, _MOST_OBLIQUE_ROUNDS = 12, 30
 _SETTLED = 1e-4
 _DAMPING = 0.03
 
@@ -60,7 +60,7 @@ def screen(target: Array, mixing: Array, counts: Array, *, oblique: bool) -> Scr
     loadings = target @ np.linalg.inv(mixing)
     found = Screened(np.empty_like(loadings), np.empty_like(mixing), np.full(len(mixing), np.inf))
     live = np.arange(len(mixing))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_OBLIQUE_ROUNDS if oblique else _MOST_ROUNDS):
         if oblique:
             loadings, mixing = _oblique_round(target, loadings, mixing, counts[live])
             distance = ((target - loadings @ mixing) ** 2).sum(axis=(1, 2))

@@ -61,6 +61,11 @@ class Search:
     def best(self, cardinalities: Sequence[int]) -> MdfaFits:
         return MdfaFits.joined([self.leaders[count][0] for count in cardinalities])
 
+    def agreement(self, count: int) -> tuple[int, int]:
+        """How many screened starts ended at the leading pattern of this cardinality, and how many there were."""
+        arrivals = self.sieve.arrivals[count]
+        return arrivals[int(pattern_keys(self.leaders[count][0].loadings)[0])], arrivals.total()
+
     def glance(self, cardinalities: Array) -> Starts:
         """One screened pattern for each cardinality, with no fit."""
         return self._from_dense(self.sieve.glance(cardinalities))

@@ -15,6 +15,7 @@ CriterionName = Literal["bic", "aic", "ebic"]
 
 _REFIT_TOL, _REFIT_STEPS = 1e-5, 500
 _GLANCES, _GLANCE_TOL, _RUNNER_UP_TOL, _ROUGH_STEPS = 12, 1e-3, 1e-4, 60
+_AGREEING = 0.15
 _CLEARLY_BETTER = 1.0
 _CONTENDING, _MOST_CONTENDERS, _CONTENDER_BOOST = 10.0, 12, 3
 
@@ -101,7 +102,7 @@ class Selection:
                 return
             elif (fewest := self._fewest_worth_trying()) < lowest:
                 lowest = fewest
-            elif deepened or not search.effort.wide:
+            elif deepened or not search.effort.wide or self._starts_agree():
                 return
             else:
                 # The search decides the answer, so search harder where the answer may be.
@@ -168,6 +169,10 @@ class Selection:
         loaded = int(self.search.best([self.winner()[1]]).loadings[0].any(axis=1).sum())
         stride = max(2, self.search.variables // 10)
         return max(1, min(loaded, self.winner()[1] - stride))
+
+    def _starts_agree(self) -> bool:
+        at_best, starts = np.sum([self.search.agreement(count) for count in self._contending()], axis=0)
+        return bool(at_best > _AGREEING * starts)
 
     def _contending(self) -> list[int]:
         counts = np.array(sorted(self.refits))

@@ -4,7 +4,7 @@ Even the cheap problem has many optima, and the best often have narrow basins th
 evolve: each generation shakes the best orientations of nearby cardinalities, until few cardinalities gain.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Sieve:
         self.target, self.rng, self.workers, self.oblique = dense.loadings, rng, workers, oblique
         self.weights = firmness(dense.loadings[None], dense.uniquenesses[None])
         self.pool = simple_orientations(dense.loadings, rng, oblique=oblique)
-        self.arrivals: Counter[tuple[int, int]] = Counter()
+        self.arrivals: defaultdict[int, Counter[int]] = defaultdict(Counter)
         """How many starts ended at each cardinality and pattern."""
 
     def glance(self, cardinalities: Array) -> Screened:
@@ -98,7 +98,8 @@ class Sieve:
 
         parts = chunks(len(mixing), _CELLS_AT_ONCE // self.target.size)
         found = Screened.joined(self.workers.map(work, parts, "Screening starts"))
-        self.arrivals.update(zip(cardinalities.tolist(), pattern_keys(found.loadings).tolist(), strict=True))
+        for count, key in zip(cardinalities.tolist(), pattern_keys(found.loadings).tolist(), strict=True):
+            self.arrivals[count][key] += 1
         return found
 
 

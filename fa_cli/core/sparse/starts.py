@@ -8,7 +8,7 @@ from fa_cli.core.sparse.screening import Screened, restricted
 
 _ROTATION_STARTS = 8
 _ROTATION_TOL = 1e-3
-_ROTATION_STEPS = 60
+_ROTATION_STEPS = 20
 
 
 def most_loadings(variables: int, factors: int, *, oblique: bool) -> int:
