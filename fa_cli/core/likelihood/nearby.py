@@ -36,7 +36,7 @@ def fit_nearby(correlations: Correlations, loadings: Array, uniquenesses: Array,
     final_weights, final_unique = weights.copy(), unique.copy()
     converged, iterations = np.zeros(count, dtype=bool), np.zeros(count, dtype=int)
     mark = np.full(count, np.inf)
-    for round in range(1, min(max_iter, _MOST_ROUNDS) + 1):
+    for iteration in range(1, min(max_iter, _MOST_ROUNDS) + 1):
         spread = weights * unique[:, None, :]
         common = current.times(weights) - spread
         try:
@@ -54,18 +54,14 @@ def fit_nearby(correlations: Correlations, loadings: Array, uniquenesses: Array,
         size = np.sqrt((np.einsum("bkj,bkj->bj", weights, weights) * unique + step**2).max(axis=1))
         weights = moved
         failed = ~(size < 10) | (unique.min(axis=1) < UNIQUENESS_FLOOR)
-        if round % _PATIENCE == 1:
+        if iteration % _PATIENCE == 1:
             failed |= size > mark / 2
             mark = size
         done = (size < tol) & ~failed
         if (leaving := done | failed).any():
             at, keep = live[done], ~leaving
-            final_weights[at], final_unique[at], converged[at], iterations[at] = (
-                weights[done],
-                unique[done],
-                True,
-                round,
-            )
+            final_weights[at], final_unique[at] = weights[done], unique[done]
+            converged[at], iterations[at] = True, iteration
             live, weights, unique, mark = live[keep], weights[keep], unique[keep], mark[keep]
             current = current.pick(np.flatnonzero(keep))
             if not len(live):
