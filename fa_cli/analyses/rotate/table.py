@@ -79,7 +79,10 @@ def _sign_of_data(table: pd.DataFrame) -> str:
     """Why the table seems to hold observations; empty if it does not. Standardized loadings never do."""
     values = table.select_dtypes("number").to_numpy(dtype=float)
     filled = np.clip(np.nan_to_num(values), -1e100, 1e100)
-    if not filled.size or np.quantile((filled**2).sum(axis=1), 0.75) <= _STANDARDIZED or _is_symmetric(values):
+    if not 0 < values.shape[1] <= len(values) or _is_symmetric(values):
+        # These get their own message later.
+        return ""
+    if np.quantile((filled**2).sum(axis=1), 0.75) <= _STANDARDIZED:
         return ""
     named_as_loadings = all(map(_A_FACTOR.fullmatch, table.columns)) and table.index.name != "id"
     if named_as_loadings or table.index.name == "variable":

@@ -87,9 +87,9 @@ def _top(values: Array, labels: pd.Index, count: int, label: str, quantity: str)
     """Each factor's largest entries in size. Ties go to the earliest."""
     count, names = min(count, len(values)), factor_names(values.shape[1])
     places = []
-    for sizes in np.abs(values.T, order="C").round(8):
-        leading = np.flatnonzero(sizes >= np.partition(sizes, -count)[-count])
-        places.append(leading[np.argsort(-sizes[leading], kind="stable")[:count]])
+    for sizes in np.abs(values.T, order="C"):
+        leading = np.flatnonzero(sizes >= np.partition(sizes, -count)[-count] - 1e-8)
+        places.append(leading[np.argsort(-sizes[leading].round(8), kind="stable")[:count]])
     rows, factors = np.concatenate(places), np.arange(len(names)).repeat(count)
     return pd.DataFrame(
         {

@@ -21,29 +21,31 @@ def inner(left: Array, right: Array) -> Array:
     return products
 
 
-def _quartic(loadings: Array, squares: Array, weights: Array) -> Evaluation:
-    return inner(squares, weights) / 4, np.multiply(weights, loadings, out=weights)
+def _quartic(loadings: Array, weights: Array) -> Evaluation:
+    """Σ λ² weight / 4, where the weights are symmetric linear functions of the squares. They are overwritten."""
+    gradients = np.multiply(weights, loadings, out=weights)
+    return inner(gradients, loadings) / 4, gradients
 
 
 def orthomax(loadings: Array, gamma: float) -> Evaluation:
     squares = loadings * loadings
-    return _quartic(loadings, squares, gamma * squares.mean(axis=2, keepdims=True) - squares)
+    means = np.vecdot(loadings, loadings)[:, :, None] / loadings.shape[2]
+    return _quartic(loadings, np.subtract(gamma * means, squares, out=squares))
 
 
 def crawford_ferguson(loadings: Array, kappa: float) -> Evaluation:
     squares = loadings * loadings
     weights = (1 - kappa) * squares.sum(axis=1, keepdims=True) - squares
-    if kappa:
-        weights += kappa * squares.sum(axis=2, keepdims=True)
-    return _quartic(loadings, squares, weights)
+    weights += kappa * np.vecdot(loadings, loadings)[:, :, None]
+    return _quartic(loadings, weights)
 
 
 def oblimin(loadings: Array, gamma: float) -> Evaluation:
     squares = loadings * loadings
-    weights = squares.sum(axis=1, keepdims=True) - squares
+    weights = np.subtract(squares.sum(axis=1, keepdims=True), squares, out=squares)
     if gamma:
         weights -= gamma * weights.mean(axis=2, keepdims=True)
-    return _quartic(loadings, squares, weights)
+    return _quartic(loadings, weights)
 
 
 def geomin(loadings: Array, delta: float) -> Evaluation:

@@ -47,7 +47,7 @@ class Problem:
             lengths = np.where(lengths > 1e-10 * lengths.max(), lengths, np.inf)
             loadings = loadings / lengths
             argument = argument if rotation.target is None else argument / lengths
-        typical = float(np.sqrt((loadings**2).sum(axis=-1).mean())) or 1.0
+        typical = float(np.linalg.norm(loadings) / np.sqrt(loadings.size / loadings.shape[-1])) or 1.0
         return cls(rotation, np.ascontiguousarray(loadings.mT), argument, typical)
 
     @property

@@ -11,7 +11,7 @@ from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.rotation.corners import ZERO
 from fa_cli.core.rotation.criteria import Rotation
 from fa_cli.core.rotation.problem import Problem
-from fa_cli.core.rotation.stages import Field, compete, plan
+from fa_cli.core.rotation.stages import LIGHT_SMOOTHING, Field, compete, plan
 from fa_cli.core.rotation.starts import default_count, first_starts, neighbours
 
 TOLERANCE = 1e-9
@@ -44,6 +44,7 @@ class Rotated:
     matrix: Array
     """`loadings` is the input times this."""
     criterion: float
+    """After any Kaiser normalization. For promax it is that of the varimax step."""
     converged: bool
     iterations: int
     starts: int
@@ -52,9 +53,9 @@ class Rotated:
     """The matrices of the distinct local minima, best first. The worse ones are only roughly converged."""
     rank: int
     """Factors past this many are empty."""
-    unique: bool = True
+    unique: bool
     """False if a different rotation is just as good."""
-    collapsed: bool = False
+    collapsed: bool
     """True if oblique factors merged from every start, so that the criterion has no usable minimum."""
 
 
@@ -75,23 +76,22 @@ def rotate(
     factors = loadings.shape[1]
     # Starting from principal axes makes the search the same however the input is ordered, signed or rotated.
     rank, axes = principal_axes(loadings)
-    used = factors if rotation.target is not None else rank
-    principal = loadings @ axes[:, :used]
-    if used < 2:
-        one = _finished(loadings, rotation, axes[None], rank, np.ones(1, bool), np.zeros(1, int))
-        return Rotated(one.loadings[0], np.eye(factors), axes, float(one.criterion[0]), True, 0, 1, 1, axes[None], rank)
-    problem = Problem.of(principal, rotation)
-    field, dropped, tried = _search(problem, rng, starts, tol, max_iter, workers)
-    found = _with_promax(problem, np.concatenate([field.rotations, dropped])).mT
+    used = factors if rotation.target is not None else max(rank, 1)
+    problem = Problem.of(loadings @ axes[:, :used], rotation)
+    if used == 1:
+        field, dropped, tried = Field.of(np.ones((1, 1, 1)))._replace(converged=np.ones(1)), np.empty((0, 1, 1)), 1
+    else:
+        field, dropped, tried = _search(problem, rng, starts, tol, max_iter, workers)
+    found = np.concatenate([field.rotations, dropped])
     optima = np.tile(axes, (len(found), 1, 1))
-    optima[:, :, :used] = axes[:, :used] @ found
-    best = _finished(loadings, rotation, optima[:1], used, field.converged, field.iterations)
+    optima[:, :, :used] = axes[:, :used] @ _with_promax(problem, found).mT
+    (rotated,), (correlations,), (value,) = _outcome(problem, found[:1], loadings, optima[:1])
     tied = field.values <= field.values[0] + max(_SAME_VALUE, tol**2)
     return Rotated(
-        loadings=best.loadings[0],
-        factor_correlations=best.factor_correlations[0],
-        matrix=best.matrix[0],
-        criterion=float(best.criterion[0]),
+        loadings=rotated,
+        factor_correlations=correlations,
+        matrix=optima[0],
+        criterion=float(value),
         converged=bool(field.converged[0]),
         iterations=int(field.iterations[0]),
         starts=tried,
@@ -108,17 +108,18 @@ def rotate_stack(
 ) -> RotatedStack:
     """The local minimum next to each start (B x m x m), of one matrix of loadings or one each (B x p x m)."""
     count, factors, _ = starts.shape
-    if factors == 1:
-        return _finished(loadings, rotation, np.sign(starts), 1, np.ones(count, bool), np.zeros(count, int))
     problem = Problem.of(loadings, rotation)
-    rotations, iterations = starts.mT, np.zeros(count, int)
-    if not problem.rotation.oblique:
+    rotations, converged, iterations = starts.mT, np.ones(count, bool), np.zeros(count, int)
+    if factors == 1 or not problem.rotation.oblique:
         rotations = nearest_orthonormal(rotations)
-    contest, polish = plan(problem, tol, max_iter)
-    for stage in contest if problem.has_corners else (contest + polish)[-1:]:
+    contest, polish = plan(problem, tol, max_iter, LIGHT_SMOOTHING)
+    stages = contest if problem.has_corners else (contest + polish)[-1:]
+    for stage in stages if factors > 1 else ():
         rotations, _, converged, taken = stage.run(problem, rotations, SERIAL)
         iterations += taken
-    return _finished(loadings, rotation, _with_promax(problem, rotations).mT, factors, converged, iterations)
+    matrices = _with_promax(problem, rotations).mT
+    rotated, correlations, values = _outcome(problem, rotations, loadings, matrices)
+    return RotatedStack(rotated, correlations, matrices, values, converged, iterations)
 
 
 def principal_axes(loadings: Array) -> tuple[int, Array]:
@@ -158,7 +159,7 @@ def _has_twin(problem: Problem, field: Field) -> bool:
 
 def _with_promax(problem: Problem, rotations: Array) -> Array:
     """Promax's second step: the least squares fit to a power of the varimax loadings (Hendrickson and White)."""
-    if problem.rotation.name != "promax":
+    if problem.rotation.name != "promax" or rotations.shape[1] == 1:
         return rotations
     varimax = problem.loadings(rotations)
     unit = varimax / (np.abs(varimax).max(axis=2, keepdims=True) + 1e-300)
@@ -167,21 +168,18 @@ def _with_promax(problem: Problem, rotations: Array) -> Array:
     return np.asarray(fitted * np.linalg.norm(np.linalg.inv(fitted), axis=1)[:, :, None])
 
 
-def _finished(
-    loadings: Array, rotation: Rotation, matrices: Array, used: int, converged: Array, iterations: Array
-) -> RotatedStack:
-    rotated = loadings @ matrices
+def _outcome(problem: Problem, rotations: Array, loadings: Array, matrices: Array) -> tuple[Array, Array, Array]:
+    """The rotated loadings, factor correlations and criterion. `rotations` may leave out empty factors."""
+    count, used, _ = rotations.shape
+    rotated, judged = loadings @ matrices, problem.loadings(rotations)
     rotated[..., used:] = 0
-    correlations = np.tile(np.eye(matrices.shape[1]), (len(matrices), 1, 1))
-    if rotation.oblique:
+    correlations = np.tile(np.eye(matrices.shape[1]), (count, 1, 1))
+    if problem.rotation.oblique or problem.rotation.name == "promax":
         inverses = np.linalg.inv(matrices)
         correlations = to_correlation(inverses @ inverses.mT)
-    problem = Problem.of(loadings, rotation)
-    judged = matrices.mT[:, : max(used, 1)] @ problem.unrotated
     if problem.has_corners:
         zeros = np.abs(judged) < ZERO * problem.typical
-        rotated[..., : max(used, 1)][zeros.mT] = 0
-        values = (np.abs(judged) ** problem.argument * ~zeros).sum(axis=(1, 2))
-    else:
-        values = problem.criterion(judged)[0] if used > rotation.criterion.general else np.zeros(len(matrices))
-    return RotatedStack(rotated, correlations, matrices, values, converged, iterations)
+        rotated[..., :used][zeros.mT] = 0
+        return rotated, correlations, (np.abs(judged) ** problem.argument * ~zeros).sum(axis=(1, 2))
+    only_general = used == 1 and problem.rotation.criterion.general
+    return rotated, correlations, np.zeros(count) if only_general else problem.criterion(judged)[0]

@@ -13,6 +13,7 @@ from fa_cli.core.rotation.corners import MOST_FACTORS, sharpen
 from fa_cli.core.rotation.descent import Ends, descend
 from fa_cli.core.rotation.problem import Problem
 
+LIGHT_SMOOTHING = 0.01
 LOOSE = 1e-4
 """From this tolerance up, L1 and Lp stay lightly smoothed."""
 _SAME_ROTATION = 1e-4
@@ -62,7 +63,7 @@ def plan(problem: Problem, tol: float, max_iter: int, smoothing: float = 0.1) ->
             return [rough, Stage(descend, tol, max_iter)], []
         fine = Stage(descend, 1e-6, min(max_iter, 400), places=finalists + 30)
         return [rough, fine], [Stage(descend, tol, max_iter, places=4, margin=1e-6)]
-    light = min(smoothing, 0.01)
+    light = min(smoothing, LIGHT_SMOOTHING)
     if tol >= LOOSE:
         return [rough, Stage(descend, tol, max_iter, light)], []
     contest = [rough, replace(rough, smoothing=light, places=4 * finalists + 8)] if light < smoothing else [rough]

@@ -11,9 +11,9 @@ from fa_cli.core.rotation import Rotated, Rotation, rotate, rotate_stack
 from fa_cli.core.rotation.stages import LOOSE
 from fa_cli.core.vsp.svd import Svd
 
-MOST_ROWS_SEARCHED = 5000
+MOST_ROWS_SEARCHED = 4000
 """Past this, the starts compete on a sample of this many rows, and only the winner is finished on them all."""
-_STARTS = 20
+_STARTS, _STARTS_ON_SAMPLE = 20, 10
 _TIE_DIGITS = 6
 
 
@@ -31,17 +31,17 @@ def rotate_side(
     rotation: Rotation,
     rng: np.random.Generator,
     workers: Workers = SERIAL,
-    starts: int = _STARTS,
+    starts: int | None = None,
     **limits: Any,
 ) -> Rotated:
     """The rotation of U or V, after multiplying it by √n or √d."""
     count = len(vectors)
     whole = vectors * np.sqrt(count)
     if count <= MOST_ROWS_SEARCHED or vectors.shape[1] == 1:
-        return rotate(whole, rotation, rng=rng, starts=starts, workers=workers, **limits)
+        return rotate(whole, rotation, rng=rng, starts=starts or _STARTS, workers=workers, **limits)
     # The criterion is a sum of each row's length to a power times a function of its direction. So rows drawn
     # in proportion to that power, and then given equal lengths, estimate it, however few rows dominate it.
-    lengths = np.linalg.norm(whole, axis=1)
+    lengths = np.sqrt(np.einsum("ij,ij->i", whole, whole))
     weights = (lengths > 1e-10) * (1.0 if rotation.kaiser else lengths**rotation.criterion.degree)
     drawn = np.searchsorted(
         weights.cumsum() / weights.sum(), (np.arange(MOST_ROWS_SEARCHED) + 0.5) / MOST_ROWS_SEARCHED
@@ -49,7 +49,7 @@ def rotate_side(
     # With orthonormal columns varimax is quartimax, which is such a sum.
     on_sample = Rotation("quartimax", kaiser=True) if rotation.name == "varimax" and not rotation.kaiser else rotation
     sample = whole[drawn] / lengths[drawn, None]
-    searched = rotate(sample, on_sample, rng=rng, starts=starts, tol=LOOSE, workers=workers)
+    searched = rotate(sample, on_sample, rng=rng, starts=starts or _STARTS_ON_SAMPLE, tol=LOOSE, workers=workers)
     limits = {"tol": LOOSE if rotation.name == "l1" else 1e-7, **limits}
     found = rotate_stack(whole, rotation, searched.optima[:1], **limits)
     return replace(
@@ -75,9 +75,9 @@ def arranged(svd: Svd, rows: Rotated, columns: Rotated) -> Factors:
 
         partners = linear_sum_assignment(np.abs(unit[order]), maximize=True)[1]
     return Factors(
-        (rows.loadings * row_signs).take(order, axis=1) + 0.0,
+        rows.loadings @ np.diag(row_signs)[:, order],
         mixing[np.ix_(order, partners)],
-        (columns.loadings * column_signs).take(partners, axis=1) + 0.0,
+        columns.loadings @ np.diag(column_signs)[:, partners],
     )
 
 
@@ -87,6 +87,6 @@ def _leaders(factors: Array) -> Array:
 
 def _signs(factors: Array) -> Array:
     """A symmetric factor is signed by its largest entry, so that rounding error never decides."""
-    skews = (np.einsum("ij,ij->j", factors * factors, factors) / len(factors)).round(_TIE_DIGITS)
+    skews = (np.einsum("ij,ij,ij->j", factors, factors, factors) / len(factors)).round(_TIE_DIGITS)
     largest = factors[_leaders(factors), np.arange(factors.shape[1])]
     return np.where(np.where(skews == 0, largest, skews) < 0, -1.0, 1.0)

@@ -1,5 +1,6 @@
 """The matrix that is decomposed, with its scaling and centring applied so that sparse stays sparse."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -21,14 +22,16 @@ class Centred:
     by_column: bool = False
     by_row: bool = False
     workers: Workers = SERIAL
+    subtracted: float = 0.0
+    """The size of the means already taken out of a dense matrix, which sets that of its rounding error."""
 
     @classmethod
     def of(cls, values: Any, *, by_column: bool, by_row: bool, workers: Workers = SERIAL) -> Self:
         if not isinstance(values, np.ndarray):
             return cls(values, by_column, by_row, workers)
         # Where it costs nothing, subtracting keeps the digits that large means would take.
-        values = values - values.mean(axis=0) if by_column else values
-        return cls(values - values.mean(axis=1, keepdims=True) if by_row else values, workers=workers)
+        subtracted = float(np.linalg.norm(values)) if by_column or by_row else 0.0
+        return cls(_less_mean(_less_mean(values, by_column).T, by_row).T, workers=workers, subtracted=subtracted)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -45,11 +48,19 @@ class Centred:
         return replace(self, values=values, by_column=self.by_row, by_row=self.by_column)
 
     @cached_property
-    def _blocks(self) -> list[Any]:
-        """Rows for one thread each. They do not depend on the number of threads, so neither do the sums."""
+    def _blocks(self) -> list[tuple[Any, Any]]:
+        """Rows for one thread each, and their transpose. They do not depend on the threads, so nor do the sums."""
         count = min(self.values.size // _ENTRIES_IN_BLOCK, _MOST_BLOCKS)
         parts = chunks(self.shape[0], -(-self.shape[0] // max(count, 1)))
-        return [self.values[part] for part in parts] if count > 1 else [self.values]
+        return [(block, block.T) for block in ([self._rows(part) for part in parts] if count > 1 else [self.values])]
+
+    def _rows(self, part: slice) -> Any:
+        if self.is_dense:
+            return self.values[part]
+        # Slicing would look at every entry's column.
+        starts = self.values.indptr[part.start : part.stop + 1]
+        arrays = (self.values.data[starts[0] : starts[-1]], self.values.indices[starts[0] : starts[-1]])
+        return type(self.values)((*arrays, starts - starts[0]), shape=(len(starts) - 1, self.shape[1]))
 
     @cached_property
     def _column_means(self) -> Array:
@@ -67,7 +78,7 @@ class Centred:
 
     def times(self, right: Array) -> Array:
         right = _less_mean(right, self.by_row)
-        return _less_mean(np.concatenate(self._each(lambda block: block @ right)), self.by_column)
+        return _less_mean(np.concatenate(self._each(lambda block, _: block @ right)), self.by_column)
 
     def transposed_times(self, left: Array) -> Array:
         return _less_mean(self.values.T @ _less_mean(left, self.by_column), self.by_row)
@@ -75,19 +86,20 @@ class Centred:
     def gram_times(self, right: Array) -> Array:
         """Ã'Ã times `right`, with each block used twice while it is at hand."""
         right = _less_mean(right, self.by_row)
-        product = sum(self._each(lambda block: block.T @ (block @ right)))
+        product = sum(self._each(lambda block, turned: turned @ (block @ right)))
         if self.by_column:
             product = product - np.multiply.outer(self._column_means, self.shape[0] * self._column_means @ right)
         return _less_mean(product, self.by_row)
 
     def gram(self) -> Array:
-        product = sum(self._each(lambda block: block.T @ block if self.is_dense else (block.T @ block).toarray()))
+        product = sum(self._each(lambda block, turned: turned @ block if self.is_dense else (turned @ block).toarray()))
         if self.by_column:
             product = product - self.shape[0] * np.outer(self._column_means, self._column_means)
         return _less_mean(_less_mean(product, self.by_row).T, self.by_row)
 
-    def _each(self, work: Any) -> list[Array]:
-        return list((self.workers if len(self._blocks) > 1 else SERIAL).stream(work, self._blocks))
+    def _each(self, work: Callable[[Any, Any], Array]) -> list[Array]:
+        workers = self.workers if len(self._blocks) > 1 else SERIAL
+        return list(workers.stream(lambda pair: work(*pair), self._blocks))
 
 
 def _less_mean(values: Any, wanted: bool) -> Array:
@@ -98,13 +110,15 @@ def rescaled(values: Any, rows: Array, columns: Array) -> Any:
     """Entry ij times rows[i] and columns[j]."""
     if isinstance(values, np.ndarray):
         return values * rows[:, None] * columns
-    entries = values.data * np.repeat(rows, np.diff(values.indptr)) * columns[values.indices]
+    entries = np.repeat(rows, np.diff(values.indptr))
+    entries *= values.data
+    entries *= columns[values.indices]
     return type(values)((entries, values.indices, values.indptr), shape=values.shape)
 
 
 def degrees(values: Any) -> tuple[Array, Array]:
     """The sums of absolute values of each row and each column."""
-    sizes = abs(values)
+    sizes = abs(values) if isinstance(values, np.ndarray) or values.data.min() < 0 else values
     return sizes.sum(axis=1), sizes.sum(axis=0)
 
 

@@ -11,8 +11,9 @@ _SMALL_DENSE, _SMALL_SPARSE = 600, 150
 """Up to this length of the shorter side, Ã'Ã is formed and decomposed whole."""
 _RESOLVED = 1e-3
 """Going through Ã'Ã loses digits of singular values below this share of the first."""
-_TOLERANCE = 1e-10
-_ROUGH_TOLERANCE = 0.05
+_TOLERANCE = 1e-9
+_LOOKS = ((0.05, 0.1), (1e-3, 1e-4), (_TOLERANCE, 0.0))
+"""Ever closer looks at the next eigenvalue: a tolerance, and how far below the last it must be for that to do."""
 
 
 class Svd(NamedTuple):
@@ -35,7 +36,7 @@ def truncated_svd(matrix: Centred, rank: int) -> Svd:
     if rows < columns:
         right, values, left, following = truncated_svd(matrix.transposed, rank)
         return Svd(left, values, right, following)
-    if columns <= max(_SMALL_DENSE if matrix.is_dense else _SMALL_SPARSE, 3 * rank):
+    if columns <= max(_SMALL_DENSE if matrix.is_dense else _SMALL_SPARSE, 4 * rank):
         squares, vectors = np.linalg.eigh(matrix.gram())
         right, following = vectors[:, : -rank - 1 : -1], squares[-rank - 1] if rank < columns else 0.0
     else:
@@ -46,7 +47,7 @@ def truncated_svd(matrix: Centred, rank: int) -> Svd:
     if matrix.is_dense and svd.values[-1] < _RESOLVED * svd.values[0]:
         left, values, right = np.linalg.svd(matrix.values, full_matrices=False)
         svd, floor = Svd(left, values, right.T).leading(rank), 1e-11 * values[0]
-    return svd._replace(values=np.where(svd.values > floor, svd.values, 0.0))
+    return svd._replace(values=np.where(svd.values > max(floor, 1e-14 * matrix.subtracted), svd.values, 0.0))
 
 
 def from_product(left: Array, right: Array) -> Svd:
@@ -56,7 +57,7 @@ def from_product(left: Array, right: Array) -> Svd:
         left, values, turn = np.linalg.svd(left, full_matrices=False)
         return Svd(left, values, right @ turn.T)
     values, turn = np.sqrt(squares[::-1]), turn[:, ::-1]
-    return Svd(left @ (turn / values), values, right @ turn)
+    return Svd(((turn / values).T @ left.T).T, values, right @ turn)
 
 
 def _lanczos(matrix: Centred, rank: int) -> tuple[Array, float]:
@@ -79,15 +80,17 @@ def _lanczos(matrix: Centred, rank: int) -> tuple[Array, float]:
             return np.asarray(image - known @ (image @ known) + vector / size)
 
         operator = LinearOperator((size, size), product, dtype=float)
-        spare = 12 if count == 1 else max(count, 20)
+        spare = 9 if count == 1 else max(count, 20)
         values, vectors = eigsh(operator, count, which="LA", ncv=count + spare, tol=tol, v0=start, rng=rng)
         return (values - 1 / size) * unit, vectors
 
     squares, vectors = leading(rank, np.empty((size, 0)), _TOLERANCE, rng.standard_normal(size))
     while True:
-        (following,), vector = leading(1, vectors, _ROUGH_TOLERANCE, rng.standard_normal(size))
-        if following > (1 - 2 * _ROUGH_TOLERANCE) * squares.min():
-            (following,), vector = leading(1, vectors, _TOLERANCE, vector[:, 0])
+        vector = rng.standard_normal((size, 1))
+        for tol, clearance in _LOOKS:
+            (following,), vector = leading(1, vectors, tol, vector[:, 0])
+            if following < (1 - clearance) * squares.min():
+                break
         if following <= squares.min() + 1e-9 * squares.max() + 1e-14 * unit:
             return vectors, float(following)
         last = squares.argmin()
