@@ -94,6 +94,8 @@ def fit_path(
     `covariances` is S or, with `root`, rows whose cross-products are S. The penalty is on standardized loadings.
     `starts` is the number of random starts in each round of the search.
     """
+    # Once it has freed a block this large, glibc keeps smaller ones instead of faulting them in anew at every step.
+    np.empty(2_000_000)
     correlations = Correlations.of(covariances, root=root)
     gamma = default_gammas(penalty, covariances.shape[1], factors, n_obs) if gamma is None else gamma
     task = _Task(

@@ -31,10 +31,13 @@ _STRETCHES = (48, 96, 96, 192)
 _TRIALS = 100
 _MOST_ROUNDS = 14
 _ROUND_STEPS = 16
-_SETTLED = 0.05
-_RUGGED = 0.3
-"""Shares of the cells that a round improved. The search ends below the first (half of it for correlated
-factors, which have more optima), and doubles above the second."""
+_SETTLED = 0.08
+"""The search ends when a round improves no more than this share of the cells.
+
+With correlated factors or a Heywood case, where optima are many more, it must be under a third of that.
+"""
+_SMOOTH, _RUGGED = 0.08, 0.3
+"""A first round that improves a smaller or larger share than these halves or doubles the starts."""
 _MOST_DOUBT = 0.3
 _NONE = np.zeros(0, dtype=int)
 
@@ -72,6 +75,7 @@ class Search:
         effort = float(np.clip(10 / np.sqrt(self.dense.loadings.size), 0.2, 1))
         each, heat, worth = trials or round(_TRIALS * effort), np.ones(count), self._worth()
         improved = np.ones(count, dtype=bool)
+        enough = _SETTLED * (0.3 if self.problem.oblique or self.dense.uniquenesses.min() < 0.02 else 1)
         for number in range(round(_MOST_ROUNDS * effort)):
             chances = 0.75 * heat * worth / (heat @ worth) + 0.25 * favoured(self.best)
             changed = self.rng.choice(count, each, p=chances)
@@ -91,10 +95,10 @@ class Search:
             self._untried |= improved[self._neighbours]
             heat = heat / 2 + 0.05 + improved + improved[self._neighbours].sum(axis=1) / _NEIGHBOURS
             gained = improved @ worth / count
-            if number and gained <= _SETTLED / (1 + self.problem.oblique):
+            if number and gained <= enough:
                 break
-            if not number and not trials and gained > _RUGGED:
-                each *= 2
+            if not number and not trials:
+                each = each // 2 if gained < _SMOOTH else each * 2 if gained > _RUGGED else each
 
     def converge(self, cells: Array, tol: float, max_iter: int, *, share: bool = True) -> None:
         """Take cells to stationary points. Between stretches, those that were overtaken take the better solution."""

@@ -31,5 +31,5 @@ class PenalizedSettings(FitOptions, ScoreOptions, CriterionOptions):
         SearchOptions,
         "starts",
         None,
-        "Random starts in each round of the search, over all cells. By default, 20 to 200.",
+        "Random starts in each round of the search, over all cells. By default, 10 to 200.",
     )
