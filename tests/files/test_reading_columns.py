@@ -48,6 +48,8 @@ def test_a_block_is_also_known_by_its_scale():
     assert_same(read(survey, columns=pasted(refusal(survey))), survey.drop(columns=["years", "smoker"]))
     numbered = survey.set_axis([f"Q{at}" for at in range(10)], axis=1)
     assert pasted(refusal(numbered)) == "Q0,Q2:Q8"
+    symptoms = pd.DataFrame(rng.choice(4, (200, 8), p=[0.6, 0.2, 0.1, 0.1]), columns=WORDS)
+    assert pasted(refusal(symptoms.assign(smoker=survey["smoker"]))) == "calm:shy"
     marks = (ratings(60, 100) / 10).assign(altitude=rng.uniform(500, 2000, 200))
     assert pasted(refusal(marks)) == "calm:shy"
 
@@ -160,6 +162,29 @@ def test_a_person_is_not_taken_for_a_summary():
     kinds = ratings(rows=20)
     kinds.insert(0, "ability", ["High", "Average"] * 10)
     assert len(read(kinds)) == 20
+
+
+def test_rounded_means_below_ratings_are_not_a_person():
+    frame = read(pd.concat([ratings(), ratings().mean().round(1).add(0.1).to_frame().T], ignore_index=True))
+    assert len(frame) == 200 and "totals_skipped" in frame.attrs["notices"]
+
+
+def test_scores_do_not_slide_onto_other_people(fa, tmp_path):
+    people = items("holzinger")[:50].set_axis(pd.Index([f"p{at:02}" for at in range(50)], name="id"))
+    people.iloc[[1, 4], 2] = np.nan
+    scores, complete = (
+        fa("mdfa", saved(tmp_path, frame.to_csv()), "-m", 2, "--print", "scores").table
+        for frame in (people, people.dropna())
+    )
+    assert list(scores.index) == list(people.index)
+    assert scores.dropna().equals(complete)
+
+
+def test_degenerate_columns_are_named(fa, tmp_path):
+    six = items("holzinger").iloc[:, :6]
+    fa("mdfa", saved(tmp_path, six.assign(x7=six.sum(axis=1)).to_csv()), "-m", 1).refused(1, "x1", "x6", "x7")
+    six.loc[0, "x1"], six["x2"] = np.nan, [2, *[1] * 300]
+    fa("mdfa", saved(tmp_path, six.to_csv()), "-m", 1).refused(1, "x2", "constant")
 
 
 def test_totals_above_or_among_the_data_stop():

@@ -45,6 +45,9 @@ FORMS = {
     "bars": written(sep="|"),
     "spaces": written(sep=" ", na_rep="NA", index_label=False),
     "aligned": written(sep="~", na_rep=".", quoting=2, index_label=False).replace("~", "    "),
+    "fixed width": "\n".join(
+        "".join(f"{cell:>9}" for cell in row) for row in [["id", *TABLE], *TABLE.reset_index(drop=True).itertuples()]
+    ),
     "all quoted": written(quoting=1),
     "padded": written(sep="~", quoting=2).replace("~", " , "),
     "R's short header": written(index_label=False),
@@ -71,6 +74,8 @@ FORMS = {
     "a total": f"{CLEAN}Total,{TOTALS}\n",
     "an unlabelled total": f"{CLEAN},,,,,\n,{TOTALS}\n",
     "statistics": f"{CLEAN}Mean,{MEANS}\nSD,1,1,1,1,1\nMax,9,9,9,9,9\n",
+    "unlabelled statistics": f"{CLEAN},{MEANS}\n,{','.join(f'{value:.2f}' for value in TABLE.std())}\n",
+    "a title of numbers": "Wave,1,of,3,1977,12\n\n" + CLEAN,
     "a footnote": f"{CLEAN}\nSource: a newspaper, January\n",
     "exponents": written(float_format="%.6E"),
     "plus signs": written(float_format="%+.1f"),
@@ -82,7 +87,7 @@ FORMS = {
 def test_a_form_of_text_gives_the_same_table(tmp_path, form):
     frame = read(saved(tmp_path, FORMS[form]))
     assert_same(frame, TABLE)
-    assert list(frame.index) == list(TABLE.index)
+    assert list(frame.index) == list(map(str, range(43)) if form == "fixed width" else TABLE.index)
 
 
 @pytest.mark.parametrize("form", ["xlsx", "parquet", "dta", "sav", "frame", "frame of text"])
@@ -144,7 +149,7 @@ def test_a_first_row_of_numbers(tmp_path):
         (bare.to_csv(index=False, header=False), ["V1", "V2", "V3", "V4"]),
         (bare.to_csv(index=False), ["0", "1", "2", "3"]),
         (bare.to_csv(), ["0", "1", "2", "3"]),
-        (bare.to_csv(index=False, header=[1990, 1995, 2000, 2005]), ["1990", "1995", "2000", "2005"]),
+        (bare.to_csv(index=False, header=[101, 102, 201, 202]), ["101", "102", "201", "202"]),
         ("# a b c d\n" + bare.to_csv(index=False, header=False, sep=" "), ["a", "b", "c", "d"]),
     ]:
         assert_same(read(saved(tmp_path, text)), bare.set_axis(names, axis=1))

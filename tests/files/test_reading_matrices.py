@@ -37,6 +37,13 @@ NAMED = {
         ",1,2,3,4\n1. fear,(.81),,,\n2. rage,.56,(.77),,\n3. joy,-.48,-.42,(.9),\n4. calm,.40,.35,-.30,(.85)\n"
         "Mean,3.1,2.2,4.0,3.3\nSD,0.9,1.1,0.7,1.2\n"
     ),
+    "pasted": "Scale 1 2 3 4\n1. fear —\n2. rage .56 —\n3. joy −.48 −.42 —\n4. calm .40 .35 −.30 —\n",
+    "means and deviations below": FULL.to_csv(index=False) + "3.1,2.2,4.0,3.3\n0.9,1.1,0.7,1.2\n",
+    "SPSS output": ",,fear,rage,joy,calm\n"
+    + "".join(
+        f"{name},Pearson Correlation,{','.join(f'{r}**' for r in row)}\n,Sig.,.01,.01,.01,.01\n,N,90,90,90,90\n"
+        for name, row in zip(NAMES, R, strict=True)
+    ),
     "no last column": "Measure,1,2,3\n1. fear,,,\n2. rage,.56,,\n3. joy,-.48,-.42,\n4. calm,.40,.35,-.30\n",
 }
 

@@ -105,7 +105,7 @@ def read_columns(text: Any, width: int, notation: Notation) -> tuple[Array, Arra
     numbers, kinds = (part.reshape(width, len(text) // max(width, 1)).T for part in notation.read(text))
     if (logical := kinds == LOGICAL).any():
         # TRUE is 1 in a column of its own kind, and a slip among other numbers.
-        slips = logical & (kinds == NUMBER).any(axis=0)
+        slips = logical & ((kinds == NUMBER).sum(axis=0) >= logical.sum(axis=0))
         kinds[logical] = NUMBER
         numbers[slips], kinds[slips] = np.nan, WORD
     return numbers, kinds
@@ -121,9 +121,9 @@ class Cells:
     kinds: Array
 
     @classmethod
-    def of(cls, records: list[list[str]], notation: Notation) -> "Cells":
+    def of(cls, records: list[list[str]], notation: Notation, least_width: int = 0) -> "Cells":
         """Records of any lengths, padded with blanks."""
-        width = max(map(len, records), default=0)
+        width = max([least_width, *map(len, records)])
         text = np.full((len(records), width), "", dtype=object)
         for row, record in zip(text, records, strict=True):
             row[: len(record)] = record

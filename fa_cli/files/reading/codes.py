@@ -43,14 +43,19 @@ class _Column:
 
 
 def refuse_missing_codes(
-    names: Sequence[str], profile: Profile, blocks: Iterable[Array], kept: Array, place: str
+    names: Sequence[str], profile: Profile, top: Array, blocks: Iterable[Array], kept: Array, place: str
 ) -> None:
-    """Stop if a column's least or greatest value looks like a code, and lies far from its other values."""
-    codes = np.setdiff1d(USUAL_CODES, kept) if len(kept) else USUAL_CODES
-    suspects = np.flatnonzero(np.isin(profile.low, codes) | np.isin(profile.high, codes))
-    if not len(suspects):
+    """Stop if a column's least or greatest value looks like a code, and lies far from its other values.
+
+    `top` is the first rows, which clear most columns. `blocks`, all the rows, are read only for the rest.
+    """
+    codes = np.sort(USUAL_CODES[~np.isin(USUAL_CODES, kept)])
+    is_suspect = np.zeros(len(names), dtype=bool)
+    for ends, inward in ((profile.low, 1), (profile.high, -1)):
+        is_suspect |= _is_detached(ends, inward, top, codes)
+    if not is_suspect.any():
         return
-    columns = _survey(suspects, profile, blocks, codes)
+    columns = _survey(np.flatnonzero(is_suspect), profile, blocks, codes)
     ranges = [
         (columns[at].low, columns[at].high) if at in columns else pair
         for at, pair in enumerate(zip(profile.low.tolist(), profile.high.tolist(), strict=True))
@@ -78,13 +83,22 @@ def refuse_missing_codes(
         )
 
 
+def _is_detached(ends: Array, inward: int, top: Array, codes: Array) -> Array:
+    """Which columns end on a code from which no run of whole numbers leads to an ordinary value."""
+    found, reached = np.zeros(len(ends), dtype=bool), ends.copy()
+    while len(open_columns := np.flatnonzero(np.isin(reached, codes) & ~found)):
+        reached[open_columns] += inward
+        found[open_columns] = ~(top[:, open_columns] == reached[open_columns]).any(axis=0)
+    return found
+
+
 def _survey(suspects: Array, profile: Profile, blocks: Iterable[Array], codes: Array) -> dict[int, _Column]:
     columns = {at: _Column(np.inf, -np.inf, Counter(), True) for at in suspects.tolist()}
     for block in blocks:
         for at in suspects.tolist():
             column = columns[at]
             values, counts = np.unique(block[:, at][~np.isnan(block[:, at])], return_counts=True)
-            is_code = np.isin(values, codes)
+            is_code = codes.take(np.searchsorted(codes, values), mode="clip") == values
             column.outside.update(dict(zip(values[is_code].tolist(), counts[is_code].tolist(), strict=True)))
             column.low = values[~is_code].min(initial=column.low)
             column.high = values[~is_code].max(initial=column.high)
@@ -102,7 +116,8 @@ def _is_far(column: _Column, code: float, scale: tuple[float, float] | None, tai
     if span < 0 or gap <= 1 or (span == 0 and is_short):
         # All there is, a neighbour, or one of two values such as -1 and 1.
         return False
-    if code > 0 and column.low <= 1 and code <= 2 * tail and count <= max(2, rows // 100):
+    may_be_count = column.low <= 1 and (scale is None or scale[1] <= 2)
+    if code > 0 and may_be_count and code <= 2 * tail and count <= max(2, rows // 100):
         return False
     if code < 0 and is_short and -min(column.outside) == column.high:
         # The scale -2, -1, 1, 2 has no zero.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fa_cli.files.reading.names import Finder, match_positions, no_such_column
+from fa_cli.files.reading.profile import is_whole
 from fa_cli.files.reading.table import Table
 from fa_cli.model.errors import DataError, UsageError, listed, suggestion
 from fa_cli.model.settings.input import ColumnOptions
@@ -18,7 +19,7 @@ TEXT, EMPTY, IDENTIFIER, METADATA, UNNAMED = "text", "empty", "ids", "survey met
 _WHO = "subject|subj|participant|respondent|resp|person|patient|student|user|worker|case|record|row|response"
 _ID_NAME = re.compile(
     rf"(?i:(.*[_. -])?id|id[_. -][^\W\d]+|({_WHO}|p|s|u|uu)id|({_WHO}|id)[_. -]?(no|nr|num|number|code)\.?"
-    r"|subject|subj|participant|respondent|row[_.]?names?|\.\.\.1)|.*[a-z]I[dD]"
+    r"|subject|subj|participant|respondent|row[_.]?names?)|.*[a-z]I[dD]"
 )
 _METADATA = re.compile(
     "ipaddress|durationinseconds|location(latitude|longitude)|externalreference|distributionchannel|timestamp"
@@ -69,15 +70,17 @@ def plan_columns(
     else:
         wanted = sorted(match_positions(settings.columns, names, "--columns")) or list(range(len(names)))
         required = frozenset(at for pattern in settings.columns for at in finder.all(pattern))
+    ids = _named_like_ids(table)
     if settings.id is None:
-        id_column = _id_column(table, required)
+        id_column = _id_column(table, ids, required)
     elif (id_column := _one(settings.id, finder, "--id")) in required:
         raise UsageError(f"{names[id_column]} cannot be both the --id and a variable.")
     padding = frozenset(at for at in np.flatnonzero(~table.head.is_used).tolist() if not table.names[at])
     aside = {*match_positions(settings.exclude, names, "--exclude"), *carried, id_column, *padding}
     left_out = dict.fromkeys(np.flatnonzero(table.head.only_words).tolist(), TEXT)
     if variables is None and settings.columns in ((), ("*",)):
-        left_out |= _never_unasked(table)
+        left_out |= dict.fromkeys(_metadata(table.names), METADATA) | dict.fromkeys(ids, IDENTIFIER)
+        left_out |= {at: UNNAMED for at, name in enumerate(table.names) if not name}
     numbers = [at for at in wanted if at not in aside and (at in required or at not in left_out)]
     considered = set(wanted) - aside - set(numbers)
     return Plan(
@@ -120,38 +123,41 @@ def _one(name: str, finder: Finder, where: str) -> int:
     return found[0]
 
 
-def _is_id(table: Table, at: int) -> bool:
-    """Named like one, and not a measure, or a count of the word 'subject' in documents."""
-    if not _ID_NAME.fullmatch(table.names[at]):
-        return False
-    numbers = table.head.numbers[:, at]
-    is_measure = (numbers != np.round(numbers))[~np.isnan(numbers)].any() and table.names[at].lower() != "id"
-    return bool(2 * (numbers == 0).sum() <= len(numbers) and not is_measure)
-
-
-def _never_unasked(table: Table) -> dict[int, str]:
-    plain = [re.sub(r"[\W_]", "", name.lower()) for name in table.names]
-    reasons = {at: METADATA for at, name in enumerate(plain) if _METADATA.fullmatch(name)}
-    if len(reasons) > 1:
-        reasons |= {at: METADATA for at, name in enumerate(plain) if _METADATA_IN_A_SURVEY.fullmatch(name)}
-    reasons |= {at: METADATA for at, name in enumerate(table.names) if name == "filter_$"}
-    reasons |= {at: IDENTIFIER for at in range(len(plain)) if _is_id(table, at)}
-    return reasons | {at: UNNAMED for at, name in enumerate(table.names) if not name}
-
-
-def _id_column(table: Table, required: frozenset[int]) -> int | None:
-    """Row labels, a column named like an id, or a first column of text: whichever best tells the rows apart."""
-    used = table.head.is_used
-    first = int(used.argmax())
-    ranked = []
+def _named_like_ids(table: Table) -> set[int]:
+    """Not a measure that is called so, nor a count of the word 'subject' in documents."""
+    found = set()
     for at, name in enumerate(table.names):
-        is_text = bool(table.head.only_words[at])
-        is_label = (not name and (at == first or is_text)) or (table.has_index and at == 0)
-        if used[at] and at not in required and (is_label or _is_id(table, at) or (at == first and is_text)):
-            labels = [label for label in table.head.labels(at) if label]
-            repeats = len(labels) - len(set(labels))
-            is_complete = 2 * len(labels) > len(table.head)
-            if is_complete and (10 * repeats <= len(labels) or name.lower() == "id" or (is_label and at == first)):
-                is_counter = not name and not is_text
-                ranked.append((repeats > 0, is_counter, not (is_label or _is_id(table, at)), at))
+        if name == "...1" or (not name[-1:].isdigit() and _ID_NAME.fullmatch(name)):
+            numbers = table.head.numbers[:, at]
+            if 2 * (numbers == 0).sum() <= len(numbers) and (is_whole(numbers) or name.lower() == "id"):
+                found.add(at)
+    return found
+
+
+def _metadata(names: list[str]) -> list[int]:
+    plain = {
+        at: re.sub(r"[\W_]", "", name.lower())
+        for at, name in enumerate(names)
+        if not name[-1:].isdigit() or "_DO" in name
+    }
+    found = [at for at, name in plain.items() if _METADATA.fullmatch(name) or names[at] == "filter_$"]
+    if len(found) > 1:
+        found += [at for at, name in plain.items() if _METADATA_IN_A_SURVEY.fullmatch(name)]
+    return found
+
+
+def _id_column(table: Table, ids: set[int], required: frozenset[int]) -> int | None:
+    """Row labels, a column named like an id, or a first column of text: whichever best tells the rows apart."""
+    head = table.head
+    first = int(head.is_used.argmax())
+    unnamed = {at for at, name in enumerate(table.names) if not name and (at == first or head.only_words[at])}
+    labels = unnamed | {0} if table.has_index else unnamed
+    ranked = []
+    for at in (labels | ids | ({first} if head.only_words[first] else set())) - required:
+        given = list(filter(None, head.labels(at)))
+        repeats = len(given) - len(set(given))
+        is_plainly_id = table.names[at].lower() == "id" or (at in labels and at == first)
+        if 2 * len(given) > len(head) and (is_plainly_id or repeats <= (len(given) // 10 if at in ids else 0)):
+            is_counter = at in unnamed and not head.only_words[at]
+            ranked.append((repeats > 0, is_counter, at not in labels | ids, at))
     return min(ranked)[-1] if ranked else None

@@ -15,6 +15,8 @@ from fa_cli.model.errors import DataError, UsageError
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _NUMBER = re.compile(r"""[ "]*[+-]?[.,]?\d[\d.,]*(?<![,])(?:[eE][+-]?\d+)?[ "*]*""")
+_NUMBERED_LABEL = re.compile(r'^(\d+\.(?: +[^\W\d][^\s"]*)+)(?!\S)')
+"""`3. Paper form board`, in a table pasted from a paper."""
 _DECIMAL = {mark: re.compile(rf"[+−-]?[\d{other}]*[{mark}]\d+([eE][+-]?\d+)?\**") for mark, other in (".,", ",.")}
 
 
@@ -26,8 +28,14 @@ class Dialect:
 
     def records(self, lines: Iterable[str]) -> Any:
         if self.delimiter == " " and self.is_padded:
-            lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
+            lines = (_NUMBERED_LABEL.sub(r'"\1"', line.replace("\t", " ").strip(" \r\n")) + "\n" for line in lines)
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.is_padded or self.delimiter != " ")
+
+    def squeezed(self, data: bytes) -> bytes:
+        """Text without quoted cells, with one space for each gap between columns."""
+        if self.delimiter == " " and self.is_padded:
+            return b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
+        return data
 
 
 def find_dialect(lines: list[str], given: str | None) -> Dialect:
@@ -40,7 +48,10 @@ def find_dialect(lines: list[str], given: str | None) -> Dialect:
         present = [each for each in _DELIMITERS if each in sample] or [","]
         delimiter = present[0] if len(present) == 1 else max(present, key=lambda each: _merit(lines, each))
     if delimiter == " ":
-        return Dialect(" ", any("  " in line or "\t" in line or line != line.strip() for line in lines))
+        return Dialect(
+            " ",
+            any(_NUMBERED_LABEL.match(line) or "  " in line or "\t" in line or line != line.strip() for line in lines),
+        )
     return Dialect(delimiter, any(f'{delimiter} "' in line or line.startswith(' "') for line in lines))
 
 

@@ -21,15 +21,15 @@ def frame_of(data: Any) -> pd.DataFrame:
     """A frame as it is; an array or nested lists with columns V1, V2 and so on."""
     if isinstance(data, pd.DataFrame):
         return data
-    if isinstance(data, dict) or getattr(getattr(data, "dtype", None), "names", None):
-        return pd.DataFrame(data)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         frame: pd.DataFrame = pa.table(data).to_pandas()
         return frame
     try:
+        if isinstance(data, dict) or getattr(getattr(data, "dtype", None), "names", None):
+            return pd.DataFrame(data)
         array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     except ValueError as error:
-        raise DataError("The rows of the data have different lengths.") from error
+        raise DataError("The data are not a table: their rows or columns have different lengths.") from error
     if array.ndim != 2:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(data).__name__}"
         raise DataError(f"The data must be a file name, a DataFrame or an array of rows by columns, not {found}.")

@@ -15,6 +15,7 @@ from fa_cli.model.errors import DataError, listed
 _MOST = 0.6
 _MOST_STRAYS = 40
 _LONGEST_SCALE = 10
+_STEM = re.compile(r"(\D*)\d")
 _BACKGROUND = re.compile(
     r"age([_. -].*|yrs?|mo)?|sex|gender|female|male|edu(c|cation)?|income|race|ethnicity|country|region|group|wave"
     r"|condition|(birth_?)?year",
@@ -39,7 +40,8 @@ def strays(names: Sequence[str], top: Array, profile: Profile) -> tuple[Array, s
     numbered = _numbered(names)
     background = np.array([bool(_BACKGROUND.fullmatch(name)) for name in names])
     # Among counts of words, 'age' is one more word and a large count is no stranger.
-    are_counts = profile.is_like_counts.mean() > 0.5
+    is_one_ceiling = np.median(profile.high) > 1 and (profile.high == np.median(profile.high)).mean() > 0.7
+    are_counts = profile.is_like_counts.mean() > 0.5 and not is_one_ceiling
     on_scale, scale = _on_rating_scale(is_whole(top), profile)
     if are_counts:
         on_scale |= profile.is_like_counts | (profile.low == 0)
@@ -60,7 +62,7 @@ def strays(names: Sequence[str], top: Array, profile: Profile) -> tuple[Array, s
 
 
 def _numbered(names: Sequence[str]) -> Array:
-    stems = [found[1].casefold() if (found := re.match(r"(\D*)\d", name)) else None for name in names]
+    stems = [found[1].casefold() if (found := _STEM.match(name)) else None for name in names]
     counts = Counter(stems)
     return np.array([stem is not None and counts[stem] > 1 for stem in stems])
 

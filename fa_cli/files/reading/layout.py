@@ -7,6 +7,7 @@ import numpy as np
 
 from fa_cli.core.arrays import Array
 from fa_cli.files.reading.cells import BLANK, WORD, Cells
+from fa_cli.files.reading.profile import Profile, is_whole
 from fa_cli.model.errors import DataError
 
 DASHES = frozenset(("-", "--", "---", "–", "—", "−", "―"))
@@ -36,7 +37,7 @@ def find_layout(cells: Cells, has_header: bool | None, is_at_top: bool, place: s
     header_at = None
     if has_header is not False:
         is_header = words > numbers
-        for row in np.flatnonzero(words[:_MOST_TITLE_ROWS] == 1):
+        for row in np.flatnonzero(words[:_MOST_TITLE_ROWS] == 1).tolist():
             is_header[row] &= cells.text[row, worded[row] & numeric][0].strip() not in DASHES
         header_at = (top if is_header[top] else None) if is_at_top else _worded_header(cells, is_header, numbers)
     if header_at is None:
@@ -46,9 +47,8 @@ def find_layout(cells: Cells, has_header: bool | None, is_at_top: bool, place: s
         header_at = start
     first = header_at + 1
     for row in range(first, min(first + 4, len(cells) - 1)):
-        if _has_import_ids(cells[row]) or (
-            is_wordy[row] and not numbers[row] and not _is_mistyped(cells[row], numeric)
-        ):
+        is_units = is_wordy[row] and not numbers[row] and not _is_mistyped(cells[row], numeric)
+        if is_units or _has_import_ids(cells[row]):
             first = row + 1
         elif filled[row].any() and not _has_import_ids(cells[row + 1]):
             break
@@ -61,10 +61,12 @@ def _has_import_ids(row: Cells) -> bool:
 
 
 def _is_mistyped(row: Cells, numeric: Array) -> bool:
-    """Whether a row without numbers is still data, with slips in it such as `0.7-`, rather than units."""
+    """Whether a row without numbers is still data, with an id and `refused` or slips like `0.7-`."""
     if numeric.sum() == 1:
         return bool((row.kinds[~numeric] != BLANK).any())
-    return all(re.fullmatch(r"\W*\d+([.,]\d+)?\W*", cell) for cell in row.text[numeric & (row.kinds == WORD)])
+    words = set(row.text[numeric & (row.kinds == WORD)])
+    is_refusal = len(words) == 1 and bool(re.search(r"\d", "".join(row.text[~numeric])))
+    return is_refusal or all(re.fullmatch(r"\W*\d+([.,]\d+)?\W*", word) for word in words)
 
 
 def _worded_header(cells: Cells, is_header: Array, numbers: Array) -> int | None:
@@ -73,17 +75,23 @@ def _worded_header(cells: Cells, is_header: Array, numbers: Array) -> int | None
     counts = filled.sum(axis=1)
     used = int(filled[len(cells) // 2 :].any(axis=0).sum())
     candidates: list[int] = []
+    has_seen_data = False
     for row in range(min(len(cells), _MOST_TITLE_ROWS)):
         if is_header[row]:
+            if has_seen_data and len(set(cells.text[row, filled[row]])) < used - 1:
+                break
             if _has_import_ids(cells[row]) and row >= 2:
                 return row - 2
             if candidates and not counts[row - 1] and counts[row] >= counts[candidates[-1]]:
                 candidates = []
             candidates.append(row)
-        elif (numbers[row] and counts[row] > max(2, used // 2)) or (
-            numbers[row] and candidates and counts[candidates[-1]] >= used - 1
-        ):
+        elif numbers[row] and candidates and counts[candidates[-1]] >= used - 1:
             break
+        elif numbers[row] and counts[row] > max(2, used // 2):
+            # One full row with numbers may yet be a title, if a name for every column follows it.
+            if has_seen_data:
+                break
+            has_seen_data = True
 
     def misfit(row: int) -> tuple[bool, int]:
         names = set(cells.text[row, filled[row]])
@@ -110,32 +118,31 @@ def _is_title(cells: Cells) -> bool:
     return bool(len(cells) > 2 and cells.kinds[0, 0] == WORD and counts[1:3].max() > counts[0] + 2)
 
 
+@np.errstate(all="ignore")
 def _is_numbered_header(cells: Cells, numeric: Array, place: str) -> bool:
     """Whether a first row of numbers names the columns: 0,1,2 from pandas, years, or the 1,2,3 of a paper."""
-    first, below = cells.numbers[0], cells.numbers[1:]
-    present = ~np.isnan(first)
-    steps = np.diff(np.clip(first[present], -1e300, 1e300))
+    present = np.isfinite(cells.numbers[0])
+    first, below = cells.numbers[0, present], cells.numbers[1:, present]
+    steps = np.diff(first)
     is_ordered = len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())
     words = (cells.kinds[0] == WORD) & numeric
-    corner = int((cells.kinds[1:] != BLANK).any(axis=0).argmax())
-    has_corner = cells.kinds[0, corner] == BLANK and bool((cells.kinds[1:, corner] != BLANK).any())
-    if words.sum() > 1 or (has_corner and not numeric[corner]):
+    corner = int(cells[1:].is_used.argmax())
+    has_corner = cells.kinds[0, corner] == BLANK and len(cells) > 1
+    if words.sum() > 1 or (words[corner] and cells.text[0, corner].strip() not in DASHES):
         return True
-    if (words.any() or has_corner) and is_ordered and (first[present] == np.round(first[present])).all():
+    if (has_corner and not numeric[corner]) or ((words.any() or has_corner) and is_ordered and is_whole(first)):
         return True
-    if words[corner] and cells.text[0, corner].strip() not in DASHES:
-        return True
-    if len(steps) < 2 or not is_ordered or not len(below):
+    is_symmetric = np.array_equal(first[1 : len(below) + 1], below[: len(first) - 1, :1].ravel())
+    if len(steps) < 2 or not len(below) or is_symmetric or len(set(first)) < len(first):
         return False
-    beside = below[:, present]
-    is_apart = ~(np.fmin.reduce(beside) <= first[present]) | ~(first[present] <= np.fmax.reduce(beside))
-    is_regular = bool(np.allclose(steps, steps[0])) and (steps[0] > 0 or len(steps) > 5)
-    has_fractions = bool((np.round(beside) != beside)[~np.isnan(beside)].any())
-    if is_regular and steps[0] == 1 and has_fractions and first[present][0] % 1 == 0:
+    rest = Profile.of(below)
+    gaps = np.maximum(rest.low - first, first - rest.high)
+    is_odd = (gaps > 0.4 * (rest.high - rest.low)) | (is_whole(below) & (np.floor(first) < first))
+    stands_out = len(below) >= 8 and is_odd.mean() >= 0.5
+    counts_up = bool((steps == 1).all() and is_whole(first))
+    if (stands_out and is_ordered) or (counts_up and not is_whole(below).all()):
         return True
-    if is_apart.mean() > 0.7 and len(below) >= 10 - len(steps) and (is_regular or len(steps) > 5):
-        return True
-    if is_regular and steps[0] == 1:
+    if stands_out or counts_up:
         shown = ", ".join(cell.strip() for cell in cells.text[0, :4])
         raise DataError(
             f"The first row of {place} ({shown}, ...) could be column names or data. Give --header or --no-header."

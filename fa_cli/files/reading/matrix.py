@@ -7,7 +7,7 @@ import numpy as np
 from fa_cli.core.arrays import Array, diagonal, to_correlation
 from fa_cli.files.reading.columns import refuse_duplicates
 from fa_cli.files.reading.names import match_positions
-from fa_cli.files.reading.squares import Square
+from fa_cli.files.reading.placing import Square
 from fa_cli.files.reading.table import note, quoted
 from fa_cli.model.data import Matrix, Origin
 from fa_cli.model.errors import DataError, Notice, listed
@@ -34,7 +34,7 @@ def matrix_of(square: Square, settings: ColumnOptions, place: str, notices: tupl
         notices += _diagonal_notices(values, square, place)
         _refuse_impossible(values, names, place)
     if square.left_out:
-        notices += (note("columns_left_out", f"Left out {listed(square.left_out)}, which are not correlations."),)
+        notices += (note("columns_left_out", f"Read {place} as a matrix, without {listed(square.left_out)}."),)
     left_out = (*(name for name in square.names if name not in set(names)), *square.left_out)
     origin = Origin((), lambda: hashlib.sha256(values.data).hexdigest(), left_out, notices)
     return Matrix(tuple(names), values, origin)

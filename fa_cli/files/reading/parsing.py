@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from fa_cli.files.reading.table import Block, joined, note, quoted
 from fa_cli.files.reading.text import as_utf8, open_quote
 from fa_cli.model.errors import counted
 
+_COMMENT = re.compile(r"#([\s#]|$)")
 _CACHED_BYTES = 1 << 18
 """Arrow splits this much into cells and converts them before it goes on, so that they stay in the cache."""
 
@@ -49,7 +51,7 @@ class Parser:
     def block(self, piece: bytes, lines_above: int, is_last: bool) -> Block:
         data = as_utf8(piece, self.place)
         line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (data[-1:] != b"\n")
-        block = None if self.dialect.is_padded else self._by_arrow(data)
+        block = None if self.dialect.is_padded and b'"' in data else self._by_arrow(self.dialect.squeezed(data))
         if block is not None and len(block) == line_count:
             block = replace(block, lines=np.arange(1, line_count + 1) + lines_above)
         elif b'"' in data and (at := open_quote(data, self.dialect.delimiter.encode())) is not None:
@@ -71,7 +73,8 @@ class Parser:
         return arrow_csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=self.notation.missing,
+            # SPSS writes a space for a missing cell.
+            null_values=[*self.notation.missing, " "],
             decimal_point=self.notation.decimal,
             check_utf8=False,
         )
@@ -105,7 +108,9 @@ class Parser:
         try:
             for record in reader:
                 is_full = len(record) == self.width
-                if (is_full and self.width > 1) or ("".join(record).strip() and (is_full or record[0][:1] != "#")):
+                if (is_full and self.width > 1) or (
+                    "".join(record).strip() and (is_full or not _COMMENT.match(record[0]))
+                ):
                     numbered.append((line, record))
                 line = lines_above + reader.line_num + 1
         except csv.Error as error:

@@ -12,12 +12,12 @@ import pandas as pd
 from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.files.reading.columns import Plan, column_names, plan_columns, refuse_duplicates
 from fa_cli.files.reading.formats import SPARSE_FORMS, refuse_other_options
-from fa_cli.files.reading.matrix import matrix_of
 from fa_cli.files.reading.opening import IN_MEMORY, Opened, is_sparse, opened
+from fa_cli.files.reading.placing import Square, is_matrix_like
 from fa_cli.files.reading.rows import as_strings, numeric_columns, rows_of
 from fa_cli.files.reading.scan import Scan
 from fa_cli.files.reading.spool import Spool
-from fa_cli.files.reading.squares import Square, find_square, is_matrix_like
+from fa_cli.files.reading.squares import find_square
 from fa_cli.files.reading.table import Table
 from fa_cli.model.data import LabelledArray, Matrix, Origin, Rows, Source
 from fa_cli.model.errors import DataError
@@ -52,6 +52,8 @@ def open_data(
             if variables is not None or len(files.inputs) > 1:
                 need = "Rows of data are needed here" if len(files.inputs) < 2 else "Only rows can span several files"
                 raise DataError(f"{table.place} is a correlation or covariance matrix. {need}.")
+            from fa_cli.files.reading.matrix import matrix_of
+
             data = matrix_of(square, options, table.place, table.notices)
         return replace(data, origin=files.stamped(data.origin))
 

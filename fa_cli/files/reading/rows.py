@@ -57,7 +57,9 @@ def rows_of(scan: Scan, settings: ColumnOptions, *, is_model: bool) -> Rows:
         size = max(BLOCK_CELLS // len(columns), min(2 * len(columns), 2048))
         if not is_model or spool.rows >= _FEWEST_ROWS_TO_GUESS:
             blocks = (values for values, _ in spool.regrouped(columns, size))
-            refuse_missing_codes(variables, scan.profile[columns], blocks, Notation().codes(settings.not_na), place)
+            refuse_missing_codes(
+                variables, scan.profile[columns], top, blocks, Notation().codes(settings.not_na), place
+            )
         if not is_model and not settings.columns:
             refuse_strays(plan.names, positions, top, scan.profile[columns])
 

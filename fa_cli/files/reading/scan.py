@@ -157,9 +157,11 @@ def as_categories(text: Any) -> Any:
 
 
 def _tidy(text: Any, table: Table, *, is_carried: bool) -> Any:
-    text = compute.utf8_trim_whitespace(text)
-    if table.is_text and compute.any(compute.starts_with(text, "'")).as_py():
-        text = pa.array(unescaped(pd.Series(text.to_pylist(), dtype="str")).tolist(), pa.string())
+    # As signed bytes, spaces, the apostrophe and all of UTF-8 beyond ASCII come first. Most ids have none.
+    if np.frombuffer(text.buffers()[2] or b"", np.int8).min(initial=127) <= ord("'"):
+        text = compute.utf8_trim_whitespace(text)
+        if table.is_text and compute.any(compute.starts_with(text, "'")).as_py():
+            text = pa.array(unescaped(pd.Series(text.to_pylist(), dtype="str")).tolist(), pa.string())
     if not is_carried:
         return text
     text = as_categories(text)

@@ -77,6 +77,9 @@ def labelled_sparse(
     if not values.has_canonical_format:
         values = values.copy()
         values.sum_duplicates()
+    # The limits keep indices within 32 bits, and products with the matrix are bound by memory traffic.
+    indices, starts = (part.astype(np.int32, copy=False) for part in (values.indices, values.indptr))
+    values = csr_array((values.data, indices, starts), shape=values.shape)
     names = names or [f"V{at}" for at in range(1, values.shape[1] + 1)]
     left_out: list[str] = []
     if settings.columns or settings.exclude:

@@ -19,6 +19,10 @@ Part = tuple[Array, list[Any]]
 """Rows by columns of numbers, and Arrow arrays of text beside them."""
 
 
+def _is_single(values: Array) -> bool:
+    return not (np.abs(values.astype(np.float32) - values) > 0).any()
+
+
 class Spool:
     """The first parts stay in memory. The rest go to a file with no name, which goes when the process does."""
 
@@ -36,6 +40,10 @@ class Spool:
             self._room -= values.nbytes + sum(text.nbytes for text in texts)
             self._held.append((values, texts))
             return
+        with np.errstate(over="ignore"):
+            # Ratings and counts lose nothing in single precision, and take half the room.
+            if _is_single(values[:1]) and _is_single(values):
+                values = values.astype(np.float32)
         try:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (it lives as long as the spool)

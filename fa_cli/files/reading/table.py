@@ -19,7 +19,7 @@ MOST_COLUMNS = 200_000
 
 def head_rows(width: int) -> int:
     """How many rows are looked at cell by cell. A matrix of up to 200 variables is seen whole."""
-    return min(max(50_000 // max(width, 1), 5), 400)
+    return min(max(50_000 // max(width, 1), 5), 250)
 
 
 @dataclass(frozen=True)

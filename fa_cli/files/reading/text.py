@@ -49,8 +49,9 @@ def _not_text(place: str) -> DataError:
 
 
 def _reader(stream: IO[bytes], encoding: str | None, place: str) -> Callable[[int], bytes]:
-    """Reads with line feeds for line ends, and without a byte order mark."""
+    """Reads bytes in which every line end has a line feed, and which are UTF-8 or Windows-1252."""
     start = stream.read(4096)
+    has_bare_returns = re.search(rb"\r[^\n]", start + stream.readline(PIECE_BYTES))
     stream.seek(0)
     # UTF-16 makes some text of any bytes at all, but a table in it has a zero byte in every digit and line end.
     if encoding is None and (
@@ -61,7 +62,7 @@ def _reader(stream: IO[bytes], encoding: str | None, place: str) -> Callable[[in
         encoding = _encoding_of(sample, ["utf_16", "utf_16_le", "utf_16_be"], place)
     elif encoding is None and 20 * len(_CONTROL.findall(start)) > len(start):
         raise _not_text(place)
-    if encoding is None and b"\r" not in start:
+    if encoding is None and not has_bare_returns:
         return stream.read
     try:
         # Latin-1 hands every byte through as it is.
@@ -86,7 +87,7 @@ def first_lines(source: Input, encoding: str | None) -> list[str]:
         if data.count(b"\n") < _FEWEST_LINES:
             data += read(2 * PIECE_BYTES)
     lines = data.removeprefix(codecs.BOM_UTF8).split(b"\n", 100)[:100]
-    return [line[:400].decode("latin_1") for line in lines]
+    return [line[:400].decode("latin_1").rstrip("\r") for line in lines]
 
 
 @cache

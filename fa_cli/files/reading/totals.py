@@ -6,7 +6,7 @@ import numpy as np
 from pyarrow import compute
 
 from fa_cli.core.arrays import Array
-from fa_cli.files.reading.profile import Profile
+from fa_cli.files.reading.profile import Profile, is_whole
 from fa_cli.files.reading.table import Block, note, quoted
 from fa_cli.model.errors import Notice, listed
 
@@ -29,13 +29,14 @@ def foot_of(block: Block, above: Profile, place: str, *, trust_labels: bool) -> 
     end, is_proven = len(block), False
     labels: list[str] = []
     pending: list[str] = []
+    body = block.values[: max(len(block) - 4, 0)][-1000:]
     for row in range(len(block) - 1, max(len(block) - 1 - _MOST_FOOT_ROWS, 0), -1):
         strays = [cell for text in block.unread.values() if (cell := text[row].as_py())]
         cells = strays + [cell for text in block.texts if (cell := text[row].as_py().strip())]
         named = next((cell.strip() for cell in cells if _SUMMARY.fullmatch(cell.strip())), "")
         hinted = next((cell.strip() for cell in cells if _PERHAPS_SUMMARY.fullmatch(cell.strip())), "")
         if np.isnan(block.values[row]).all():
-            if len(strays) == 1:
+            if strays and len(set(cells)) == 1 == len(strays):
                 end, labels = row, [*cells[:1], *labels]
             elif not cells and end == row + 1 < len(block):
                 end = row
@@ -44,10 +45,10 @@ def foot_of(block: Block, above: Profile, place: str, *, trust_labels: bool) -> 
             continue
         adds_up = _sums_up(block.values[row], above.merged(Profile.of(block.values[:row])), bool(named or not cells))
         is_labelled = bool(strays and (named or hinted)) or (bool(named) and _is_unique(named, block))
-        if adds_up or (is_labelled and trust_labels):
+        if adds_up or (trust_labels and (is_labelled or (not cells and _breaks_scale(block.values[row], body)))):
             end, labels, pending = row, [named or hinted or "".join(cells[:1]), *pending, *labels], []
             is_proven |= adds_up
-        elif hinted:
+        elif hinted or (not cells and _is_deviations(block.values[row], body)):
             pending.insert(0, hinted)
         else:
             break
@@ -75,6 +76,21 @@ def _sums_up(row: Array, others: Profile, may_be_mean: bool) -> bool:
     return bool(
         is_sum.sum() >= max(2, 0.6 * present.sum()) or (may_be_mean and is_mean.sum() >= max(3, 0.7 * present.sum()))
     )
+
+
+def _breaks_scale(row: Array, body: Array) -> bool:
+    """Whether the row has fractions where everyone has whole numbers."""
+    needed = max(3, 0.6 * len(row))
+    has_fraction = np.floor(row) < row
+    return bool(len(body) >= 10 and has_fraction.sum() >= needed and (has_fraction & is_whole(body)).sum() >= needed)
+
+
+def _is_deviations(row: Array, body: Array) -> bool:
+    if len(body) < 10 or (row < 0).any():
+        return False
+    with np.errstate(all="ignore"):
+        deviations = np.sqrt(Profile.of((body - Profile.of(body).mean) ** 2).mean)
+        return bool((np.abs(row - deviations) < 0.2 * deviations).sum() >= max(3, 0.8 * len(row)))
 
 
 def total_among_data(block: Block) -> int | None:
