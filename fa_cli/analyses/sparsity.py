@@ -6,6 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
+from fa_cli.core.correlations.pairwise import typical_rows
 from fa_cli.model.errors import listed
 from fa_cli.model.factors import FactorModel
 
@@ -48,10 +49,14 @@ def warn_of_collinear_factors(model: FactorModel, run: Run, remedy: str) -> None
         )
 
 
-def note_approximate_criterion(sample: Sample, criterion: str, run: Run) -> None:
+def criterion_rows(sample: Sample, criterion: str, purpose: str, run: Run) -> int:
+    """The n of the criterion. Noisier correlations than Pearson's are worth fewer rows, or chance loadings are kept."""
+    rows = sample.require_n_obs(f"{purpose} by {criterion.upper()}")
+    if sample.estimate.effective_rows is not None:
+        rows = max(round(typical_rows(sample.estimate.effective_rows)), 2)
     if not sample.normal_theory:
         run.note(
             "approximate_criterion",
-            f"{criterion.upper()} treats these correlations as Pearson's from complete rows, so it may keep too many "
-            "loadings.",
+            f"{criterion.upper()} is approximate: it treats S as Pearson correlations of {rows:,} rows.",
         )
+    return rows

@@ -145,6 +145,17 @@ def test_many_variables_do_not_collapse_the_factors():
     assert "shrunken_factor" in codes(lasso) and lasso.fit["shrinkage"] == pytest.approx(ratio, abs=0.05)
 
 
+def test_binary_items_count_for_fewer_rows():
+    rng = np.random.default_rng(6)
+    rows, loadings, _ = planted(rng, 500, 24, 3)
+    result = fa_cli.penalized(
+        1.0 * (rows > rng.uniform(-0.7, 0.7, 24)), factors=3, correlation="polychoric", gamma=1.01
+    )
+    found = result.model.loadings[:, np.abs(loadings.T @ result.model.loadings).argmax(axis=1)]
+    assert ((found != 0) != (loadings != 0)).sum() <= 1
+    assert "approximate_criterion" in codes(result) and result.fit["bic"] is None
+
+
 def test_too_few_iterations_are_reported(fa):
     outcome = fa(*HOLZINGER, "--gamma", 2, "--max-iter", 1)
     assert outcome.code == 3 and "DID NOT CONVERGE" in outcome.out

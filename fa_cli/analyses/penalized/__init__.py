@@ -10,7 +10,7 @@ from fa_cli.analyses.penalized.tables import loading_path_table, path_table
 from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import choose_factors, load_sample
 from fa_cli.analyses.solution import factor_result, fitted_model
-from fa_cli.analyses.sparsity import note_approximate_criterion, sparsity_facts, warn_of_collinear_factors
+from fa_cli.analyses.sparsity import criterion_rows, sparsity_facts, warn_of_collinear_factors
 from fa_cli.core.ordering import standard_order
 from fa_cli.core.penalized import GAMMAS, PenalizedPath, fit_path
 from fa_cli.model.data import Source
@@ -28,7 +28,7 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
     `data` is a DataFrame, an array or a file name, and holds rows or a correlation or covariance matrix.
     """
     sample = load_sample(data, settings, run, wide=True)
-    n_obs = sample.require_n_obs(f"Choosing the penalty by {settings.criterion.upper()}")
+    n_obs = criterion_rows(sample, settings.criterion, "Choosing the penalty", run)
     factors = choose_factors(sample, settings, run)
     if settings.penalty == "prenet" and factors == 1:
         raise UsageError("--penalty prenet acts on pairs of factors, so it needs -m 2 or more.")
@@ -70,7 +70,6 @@ def penalized(data: Source, settings: PenalizedSettings, run: Run) -> Result:
         fit |= {name: values[cell] for name, values in path.criteria.items()}
     _report_search(path, factors, settings.criterion, run)
     warn_of_collinear_factors(model, run, "Use a smaller --rho or fewer factors.")
-    note_approximate_criterion(sample, settings.criterion, run)
     tables = {"path": path_table(path), "loading_path": loading_path_table(path, model)}
     return factor_result(sample, model, run, fit, tables)
 
