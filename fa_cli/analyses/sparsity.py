@@ -44,7 +44,7 @@ def warn_of_collinear_factors(model: FactorModel, run: Run, remedy: str) -> None
     if (least := np.linalg.eigvalsh(model.factor_correlations)[0]) < _COLLINEAR:
         run.warn(
             "collinear_factors",
-            f"The factors are all but linearly dependent (their correlations have an eigenvalue of {max(least, 0):.1g}),"
+            f"The factors are all but linearly dependent (their correlations have an eigenvalue of {abs(least):.3f}),"
             f" so they cannot be read apart. {remedy}",
         )
 
