@@ -11,7 +11,7 @@ from fa_cli.analyses.mdfa_scores import exact_score_tables, mdfa_model, require_
 from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import choose_factors, load_sample
 from fa_cli.analyses.solution import factor_result, model_tables
-from fa_cli.analyses.sparsity import note_approximate_criterion, sparsity_facts, warn_of_collinear_factors
+from fa_cli.analyses.sparsity import criterion_rows, sparsity_facts, warn_of_collinear_factors
 from fa_cli.core.ordering import standard_order
 from fa_cli.core.sparse import Effort, SparsePath, fit_sparse, most_loadings
 from fa_cli.core.sparse.path import NEIGHBOURS
@@ -22,6 +22,8 @@ from fa_cli.model.limits import MOST_LOADINGS_IN_SEARCH
 from fa_cli.model.result import Result, Table
 from fa_cli.model.settings.sparse import SparseSettings
 
+_UNLIKE_VARIANCES = 10
+
 
 @analysis(SparseSettings)
 def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
@@ -31,16 +33,22 @@ def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
     """
     _refuse_conflicts(settings)
     sample = load_sample(data, settings, run)
+    n_obs = sample.n_obs
     if settings.cardinality is None:
-        sample.require_n_obs(f"Choosing the number of loadings by {settings.criterion.upper()}")
-        note_approximate_criterion(sample, settings.criterion, run)
+        n_obs = criterion_rows(sample, settings.criterion, "Choosing the number of loadings", run)
     factors = choose_factors(sample, settings, run)
     _refuse_sizes(settings, len(sample.variables), factors)
+    if (ratio := sample.variances.max() / sample.variances.min()) > _UNLIKE_VARIANCES:
+        run.warn(
+            "unlike_variances",
+            f"The variances differ by a factor of {ratio:.3g}, and the largest loadings are kept whatever their units, "
+            "so the zeros will follow the units. Leave out --no-standardize.",
+        )
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
     path = fit_sparse(
         sample.covariances,
-        sample.n_obs,
+        n_obs,
         factors,
         rng=run.rng("fit"),
         oblique=settings.oblique,
@@ -72,6 +80,12 @@ def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
         fit |= {name: values[row] for name, values in path.criteria.items()}
     warn_of_collinear_factors(model, run, "Use fewer factors or fewer loadings.")
     _warn_of_refit(model, refit, run)
+    if path.starts_at_best == 1 < path.starts:
+        run.note(
+            "rare_pattern",
+            "Only one start reached this pattern, so another --seed may give another that fits about as well. "
+            "More --starts make the choice steadier.",
+        )
     of_refit = model_tables(replace(refit, covariances=None))
     tables: dict[str, Table] = {
         "path": _path_table(path),
@@ -99,7 +113,7 @@ def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> Non
             f"With {size}, at most {most:,} loadings are identified, not {settings.cardinality:,}. "
             f"Use --cardinality {most} or fewer."
         )
-    searched = most if settings.cardinality is None else 3 * (2 * NEIGHBOURS + 1)
+    searched = most if settings.cardinality is None else 4 * (2 * NEIGHBOURS + 1)
     if (
         held := Effort.of(variables, settings.starts).starts * searched * variables * factors
     ) > MOST_LOADINGS_IN_SEARCH:

@@ -61,6 +61,11 @@ def test_an_exact_oblique_model_is_recovered_with_a_spare_factor_left_empty():
     np.testing.assert_allclose(result.factor_correlations, wanted, atol=1e-5)
 
 
+def test_unlike_units_are_warned_of():
+    with pytest.warns(FaWarning, match="zeros will follow the units"):
+        fa_cli.sparse(cases.U4 * np.outer([9, 1, 1, 1], [9, 1, 1, 1]), factors=1, n_obs=500, standardize=False)
+
+
 def test_threads_change_nothing():
     rows = planted(np.random.default_rng(0), 300, 60, 2)[0]
     one, two = (fa_cli.sparse(rows, factors=2, starts=1, jobs=jobs) for jobs in (1, 2))

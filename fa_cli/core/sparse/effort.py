@@ -1,6 +1,6 @@
 """How wide the search is. By default it narrows as fits get dearer, where patterns also differ less in loss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 SEARCH_TOL = 1e-3
@@ -33,6 +33,16 @@ class Effort:
         if starts > 1:
             return cls(starts, finalists=starts // 2, leaders=1, reach=1, optimism=1.1, margin=0.05, tol=1e-4)
         return cls(starts, finalists=1, leaders=1, reach=1, optimism=1.0, margin=0.5, tol=SEARCH_TOL)
+
+    def deepened(self) -> Self:
+        """For the few cardinalities that decide the answer. There the cheap problem is too rough a guide."""
+        return replace(
+            self,
+            starts=2 * self.starts,
+            finalists=4 * self.finalists,
+            leaders=2 * self.leaders + 1,
+            optimism=self.optimism**2,
+        )
 
     @property
     def wide(self) -> bool:

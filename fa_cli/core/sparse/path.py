@@ -85,7 +85,7 @@ def fit_sparse(
     if cardinality is not None:
         only = selection(factors, np.nan)
         reach = NEIGHBOURS if effort.wide else 1
-        only.search.cover(range(max(1, cardinality - reach), min(only.search.most, cardinality + reach) + 1), boost=3)
+        only.search.cover(range(max(1, cardinality - reach), min(only.search.most, cardinality + reach) + 1), deep=True)
         return _path([only], only, cardinality, np.array([cardinality]), np.nan, tol, max_iter)
 
     contenders: list[Selection] = []

@@ -70,17 +70,18 @@ class Search:
         """One screened pattern for each cardinality, with no fit."""
         return self._from_dense(self.sieve.glance(cardinalities))
 
-    def cover(self, cardinalities: Sequence[int], boost: int = 1) -> None:
-        """Search these rising cardinalities, `boost` times as widely as usual."""
+    def cover(self, cardinalities: Sequence[int], *, deep: bool = False) -> None:
+        """Search these rising cardinalities."""
+        effort = self.effort.deepened() if deep else self.effort
         wanted = np.array(cardinalities)
-        earlier = [fits[0] for count, fits in self.leaders.items() if np.abs(wanted - count).min() <= self.effort.reach]
-        found = self.sieve.sift(wanted, boost * self.effort.starts, boost * self.effort.finalists)
+        earlier = [fits[0] for count, fits in self.leaders.items() if np.abs(wanted - count).min() <= effort.reach]
+        found = self.sieve.sift(wanted, effort.starts, effort.finalists)
         starts = self._untried(self._from_dense(found))
         if self.most in wanted:
             starts = Starts.joined([starts, self._from_dense(saturated(self.dense.loadings, oblique=self.oblique))])
-        risen = self._promoted(starts) + earlier
+        risen = self._promoted(starts, effort) + earlier
         while risen:
-            risen = self._promoted(self._offers(MdfaFits.joined(risen)))
+            risen = self._promoted(self._offers(MdfaFits.joined(risen), effort), effort)
         self.polish(sorted(self.unpolished) if self.effort.tol < SEARCH_TOL else [], self.effort.tol)
 
     def polish(self, cardinalities: Sequence[int], tol: float, max_iter: int = _PATH_STEPS) -> None:
@@ -110,7 +111,7 @@ class Search:
         self.tried.update(first)
         return starts[np.array(list(first.values()), dtype=int)]
 
-    def _offers(self, fits: MdfaFits) -> Starts:
+    def _offers(self, fits: MdfaFits, effort: Effort) -> Starts:
         """Each fit's pattern for nearby cardinalities, where that has a chance of leading.
 
         X'F/n is pulled towards the fit's zeros, so taking its largest entries would hardly ever change the pattern.
@@ -125,7 +126,7 @@ class Search:
             # A factor's only loading can pass to the uniqueness at no cost.
             worth[held & (held.sum(axis=1, keepdims=True) == 1)] = 0
         weakest = np.where(held, worth, np.inf).min(axis=(1, 2))
-        reach = range(-self.effort.reach, self.effort.reach + 1)
+        reach = range(-effort.reach, effort.reach + 1)
         pairs = [
             (at, count + step) for at, count in enumerate(counts) for step in reach if count + step in self.leaders
         ]
@@ -133,8 +134,8 @@ class Search:
         worth, held = worth[sources], held[sources]
         masks = largest(worth, wanted)
         costs, gains = ((worth * cells).sum(axis=(1, 2)) for cells in (held & ~masks, masks & ~held))
-        hopes = fits.loss[sources] + costs / self.effort.optimism - gains * self.effort.optimism
-        hopes += self.effort.margin * weakest[sources]
+        hopes = fits.loss[sources] + costs / effort.optimism - gains * effort.optimism
+        hopes += effort.margin * weakest[sources]
         hopeful = hopes < np.array([self.leaders[count][0].loss[0] for count in wanted]) - self.same
         sources, masks = sources[hopeful], masks[hopeful]
         freed = (fits.loadings[sources] ** 2 * ~masks).sum(axis=2)
@@ -161,7 +162,7 @@ class Search:
         parts = chunks(len(starts), _CELLS_AT_ONCE // self.variables**2)
         return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns"))
 
-    def _promoted(self, starts: Starts) -> list[MdfaFits]:
+    def _promoted(self, starts: Starts, effort: Effort) -> list[MdfaFits]:
         """Fit the starts, and give those that take a place among the leaders of their cardinality."""
         if not len(starts):
             return []
@@ -173,8 +174,8 @@ class Search:
             self.also_ran[count].append(fit)
             leaders = self.leaders.setdefault(count, [])
             place = sum(leader.loss[0] <= fit.loss[0] + self.same for leader in leaders)
-            if place < self.effort.leaders:
-                leaders[place:] = [fit, *leaders[place : self.effort.leaders - 1]]
+            if place < effort.leaders:
+                leaders[place:] = [fit, *leaders[place : effort.leaders - 1]]
                 risen.append(fit)
             if place == 0:
                 self.unpolished.add(count)

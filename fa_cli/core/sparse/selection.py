@@ -17,7 +17,7 @@ _REFIT_TOL, _REFIT_STEPS = 1e-5, 500
 _GLANCES, _GLANCE_TOL, _RUNNER_UP_TOL, _ROUGH_STEPS = 12, 1e-3, 1e-4, 60
 _AGREEING = 0.15
 _CLEARLY_BETTER = 1.0
-_CONTENDING, _MOST_CONTENDERS, _CONTENDER_BOOST = 10.0, 12, 3
+_CONTENDING, _MOST_CONTENDERS = 10.0, 12
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,8 @@ class Selection:
                 return
             else:
                 # The search decides the answer, so search harder where the answer may be.
-                search.cover(self._contending(), _CONTENDER_BOOST)
+                near = {count + step for count in self._contending() for step in (-1, 0, 1)}
+                search.cover(sorted(near & set(self.refits)), deep=True)
                 self.refresh()
                 deepened = True
 
