@@ -78,7 +78,7 @@ def _converged(fitted: Saved) -> Outcome:
 def _no_heywood(fitted: Saved) -> Outcome:
     if fitted.model.uniquenesses is None or fitted.model.variances is None:
         return unevaluated("no_heywood", 0, "this result has no uniquenesses")
-    cases = fitted.model.heywood_cases
+    cases = fitted.result.fit.get("heywood", fitted.model.heywood_cases)
     return Outcome("no_heywood", not cases, len(cases), 0, listed(cases))
 
 
