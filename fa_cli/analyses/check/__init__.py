@@ -35,6 +35,7 @@ def check(result: FileName | Result, settings: CheckSettings, run: Run) -> Resul
         outcomes.append(outcome)
     records = [asdict(outcome) for outcome in outcomes]
     table = pd.DataFrame(records).set_index("rule").astype({"value": float, "limit": float})
+    table["detail"] = table["detail"].mask(table["detail"] == "")
     return run.result(
         data={
             "result": fitted.name,
