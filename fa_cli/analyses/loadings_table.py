@@ -19,7 +19,7 @@ LARGEST_LOADING = 1e30
 
 def numbers_of(table: pd.DataFrame, what: str) -> Array:
     """The cells as floats, with NaN for an empty one."""
-    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
+    values: Array = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
     unusable = (np.isnan(values) & table.notna().to_numpy()) | (np.abs(values) > LARGEST_LOADING)
     if unusable.any():
         row, column = np.argwhere(unusable)[0]

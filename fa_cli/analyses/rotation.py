@@ -28,23 +28,26 @@ class Oriented:
     """None if nothing was rotated."""
     fit: dict[str, Any]
     tables: dict[str, Table]
-    matrix: Array | None = None
-    """The new loadings are the old ones times this."""
 
 
 def rotate_model(model: FactorModel, settings: RotationOptions, run: Run) -> Oriented:
     """The rotation that follows a fit."""
-    return orient(model, settings, run, "--rotation-starts", starts=settings.rotation_starts)
+    return orient(model, settings, run, "--rotation-starts", starts=settings.rotation_starts)[0]
 
 
-def orient(model: FactorModel, settings: CriterionOptions, run: Run, starts_flag: str, **search: Any) -> Oriented:
-    """`model` may have been rotated before, obliquely too. `search` has keywords for the solver."""
+def orient(
+    model: FactorModel, settings: CriterionOptions, run: Run, starts_flag: str, **search: Any
+) -> tuple[Oriented, Array]:
+    """Also gives the matrix that takes the old loadings to the new.
+
+    `model` may have been rotated before, obliquely too. `search` has keywords for the solver.
+    """
     rotation = _chosen_rotation(model, settings, run)
     if rotation is None and search.get("starts"):
         raise UsageError(f"{starts_flag} does not apply to --rotation none. Leave it out.")
     if rotation is None or len(model.factors) == 1:
         matrix = _ordering(model.loadings, model.factor_correlations, rotation)
-        return Oriented(model.transformed(matrix), None, {"rotation": {"name": "none"}}, {}, matrix)
+        return Oriented(model.transformed(matrix), None, {"rotation": {"name": "none"}}, {}), matrix
     root = uncorrelating_matrix(model)
     found = rotate(model.loadings @ root, rotation, rng=run.rng("rotation"), workers=run.workers, **search)
     order = _ordering(found.loadings, found.factor_correlations, rotation)
@@ -55,7 +58,7 @@ def orient(model: FactorModel, settings: CriterionOptions, run: Run, starts_flag
     fit: dict[str, Any] = {"rotation": rotation_facts(rotation, found)}
     if not found.converged:
         fit["converged"] = False
-    return Oriented(rotated, rotation, fit, {"rotation_matrix": by_factor(matrix)}, matrix)
+    return Oriented(rotated, rotation, fit, {"rotation_matrix": by_factor(matrix)}), matrix
 
 
 def uncorrelating_matrix(model: FactorModel) -> Array:

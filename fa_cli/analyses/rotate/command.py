@@ -38,8 +38,8 @@ def rotate(data: Source | Result, settings: RotateSettings, run: Run) -> Result:
     if is_result(data):
         return _rotate_result(open_saved(data, run), settings, run)  # type: ignore[arg-type]
     model, record = open_loadings(data, settings, run)
-    oriented = orient(model, settings, run, "--starts", **settings.search())
-    tables = {**model_tables(oriented.model), "rotation_matrix": by_factor(oriented.matrix)}
+    oriented, matrix = orient(model, settings, run, "--starts", **settings.search())
+    tables = {**model_tables(oriented.model), "rotation_matrix": by_factor(matrix)}
     variance = tables["variance"]
     if record["unstandardized"] and isinstance(variance, pd.DataFrame):
         # The total variance is not known, so neither is any share of it.
@@ -59,8 +59,8 @@ def _rotate_result(saved: Saved, settings: RotateSettings, run: Run) -> Result:
     run.notices += [notice for notice in source.warnings if notice.code not in _OF_THE_OLD_FACTORS]
 
     start = _unrotating_matrix(saved.model) if settings.rotation == "none" else np.eye(len(saved.model.factors))
-    oriented = orient(saved.model.transformed(start), settings, run, "--starts", **settings.search())
-    matrix = start @ oriented.matrix
+    oriented, onward = orient(saved.model.transformed(start), settings, run, "--starts", **settings.search())
+    matrix = start @ onward
     tables = {name: source.tables[name] for name in _SAME_IN_ANY_ORIENTATION if name in source.tables}
     tables = {**model_tables(oriented.model), **tables, "rotation_matrix": by_factor(matrix)}
     if "scores" in source.tables:

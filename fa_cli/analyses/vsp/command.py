@@ -20,6 +20,8 @@ from fa_cli.model.errors import DataError, counted
 from fa_cli.model.result import Result
 from fa_cli.model.settings.vsp import VspSettings
 
+_UNDER_THE_LINK = " once intercepts and chance are allowed for"
+
 
 @dataclass(frozen=True)
 class _Estimate:
@@ -72,7 +74,8 @@ def vsp(data: Any, settings: VspSettings, run: Run) -> Result:
 
 def _linear(values: Any, opened: LabelledArray, factors: int, settings: VspSettings, run: Run) -> _Estimate:
     prepared = prepare(values, opened, settings, run)
-    svd = _of_full_rank(truncated_svd(prepared.matrix, factors), centred=settings.center or settings.standardize)
+    when = " once it is centred" if settings.center or settings.standardize else ""
+    svd = _of_full_rank(truncated_svd(prepared.matrix, factors), when)
     explained = _explained(svd, prepared)
     return _Estimate(svd, {"objective": 1 - explained, "explained": explained}, prepared)
 
@@ -86,11 +89,11 @@ def _linked(values: Any, opened: LabelledArray, factors: int, settings: VspSetti
     run.decided(scale=False, refine=refine)
     binary = Binary(values, str(settings.link), run.workers)
     found, fit = thresholded(binary, factors), {}
-    _of_full_rank(found.svd, centred=True)
+    _of_full_rank(found.svd, _UNDER_THE_LINK)
     if refine:
         found = refined(binary, found, **_limits(settings))
         fit = {"converged": found.converged, "iterations": found.iterations}
-    svd = _of_full_rank(found.svd, centred=True)
+    svd = _of_full_rank(found.svd, _UNDER_THE_LINK)
     return _Estimate(svd, {"objective": binary.deviance(found), "explained": None, **fit}, None, found.intercepts)
 
 
@@ -125,8 +128,8 @@ def _explained(svd: Svd, prepared: Prepared) -> float:
     return min(float(svd.values @ svd.values) / prepared.matrix.sum_of_squares, 1.0)
 
 
-def _of_full_rank(svd: Svd, *, centred: bool) -> Svd:
-    rank, when = np.count_nonzero(svd.values), " once it is centred" if centred else ""
+def _of_full_rank(svd: Svd, when: str) -> Svd:
+    rank = np.count_nonzero(svd.values)
     if rank == 0:
         raise DataError(f"Nothing is left of the matrix{when}, so it has no factors.")
     if rank < len(svd.values):

@@ -58,10 +58,10 @@ def usable_rows(opened: LabelledArray, settings: VspSettings, run: Run) -> Array
     """Which rows can be analysed: the complete ones, or with a link all that have any cell."""
     if not isinstance(opened.values, np.ndarray):
         return np.ones(opened.values.shape[0], bool)
-    missing = np.isnan(opened.values)
+    missing: Any = np.isnan(opened.values)
     if len(missing) and (empty := missing.all(axis=0)).any():
         raise DataError(f"There are no values in {_names(opened, empty)}. Leave that out with --exclude.")
-    used = ~(missing.all(axis=1) if settings.link else missing.any(axis=1))
+    used: Array = ~(missing.all(axis=1) if settings.link else missing.any(axis=1))
     if not used.all():
         worst = [opened.column_names[at] for at in np.argsort(-missing.sum(axis=0), kind="stable")[:3]]
         worst = worst[: missing.any(axis=0).sum()]

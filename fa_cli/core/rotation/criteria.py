@@ -164,7 +164,7 @@ class Rotation:
     def criterion(self) -> Criterion:
         return CRITERIA[self.name]
 
-    def setting(self, variables: int, factors: int) -> float | None:
+    def setting(self, variables: int, factors: int) -> Any:
         """The parameter as given, or its default. None if the criterion has none."""
         if self.criterion.parameter is None or self.parameter is not None:
             return self.parameter

@@ -1,7 +1,7 @@
 """Rotation from many starts, and of many matrices from one start each."""
 
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import cycle
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from fa_cli.core.rotation.corners import ZERO
 from fa_cli.core.rotation.criteria import Rotation
 from fa_cli.core.rotation.problem import Problem
 from fa_cli.core.rotation.stages import LIGHT_SMOOTHING, Field, compete, plan
-from fa_cli.core.rotation.starts import default_count, first_starts, neighbours
+from fa_cli.core.rotation.starts import first_starts, neighbours, rounds
 
 TOLERANCE = 1e-9
 MAX_ITERATIONS = 10_000
 _SAME_VALUE = 1e-9
 _EMPTY = 1e-7
 """A principal axis this much shorter than the first is rounding error."""
-_MOST_ROUNDS = 9
+_MOST_REMEMBERED = 200
 _SMOOTHINGS = (0.03, 0.002, 0.01)
 
 
@@ -71,7 +71,7 @@ def rotate(
 ) -> Rotated:
     """The best rotation of the loadings (p x m) of uncorrelated factors.
 
-    Unless `starts` is given, random starts are followed by rounds of starts near the best minima.
+    Where local minima abound, random starts are followed by rounds of starts near the best ones.
     """
     factors = loadings.shape[1]
     # Starting from principal axes makes the search the same however the input is ordered, signed or rotated.
@@ -113,7 +113,7 @@ def rotate_stack(
     if factors == 1 or not problem.rotation.oblique:
         rotations = nearest_orthonormal(rotations)
     contest, polish = plan(problem, tol, max_iter, LIGHT_SMOOTHING)
-    stages = contest if problem.has_corners else (contest + polish)[-1:]
+    stages = contest + polish if problem.has_corners else (contest + polish)[-1:]
     for stage in stages if factors > 1 else ():
         rotations, _, converged, taken = stage.run(problem, rotations, SERIAL)
         iterations += taken
@@ -132,19 +132,18 @@ def principal_axes(loadings: Array) -> tuple[int, Array]:
 def _search(
     problem: Problem, rng: np.random.Generator, starts: int | None, tol: float, max_iter: int, workers: Workers
 ) -> tuple[Field, Array, int]:
-    tried = count = starts or default_count(problem)
+    tried, later = rounds(problem, starts)
     contest, polish = plan(problem, tol, max_iter)
-    field, dropped = compete(problem, Field.of(first_starts(problem, count, rng)), contest, workers)
-    if starts is None and (problem.has_corners or 3 * field.reached[0] <= count):
-        idle = 0
-        # Smoothing hides the finer minima of L1 and Lp, so it takes turns at being heavy and light.
-        for smoothing in islice(cycle(_SMOOTHINGS), _MOST_ROUNDS):
-            near = Field.of(neighbours(field.rotations, count // 2, rng))
-            near, _ = compete(problem, near, plan(problem, tol, max_iter, smoothing)[0], workers)
-            idle = 0 if near.values[0] < field.values[0] - _SAME_VALUE else idle + 1
-            field, tried = field.joined(near).merged(), tried + count // 2
-            if idle == len(_SMOOTHINGS):
-                break
+    field, dropped = compete(problem, Field.of(first_starts(problem, tried, rng)), contest, workers)
+    settled, idle = not problem.has_corners and 3 * field.reached[0] > tried, 0
+    # Smoothing hides the finer minima of L1 and Lp, so it takes turns at being heavy and light.
+    for count, smoothing in zip(later, cycle(_SMOOTHINGS)):
+        if starts is None and (settled or idle == len(_SMOOTHINGS)):
+            break
+        near = Field.of(neighbours(field.rotations, count, rng))
+        near, _ = compete(problem, near, plan(problem, tol, max_iter, smoothing)[0], workers)
+        idle = 0 if near.values[0] < field.values[0] - _SAME_VALUE else idle + 1
+        field, tried = field.joined(near).merged().take(slice(_MOST_REMEMBERED)), tried + count
     field, runners_up = compete(problem, field, polish, workers)
     return field, np.concatenate([runners_up, dropped]), tried
 
@@ -163,7 +162,7 @@ def _with_promax(problem: Problem, rotations: Array) -> Array:
         return rotations
     varimax = problem.loadings(rotations)
     unit = varimax / (np.abs(varimax).max(axis=2, keepdims=True) + 1e-300)
-    wanted = unit * np.abs(unit) ** (problem.rotation.setting(*varimax.shape[:0:-1]) - 1)
+    wanted = np.copysign(np.abs(unit) ** problem.rotation.setting(*varimax.shape[:0:-1]), unit)
     fitted = np.linalg.solve(varimax @ varimax.mT, varimax @ wanted.mT).mT @ rotations
     return np.asarray(fitted * np.linalg.norm(np.linalg.inv(fitted), axis=1)[:, :, None])
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ LOOSE = 1e-4
 _SAME_ROTATION = 1e-4
 _CELLS_IN_CACHE = 100_000
 _MOST_COMPARED = 1000
+_MOST_FACTORS_COMPARED_EXACTLY = 30
+"""Past this, Newton steps are dear, so smoothed values pick the winner of L1 and Lp."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,12 @@ def plan(problem: Problem, tol: float, max_iter: int, smoothing: float = 0.1) ->
     light = min(smoothing, LIGHT_SMOOTHING)
     if tol >= LOOSE:
         return [rough, Stage(descend, tol, max_iter, light)], []
-    contest = [rough, replace(rough, smoothing=light, places=4 * finalists + 8)] if light < smoothing else [rough]
-    if factors > MOST_FACTORS:
-        return [*contest, Stage(descend, max(tol, 1e-5), max_iter, 0.002, 1)], []
-    return [*contest, Stage(sharpen, tol, min(max_iter, 1000), light, finalists)], []
+    exact = Stage(sharpen, tol, min(max_iter, 1000), light, finalists)
+    if factors <= _MOST_FACTORS_COMPARED_EXACTLY:
+        lighter = [replace(rough, smoothing=light, places=4 * finalists + 8)] if light < smoothing else []
+        return [rough, *lighter, exact], []
+    contest = [rough, Stage(descend, 1e-5, max_iter, LIGHT_SMOOTHING, places=16)]
+    return contest, [replace(exact, places=1)] if factors <= MOST_FACTORS else []
 
 
 class Field(NamedTuple):
@@ -82,17 +86,17 @@ class Field(NamedTuple):
     reached: Array
 
     @classmethod
-    def of(cls, starts: Array) -> Self:
+    def of(cls, starts: Array) -> "Field":
         count = len(starts)
         return cls(starts, np.zeros(count), np.zeros(count, bool), np.zeros(count, int), np.ones(count, int))
 
-    def take(self, chosen: Array | slice) -> Self:
-        return self._make(part[chosen] for part in self)
+    def take(self, chosen: Array | slice) -> "Field":
+        return Field(*(part[chosen] for part in self))
 
-    def joined(self, other: Self) -> Self:
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
+    def joined(self, other: "Field") -> "Field":
+        return Field(*map(np.concatenate, zip(self, other, strict=True)))
 
-    def merged(self, radius: float = _SAME_ROTATION) -> Self:
+    def merged(self, radius: float = _SAME_ROTATION) -> "Field":
         """Sorted, with those that differ only in the order and signs of their factors made one."""
         # Rounded, so that among equally good solutions the earliest start wins, not rounding error.
         ranked = self.take(np.argsort(self.values.astype(float).round(11), kind="stable"))

@@ -3,17 +3,30 @@
 import numpy as np
 
 from fa_cli.core.arrays import Array, nearest_orthonormal, random_orthonormal
+from fa_cli.core.parallel import chunks
+from fa_cli.core.rotation.criteria import Criterion
 from fa_cli.core.rotation.problem import Problem
 
 _FULL_SEARCH = 200_000
 """The work of one iteration, m²(p + m), past which the default number of starts falls."""
 _FEWEST = 10
+_MOST_ROUNDS = 9
 
 
-def default_count(problem: Problem) -> int:
+def _default_count(problem: Problem) -> int:
     factors, variables = problem.unrotated.shape
     share = min(1.0, _FULL_SEARCH / (factors**2 * (variables + factors)))
     return max(_FEWEST, round(problem.rotation.criterion.starts * share))
+
+
+def rounds(problem: Problem, starts: int | None) -> tuple[int, list[int]]:
+    """How many random starts to make, and how many neighbours in each later round."""
+    usual, full = _default_count(problem), problem.rotation.criterion.starts
+    if starts is None:
+        return usual, [usual // 2] * (_MOST_ROUNDS if usual == full else _MOST_ROUNDS // 3)
+    if full == Criterion.starts or starts <= 2 * usual:
+        return starts, []
+    return starts - starts // 2, [part.stop - part.start for part in chunks(starts // 2, usual)]
 
 
 def first_starts(problem: Problem, count: int, rng: np.random.Generator) -> Array:
@@ -41,7 +54,7 @@ def neighbours(minima: Array, count: int, rng: np.random.Generator) -> Array:
     With many factors, a minimum is mostly wrong in only a few, and a fresh start would spoil the others.
     """
     factors = minima.shape[1]
-    starts = minima[np.minimum(rng.geometric(0.5, count), len(minima)) - 1]
+    starts: Array = minima[np.minimum(rng.geometric(0.5, count), len(minima)) - 1]
     turned = min(factors, max(3, factors // 4))
     chosen = (np.arange(count)[:, None], rng.random((count, factors)).argsort(axis=1)[:, :turned])
     # From a nudge, which finds the next corner, to a complete reshuffle.

@@ -20,6 +20,8 @@ from fa_cli.core.vsp.svd import Svd, from_product, truncated_svd
 _CLIP = 1e-4
 _CELLS_IN_BLOCK = 50_000
 _MOST_KEPT = 400
+_WEAKEST = 0.01
+"""A factor that moves the linear predictor by less than this (root mean square) is empty."""
 
 Outcome = TypeVar("Outcome")
 
@@ -48,7 +50,9 @@ class Binary:
     def signs(self, part: slice) -> Array:
         """1 for a one, -1 for a zero and 0 for a missing cell."""
         block = self.values[part]
-        return np.nan_to_num(2 * (block if isinstance(block, np.ndarray) else block.toarray()) - 1, copy=False)
+        signs: Array = 2 * (block if isinstance(block, np.ndarray) else block.toarray()) - 1
+        signs[np.isnan(signs)] = 0
+        return signs
 
     def derivatives(self, signs: Array, predictor: Array) -> tuple[Array, Array]:
         """Each cell's slope of the log-likelihood, and its curvature negated."""
@@ -68,7 +72,7 @@ class Binary:
             margins = signs * (fit.svd.left[part] * fit.svd.values @ fit.svd.right.T + fit.intercepts)
             return np.array([log_chance(margins[signs != 0]).sum(), np.count_nonzero(signs)])
 
-        total, cells = sum(self.over_blocks(of))
+        total, cells = np.sum(list(self.over_blocks(of)), axis=0)
         return float(-2 * total / cells)
 
 
@@ -94,7 +98,7 @@ def thresholded(data: Binary, rank: int) -> Linked:
     else:
         right = np.linalg.eigh(gram_times(None))[1][:, : -rank - 1 : -1]
     left = np.concatenate(list(data.over_blocks(lambda part: (predictor(part) - intercepts) @ right)))
-    return Linked(without_rounding_error(from_product(left, right)), intercepts)
+    return Linked(without_empty_factors(from_product(left, right)), intercepts)
 
 
 def _probabilities(data: Binary, rank: int) -> Svd:
@@ -112,6 +116,6 @@ def _probabilities(data: Binary, rank: int) -> Svd:
     return svd.leading(max(rank + 1, int((svd.values > threshold).sum())))
 
 
-def without_rounding_error(svd: Svd) -> Svd:
-    floor = 1e-6 * np.sqrt(len(svd.left) * len(svd.right))
+def without_empty_factors(svd: Svd) -> Svd:
+    floor = _WEAKEST * np.sqrt(len(svd.left) * len(svd.right))
     return svd._replace(values=np.where(svd.values > floor, svd.values, 0.0))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal, nearest_orthonormal, symmetric_power
-from fa_cli.core.vsp.link import Binary, Linked, without_rounding_error
+from fa_cli.core.vsp.link import Binary, Linked, without_empty_factors
 from fa_cli.core.vsp.svd import from_product
 
 _INTERCEPT_SD = 10.0
@@ -42,7 +42,7 @@ def refined(data: Binary, start: Linked, *, tol: float = 1e-5, max_iter: int = 1
         earlier, items = items, new
     centre = scores.mean(axis=0)
     basis, triangle = np.linalg.qr(items[:, 1:])
-    svd = without_rounding_error(from_product((scores - centre) @ triangle.T, basis))
+    svd = without_empty_factors(from_product((scores - centre) @ triangle.T, basis))
     return Linked(svd, items[:, 0] + items[:, 1:] @ centre, bool(moved <= tol), iteration)
 
 
