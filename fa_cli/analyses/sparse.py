@@ -80,7 +80,13 @@ def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
         fit |= {name: values[row] for name, values in path.criteria.items()}
     warn_of_collinear_factors(model, run, "Use fewer factors or fewer loadings.")
     _warn_of_refit(model, refit, run)
-    if path.starts_at_best == 1 < path.starts:
+    if not path.lowest_loss:
+        run.note(
+            "likelier_pattern",
+            f"This pattern has the best {settings.criterion.upper()}, though another with as many loadings may have a "
+            f"lower loss. --cardinality {fit['cardinality']} gives the lowest.",
+        )
+    elif path.starts_at_best == 1 < path.starts:
         run.note(
             "rare_pattern",
             "Only one start reached this pattern, so another --seed may give another that fits about as well. "

@@ -21,7 +21,7 @@ def with_gaps():
         ("mdfa", {"rotation": "oblimin", "reverse": "x2"}),
         ("mdfa", {"standardize": False}),
         ("sparse", {"cardinality": 12}),
-        ("sparse", {"oblique": True, "standardize": False}),
+        ("sparse", {"oblique": True, "standardize": False, "cardinality": 12, "starts": 1}),
         ("sparse", {"oblique": True, "factors": 4, "starts": 1}),
     ],
 )

@@ -47,7 +47,9 @@ def test_the_path_falls_to_the_dense_loss_and_its_choice_is_what_it_claims(name,
     assert (path.criteria["bic"] >= path.bound - 1e-4).all()
     assert path.criteria["bic"][path.chosen] == path.criteria["bic"].min() <= bic
     assert np.count_nonzero(path.estimates.loadings) == path.cardinalities[path.chosen]
-    assert published.loss(matrix, *vars(path.estimates).values()) == pytest.approx(path.loss[path.chosen], abs=1e-9)
+    assert published.loss(matrix, *vars(path.estimates).values()) == pytest.approx(
+        path.candidate_loss[path.chosen], abs=1e-9
+    )
     loadings, uniquenesses, phi = vars(path.refit).values()
     implied = loadings @ phi @ loadings.T + np.diag(uniquenesses)
     discrepancy = np.linalg.slogdet(implied)[1] + np.trace(np.linalg.solve(implied, matrix))
@@ -55,8 +57,8 @@ def test_the_path_falls_to_the_dense_loss_and_its_choice_is_what_it_claims(name,
     np.testing.assert_array_equal(loadings != 0, path.estimates.loadings != 0)
 
 
-def test_the_chosen_fit_is_a_fixed_point_of_the_published_step():
-    path = whole_path("harman74", False)
+def test_a_fit_is_a_fixed_point_of_the_published_step():
+    path = fit(*correlations("harman74"), 4, cardinality=47, starts=2)
     loadings, deviations = path.estimates.loadings, np.sqrt(path.estimates.uniquenesses)
     moved, _ = published.step_from_matrix(np.linalg.cholesky(correlations("harman74")[0]), loadings, deviations)
     np.testing.assert_allclose(moved * (loadings != 0), loadings, atol=1e-6)
@@ -71,6 +73,15 @@ def test_neither_the_bound_nor_the_seed_changes_the_choice(oblique, seed):
     assert ruled_out.any() and (pruned.bound[ruled_out] > np.nanmin(pruned.criteria["bic"])).all()
     assert pruned.chosen == whole.chosen
     assert pruned.criteria["bic"][pruned.chosen] == pytest.approx(whole.criteria["bic"].min(), abs=1e-5)
+
+
+def test_a_likelier_pattern_wins_although_its_loss_is_not_the_lowest():
+    matrix, n = correlations("bfi")
+    path = whole_path("bfi", False)
+    lowest = fit(matrix, n, 5, cardinality=int(path.cardinalities[path.chosen]))
+    assert lowest.lowest_loss and not path.lowest_loss
+    assert lowest.loss[0] < path.candidate_loss[path.chosen]
+    assert lowest.criteria["bic"][0] > path.criteria["bic"][path.chosen] + 0.5
 
 
 def test_a_factor_too_many_is_left_empty():

@@ -6,14 +6,15 @@ from typing import get_args
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.likelihood import best_dense
+from fa_cli.core.likelihood import BestFit, best_dense
 from fa_cli.core.mdfa import fit_mdfa
 from fa_cli.core.mdfa.criterion import Criterion
 from fa_cli.core.mdfa.minimize import MAX_ITER, TOL
 from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.sparse.effort import Effort
+from fa_cli.core.sparse.judge import CriterionName, Judge
 from fa_cli.core.sparse.search import Search
-from fa_cli.core.sparse.selection import CriterionName, Judge, Selection
+from fa_cli.core.sparse.selection import Selection
 
 NEIGHBOURS = 6
 """A single cardinality is searched with up to this many on each side, which lend it starts."""
@@ -36,15 +37,17 @@ class SparsePath:
     estimates: Estimates
     refit: Estimates
     """By maximum likelihood, with the same zeros."""
+    lowest_loss: bool
+    """Whether the chosen pattern is the path's own, and not a challenger."""
     iterations: int
     starts: int
     starts_at_best: int
     cardinalities: Array
     loss: Array
-    """The lowest found."""
+    """The lowest found, but the chosen fit's own in its row, unless that would make the loss rise."""
     bound: Array
     factors: Array
-    """Used by the candidate: the fit with the best criterion among those with m factors and with fewer."""
+    """Used by the candidate: the fit with the best criterion at that cardinality."""
     candidate_loss: Array
     discrepancy: Array
     parameters: Array
@@ -73,54 +76,44 @@ def fit_sparse(
     `tol` and `max_iter` apply to the chosen fit and its refit.
     """
     variables = len(covariances)
-    judge = Judge(covariances, n_obs, criterion, (variables, factors))
+    judge = Judge(covariances, n_obs, criterion, (variables, factors), oblique, workers)
     loss, effort = Criterion.of(covariances), Effort.of(variables, starts)
 
-    def selection(size: int, least_discrepancy: float) -> Selection:
+    def likeliest_dense(size: int) -> BestFit:
+        return best_dense(covariances, size, rng=rng, workers=workers)
+
+    def selection(size: int, likeliest: BestFit) -> Selection:
         dense = fit_mdfa(covariances, size, rng=rng, workers=workers)
-        return Selection(
-            Search(loss, dense, effort, rng, workers, oblique=oblique and size > 1), judge, least_discrepancy
-        )
+        return Selection(Search(loss, dense, effort, rng, workers, oblique=oblique and size > 1), judge, likeliest)
 
+    full = selection(factors, likeliest_dense(factors))
+    contenders, unsearched = [full], np.inf
     if cardinality is not None:
-        only = selection(factors, np.nan)
         reach = NEIGHBOURS if effort.wide else 1
-        only.search.cover(range(max(1, cardinality - reach), min(only.search.most, cardinality + reach) + 1), deep=True)
-        return _path([only], only, cardinality, np.array([cardinality]), np.nan, tol, max_iter)
+        full.search.cover(range(max(1, cardinality - reach), min(full.search.most, cardinality + reach) + 1), deep=True)
+        return _path(contenders, full, cardinality, np.array([cardinality]), unsearched, tol, max_iter)
 
-    contenders: list[Selection] = []
-    unsearched = np.inf
-    for size in range(factors, 0, -1):
-        least = best_dense(covariances, size, rng=rng, workers=workers).objective
-        rival = np.inf
-        if contenders:
-            leader, rival, count = _winner(contenders)
-            loaded = leader.search.best([count]).loadings[0].any(axis=1).sum()
-            # Still fewer factors fit no better, so this rules them out too.
-            if judge.value(np.array(least), loaded + variables, loaded) > rival:
-                unsearched = least
-                break
-        contenders.append(selection(size, least))
-        contenders[-1].choose(rival)
-    full = contenders[0]
+    full.choose(np.inf)
+    for size in range(factors - 1, 0, -1):
+        dense, (leader, best, count) = likeliest_dense(size), _winner(contenders)
+        loaded = leader.search.best([count]).loadings[0].any(axis=1).sum()
+        # Still fewer factors fit no better, so this rules them out too.
+        if judge.value(np.array(dense.objective), loaded + variables, loaded) > best:
+            unsearched = dense.objective
+            break
+        contenders.append(selection(size, dense))
+        contenders[-1].choose(best)
+    best = _winner(contenders)[1]
+    contenders += filter(None, [each.challenger(best) for each in contenders])
 
-    def still_open() -> list[int]:
-        _, best, count = _winner(contenders)
+    # The path has a fit with m factors wherever any number of factors had a chance.
+    while True:
+        leader, best, count = _winner(contenders)
         counts = np.arange(min(count, variables), full.search.most + 1)
-        wanted = counts if every else counts[_bound(contenders, unsearched, counts) <= best]
-        return [each for each in wanted.tolist() if each not in full.refits]
-
-    # Fewer factors have fewer correlations to pay for, so they can leave open what the bound for m had closed.
-    while missing := still_open():
-        full.cover(missing)
-    for each in contenders:
-        if each.refits:
-            each.hear_runners_up()
-    full.cover(still_open())
-    leader, _, count = _winner(contenders)
-    return _path(
-        contenders, leader, count, np.arange(min(count, variables), full.search.most + 1), unsearched, tol, max_iter
-    )
+        wanted = counts[every | (counts == count) | (_bound(contenders, unsearched, counts) <= best)].tolist()
+        if set(wanted) <= set(full.refits):
+            return _path(contenders, leader, count, counts, unsearched, tol, max_iter)
+        full.cover(wanted)
 
 
 def _winner(contenders: list[Selection]) -> tuple[Selection, float, int]:
@@ -172,14 +165,18 @@ def _path(
             columns[name][row] = entry
     # A fit is also a fit with more loadings, the extra ones as small as one likes.
     columns["loss"] = np.where(np.isnan(columns["loss"]), np.nan, np.fmin.accumulate(columns["loss"]))
+    chosen = count - int(counts[0])
+    if not chosen or fit.loss[0] <= columns["loss"][chosen - 1]:
+        columns["loss"][chosen] = fit.loss[0]
     at_best, starts = leader.search.agreement(count)
     factors = leader.judge.shape[1]
     return SparsePath(
-        chosen=count - int(counts[0]),
+        chosen=chosen,
         estimates=_padded(fit.loadings[0], fit.uniquenesses[0], fit.mixing[0] @ fit.mixing[0].T, factors),
         refit=_padded(refit.loadings[0], refit.uniquenesses[0], refit.factor_correlations[0], factors),
+        lowest_loss=leader.refit_start is None,
         iterations=int(fit.iterations[0]),
-        starts=starts,
+        starts=max(1, starts),
         starts_at_best=max(1, at_best),
         cardinalities=counts,
         bound=_bound(contenders, unsearched, counts),

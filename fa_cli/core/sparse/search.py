@@ -6,12 +6,15 @@ then offers its neighbours a start, until nothing improves.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from fa_cli.core.arrays import Array
+from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa import MdfaFit, MdfaFits
 from fa_cli.core.mdfa.criterion import Criterion
 from fa_cli.core.mdfa.minimize import firmness, minimize, same_loss
@@ -32,6 +35,22 @@ class Starts(Stack):
     loadings: Array
     uniquenesses: Array
     mixing: Array
+
+    @classmethod
+    def of(cls, fits: MdfaFits) -> Self:
+        return cls(fits.loadings, fits.uniquenesses, fits.mixing)
+
+    @classmethod
+    def from_dense(cls, dense: MdfaFit | BestFit, found: Screened) -> Self:
+        """What the screened loadings lose of the `dense` ones passes in part to the uniquenesses."""
+        lost = ((dense.loadings - found.loadings @ found.mixing) ** 2).sum(axis=2)
+        return cls(found.loadings, dense.uniquenesses + lost / 2, found.mixing)
+
+    def untried(self, tried: set[int]) -> Self:
+        """One start for each pattern whose key is not yet in `tried`. Those keys are added."""
+        new = {key: at for at, key in enumerate(pattern_keys(self.loadings).tolist()) if key not in tried}
+        tried.update(new)
+        return self[np.array(list(new.values()), dtype=int)]
 
 
 class Search:
@@ -68,7 +87,7 @@ class Search:
 
     def glance(self, cardinalities: Array) -> Starts:
         """One screened pattern for each cardinality, with no fit."""
-        return self._from_dense(self.sieve.glance(cardinalities))
+        return Starts.from_dense(self.dense, self.sieve.glance(cardinalities))
 
     def cover(self, cardinalities: Sequence[int], *, deep: bool = False) -> None:
         """Search these rising cardinalities."""
@@ -76,9 +95,11 @@ class Search:
         wanted = np.array(cardinalities)
         earlier = [fits[0] for count, fits in self.leaders.items() if np.abs(wanted - count).min() <= effort.reach]
         found = self.sieve.sift(wanted, effort.starts, effort.finalists)
-        starts = self._untried(self._from_dense(found))
+        starts = Starts.from_dense(self.dense, found).untried(self.tried)
         if self.most in wanted:
-            starts = Starts.joined([starts, self._from_dense(saturated(self.dense.loadings, oblique=self.oblique))])
+            starts = Starts.joined(
+                [starts, Starts.from_dense(self.dense, saturated(self.dense.loadings, oblique=self.oblique))]
+            )
         risen = self._promoted(starts, effort) + earlier
         while risen:
             risen = self._promoted(self._offers(MdfaFits.joined(risen), effort), effort)
@@ -88,7 +109,7 @@ class Search:
         """Carry these leading fits on to `tol`, and then see that the loss never rises with the cardinality."""
         if cardinalities:
             best = self.best(cardinalities)
-            fits = self._fitted(Starts(best.loadings, best.uniquenesses, best.mixing), tol, max_iter, fresh=False)
+            fits = self._fitted(Starts.of(best), tol, max_iter, fresh=False)
             fits.iterations[...] += best.iterations
             for at, count in enumerate(cardinalities):
                 self.leaders[count][0] = fits[at : at + 1]
@@ -102,14 +123,11 @@ class Search:
                 start = Starts(restricted(smaller.loadings + step, mask), smaller.uniquenesses, smaller.mixing)
                 self.leaders[count][0] = self._fitted(start, self.effort.tol, _PATH_STEPS, fresh=False)
 
-    def _from_dense(self, found: Screened) -> Starts:
-        lost = ((self.dense.loadings - found.loadings @ found.mixing) ** 2).sum(axis=2)
-        return Starts(found.loadings, self.dense.uniquenesses + lost / 2, found.mixing)
-
-    def _untried(self, starts: Starts) -> Starts:
-        first = {key: at for at, key in enumerate(pattern_keys(starts.loadings).tolist()) if key not in self.tried}
-        self.tried.update(first)
-        return starts[np.array(list(first.values()), dtype=int)]
+    def of_one_pattern(self, start: Starts) -> "Search":
+        """A search that holds only the fit from this start."""
+        other = copy(self)
+        other.leaders = {int(np.count_nonzero(start.loadings)): [self._fitted(start, self.effort.tol, _PATH_STEPS)]}
+        return other
 
     def _offers(self, fits: MdfaFits, effort: Effort) -> Starts:
         """Each fit's pattern for nearby cardinalities, where that has a chance of leading.
@@ -142,7 +160,7 @@ class Search:
         offers = Starts(
             restricted(values[sources], masks), fits.uniquenesses[sources] + 0.7 * freed, fits.mixing[sources]
         )
-        return self._untried(offers)
+        return offers.untried(self.tried)
 
     def _fitted(self, starts: Starts, tol: float, max_iter: int, *, fresh: bool = True) -> MdfaFits:
         def work(part: slice) -> MdfaFits:

@@ -2,45 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from fa_cli.core.arrays import Array
-from fa_cli.core.likelihood import Fits, fit_pattern, information_criterion, pattern_parameters
+from fa_cli.core.likelihood import BestFit, Fits, pattern_parameters
 from fa_cli.core.mdfa import MdfaFits
+from fa_cli.core.sparse.challenge import likeliest
+from fa_cli.core.sparse.judge import CriterionName, Judge
 from fa_cli.core.sparse.search import Search, Starts
+from fa_cli.core.sparse.sifting import Sieve
 
-CriterionName = Literal["bic", "aic", "ebic"]
-
-_REFIT_TOL, _REFIT_STEPS = 1e-5, 500
-_GLANCES, _GLANCE_TOL, _RUNNER_UP_TOL, _ROUGH_STEPS = 12, 1e-3, 1e-4, 60
+_REFIT_TOL, _REFIT_STEPS = 3e-5, 500
+_GLANCES = 12
 _AGREEING = 0.15
-_CLEARLY_BETTER = 1.0
 _CONTENDING, _MOST_CONTENDERS = 10.0, 12
-
-
-@dataclass(frozen=True)
-class Judge:
-    """The information criterion. Fits with fewer factors than the `shape` (p, m) asked for are priced alike."""
-
-    covariances: Array
-    n_obs: int | None
-    name: CriterionName
-    shape: tuple[int, int]
-
-    def value(self, discrepancy: Array, parameters: Array, counts: Array, name: CriterionName | None = None) -> Array:
-        """Of fits with these numbers of `parameters`, of which `counts` are loadings."""
-        if self.n_obs is None:
-            return np.full(np.shape(counts), np.nan)
-        name, none = name or self.name, np.zeros(self.shape)
-        one = none.copy()
-        one[0, 0] = 1.0
-        surcharge = information_criterion(name, 0.0, self.n_obs, 0, loadings=one)
-        value: Array = (
-            information_criterion(name, discrepancy, self.n_obs, parameters, loadings=none) + surcharge * counts
-        )
-        return value
+"""Cardinalities this near the best value of the criterion may yet win."""
+_CLEARLY_BETTER = 0.5
+_ALIKE = 0.1
+"""Dense fits whose uniquenesses differ by less than this share of the variance have the same factors."""
 
 
 @dataclass(frozen=True)
@@ -56,15 +36,16 @@ class Refit:
 class Selection:
     """A search, and the refit of its best pattern at each cardinality."""
 
-    def __init__(self, search: Search, judge: Judge, least_discrepancy: float) -> None:
-        self.search, self.judge, self.least_discrepancy = search, judge, least_discrepancy
+    def __init__(self, search: Search, judge: Judge, dense: BestFit, refit_start: Starts | None = None) -> None:
+        """`dense` is the maximum likelihood fit with no zeros."""
+        self.search, self.judge, self.dense, self.refit_start = search, judge, dense, refit_start
         self.refits: dict[int, Refit] = {}
 
     def bound(self, counts: Array) -> Array:
         """No pattern fits better than the dense model, so none with all its factors in use scores below this."""
         size = self.search.factors
         parameters = counts + self.search.variables + self.search.oblique * size * (size - 1) // 2
-        least = min([self.least_discrepancy, *(refit.discrepancy for refit in self.refits.values())])
+        least = min([self.dense.objective, *(refit.discrepancy for refit in self.refits.values())])
         return self.judge.value(np.array(least), parameters, counts)
 
     def values(self, counts: Sequence[int], name: CriterionName | None = None) -> Array:
@@ -111,32 +92,25 @@ class Selection:
                 self.refresh()
                 deepened = True
 
-    def hear_runners_up(self) -> None:
-        """Let one pattern that came close in loss take its cardinality's place, if it clearly wins by the criterion.
+    def challenger(self, best: float) -> "Selection | None":
+        """A selection of one pattern that is not on the path, if one is found that clearly beats `best`."""
+        search = self.search
+        if self.winner()[0] > best + _CONTENDING:
+            return None
+        seeds = Starts.of(MdfaFits.joined([fit for count in self._contending() for fit in search.also_ran[count]]))
+        if (np.abs(self.dense.uniquenesses - search.dense.uniquenesses) > _ALIKE * search.criterion.variances).any():
+            sieve = Sieve(self.dense, search.sieve.rng, search.workers, oblique=search.oblique)
+            found = sieve.sift(np.array(sorted(self.refits)), search.effort.starts, search.effort.finalists)
+            seeds = Starts.joined([seeds, Starts.from_dense(self.dense, found)])
+        value, refit = likeliest(self.judge, seeds, search.most, climb=search.effort.starts > 1)
+        if value > best - _CLEARLY_BETTER:
+            return None
+        other = Selection(search.of_one_pattern(refit), self.judge, self.dense, refit_start=refit)
+        other.refresh()
+        return other
 
-        Loss and likelihood rank near rivals differently. The loss must still not rise with the cardinality.
-        """
-        search, close = self.search, []
-        for count in self._contending():
-            ceiling = search.leaders[count - 1][0].loss[0] if count - 1 in search.leaders else -np.inf
-            close += [
-                fit for fit in search.also_ran[count] if search.leaders[count][0].loss[0] <= fit.loss[0] < ceiling
-            ]
-        if not close:
-            return
-        fits = MdfaFits.joined(close)
-        values = self._judged(fits, _RUNNER_UP_TOL)
-        if values.min() < self.winner()[0] - _CLEARLY_BETTER:
-            best = close[values.argmin()]
-            count = int(np.count_nonzero(best.loadings))
-            search.leaders[count] = [best]
-            search.polish([count], search.effort.tol)
-            self.refresh()
-
-    def refit(self, fits: MdfaFits | Starts, tol: float, max_iter: int) -> Fits:
-        correlations = fits.mixing @ fits.mixing.mT if self.search.oblique else None
-        start = (fits.loadings, fits.uniquenesses, correlations)
-        return fit_pattern(self.judge.covariances, *start, tol=tol, max_iter=max_iter, workers=self.search.workers)
+    def refit(self, fits: MdfaFits, tol: float, max_iter: int) -> Fits:
+        return self.judge.refit(fits if self.refit_start is None else self.refit_start, tol, max_iter)
 
     def record(self, fits: MdfaFits, refits: Fits) -> None:
         parameters = pattern_parameters(fits.loadings, oblique=self.search.oblique)
@@ -158,13 +132,7 @@ class Selection:
     def _guess(self) -> float:
         """Roughly what the best value will be, so that the first sweep covers about the right cardinalities."""
         counts = np.unique(np.geomspace(self.search.variables, self.search.most, _GLANCES).round().astype(int))
-        return float(self._judged(self.search.glance(counts), _GLANCE_TOL).min())
-
-    def _judged(self, fits: MdfaFits | Starts, tol: float) -> Array:
-        """The criterion after a rough refit."""
-        parameters = pattern_parameters(fits.loadings, oblique=self.search.oblique)
-        counts = np.count_nonzero(fits.loadings, axis=(1, 2))
-        return self.judge.value(self.refit(fits, tol, _ROUGH_STEPS).objective, parameters, counts)
+        return float(self.judge.roughly(self.search.glance(counts))[0].min())
 
     def _fewest_worth_trying(self) -> int:
         loaded = int(self.search.best([self.winner()[1]]).loadings[0].any(axis=1).sum())
