@@ -15,7 +15,6 @@ from fa_cli.views.plots.style import PARAMETERS
 _PAINTERS = (
     intervals.caterpillars,
     intervals.score_map,
-    loadings.heat_map,
     spectra.scree,
     spectra.pair_plots,
     selection.factor_count,
@@ -24,6 +23,8 @@ _PAINTERS = (
     selection.criterion_surface,
     gates.agreement,
     gates.drift,
+    # Last, since it can be several screens long.
+    loadings.heat_map,
 )
 _PNG_DPI = 200
 
