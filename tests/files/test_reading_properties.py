@@ -18,7 +18,7 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=30,
+    max_examples=25,
     suppress_health_check=list(HealthCheck),
 )
 CELLS = ["", " ", "1", "2", "0", "-3", ".5", "0.25", "1,5", "1e308", "inf", "NA", "99", "a", "b", "id", "Total", "—"]

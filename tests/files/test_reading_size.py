@@ -115,6 +115,7 @@ def test_means_and_scales_cost_no_digits(tmp_path, change):
     np.testing.assert_allclose(found.model.loadings, fa_cli.mdfa(frame, factors=3).model.loadings, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Dask first tries cov on an empty frame
 def test_a_covariance_matrix_from_dask_gives_the_fit_of_its_rows(tmp_path):
     dask = pytest.importorskip("dask.dataframe")
     frame = items("bfi").iloc[:, :10]

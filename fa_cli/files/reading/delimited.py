@@ -56,7 +56,7 @@ def delimited_table(source: Input, settings: FileOptions, notation: Notation) ->
 
     def blocks(numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Callable[[], Block]]:
         parser = Parser(place, dialect, notation, width, is_plain, numbers, texts)
-        size = max(PIECE_BYTES, min(width * _BYTES_PER_COLUMN, 16 * PIECE_BYTES))
+        size = max(PIECE_BYTES, min(width * _BYTES_PER_COLUMN, 32 * PIECE_BYTES))
         for number, (piece, is_last) in enumerate(pieces(source, settings.encoding, delimiter, size)):
             lines_above = 0 if number else above
             yield partial(parser.block, _below(piece, lines_above), lines_above, is_last)

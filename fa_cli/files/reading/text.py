@@ -11,7 +11,7 @@ from typing import IO
 from fa_cli.files.reading.inputs import Input
 from fa_cli.model.errors import DataError, UsageError
 
-PIECE_BYTES = 2 << 20
+PIECE_BYTES = 1 << 20
 MOST_RECORD_BYTES = 64 << 20
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _FEWEST_LINES = 32
@@ -85,7 +85,7 @@ def first_lines(source: Input, encoding: str | None) -> list[str]:
         read = _reader(stream, encoding, source.place)
         data = read(1 << 16)
         if data.count(b"\n") < _FEWEST_LINES:
-            data += read(2 * PIECE_BYTES)
+            data += read(4 * PIECE_BYTES)
     lines = data.removeprefix(codecs.BOM_UTF8).split(b"\n", 100)[:100]
     return [line[:400].decode("latin_1").rstrip("\r") for line in lines]
 
