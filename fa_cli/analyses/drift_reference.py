@@ -1,6 +1,5 @@
 """What a fit saves so that it can later be a baseline of the drift test, with no rows kept."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -25,20 +24,14 @@ def with_drift_reference(model: FactorModel, sample: Sample) -> FactorModel:
     inflation = sampling_inflation(rows, model.standardized_loadings)
     if sample.normal_theory:
         return replace(model, sampling_inflation=inflation)
-    pearson = pairwise_pearson(_usable_rows(sample), width)
+    pearson = pairwise_pearson(sample.usable_rows(), width)
     missingness = sample.n_obs * (1 / np.maximum(pearson.pair_counts, 1)).mean(axis=1)
     return replace(model, sampling_inflation=inflation * missingness, pearson_correlations=pearson.matrix)
 
 
-def _usable_rows(sample: Sample) -> Iterator[Array]:
-    for chunk in sample.analysed_chunks():
-        missing = np.isnan(chunk.values)
-        yield chunk.values[~(missing.all(axis=1) if sample.scores_incomplete_rows else missing.any(axis=1))]
-
-
 def _first_rows(sample: Sample, most: int) -> Array:
     pieces = []
-    for rows in _usable_rows(sample):
+    for rows in sample.usable_rows():
         pieces.append(rows[:most])
         if sum(map(len, pieces)) >= most:
             break

@@ -73,6 +73,11 @@ class Sample:
             values /= self.scales
             yield replace(chunk, values=values)
 
+    def usable_rows(self) -> Iterator[Array]:
+        """Of those, the rows that S was estimated from."""
+        assert self.estimate.estimator is not None
+        return map(self.estimate.estimator.usable, (chunk.values for chunk in self.analysed_chunks()))
+
     def require_n_obs(self, purpose: str) -> int:
         if self.n_obs is None:
             raise UsageError(f"{purpose} needs the number of rows behind this matrix. Give it with --n-obs.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fa_cli.analyses.determinacy import with_observed_validity
 from fa_cli.analyses.drift_reference import with_drift_reference
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
@@ -50,7 +51,7 @@ def factor_result(
     sample: Sample, model: FactorModel, run: Run, fit: Mapping[str, Any], tables: Mapping[str, Table] = {}
 ) -> Result:
     """The Result of a model that is already rotated, ordered and signed. `tables` add to or replace the usual."""
-    model = with_drift_reference(model, sample)
+    model = with_observed_validity(with_drift_reference(model, sample), sample)
     usual = model_tables(model)
     if sample.rows is not None and model.scoring is not None:
         usual["scores"] = score_table(sample.rows, model, incomplete=sample.scores_incomplete_rows)

@@ -85,7 +85,7 @@ def _yardstick(sample: Sample) -> _Yardstick | None:
     correlations: Array = sample.covariances
     counts: Array | int = sample.n_obs
     if not sample.normal_theory:
-        found = pairwise_pearson((estimator.usable(chunk.values) for chunk in sample.analysed_chunks()), size)
+        found = pairwise_pearson(sample.usable_rows(), size)
         correlations, counts = correlations if estimator.missing == "em" else found.matrix, found.pair_counts
     steadied = correlations
     if estimator.missing == "pairwise" or dependent_sets(correlations):
