@@ -26,6 +26,8 @@ from fa_cli.core.sparse.sifting import Sieve
 from fa_cli.core.sparse.starts import most_loadings, saturated
 
 _SEARCH_STEPS = 40
+_GAINS_TO_COME = 8
+"""A fit is unlikely to gain more than this many times what its next loading step would."""
 _PATH_STEPS = 200
 _CELLS_AT_ONCE = 40_000
 
@@ -180,11 +182,24 @@ class Search:
         parts = chunks(len(starts), _CELLS_AT_ONCE // self.variables**2)
         return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns"))
 
+    def _raced(self, starts: Starts, effort: Effort) -> MdfaFits:
+        """One step from every start, and a whole fit from those that may still lead."""
+        fits = self._fitted(starts, SEARCH_TOL, 1)
+        counts = np.count_nonzero(fits.loadings, axis=(1, 2))
+        lowest = {count: leaders[0].loss[0] for count, leaders in self.leaders.items()}
+        for count, loss in zip(counts.tolist(), fits.loss, strict=True):
+            lowest[count] = min(lowest.get(count, np.inf), loss)
+        next_gain = ((_slope(fits) * (fits.loadings != 0)) ** 2).sum(axis=(1, 2))
+        hopes = fits.loss - _GAINS_TO_COME * effort.optimism * next_gain
+        if (going := ~fits.converged & (hopes <= [lowest[count] for count in counts.tolist()])).any():
+            fits[going] = self._fitted(Starts.of(fits[going]), SEARCH_TOL, _SEARCH_STEPS, fresh=False)
+        return fits
+
     def _promoted(self, starts: Starts, effort: Effort) -> list[MdfaFits]:
         """Fit the starts, and give those that take a place among the leaders of their cardinality."""
         if not len(starts):
             return []
-        fits = self._fitted(starts, SEARCH_TOL, _SEARCH_STEPS)
+        fits = self._raced(starts, effort) if effort.wide else self._fitted(starts, SEARCH_TOL, _SEARCH_STEPS)
         risen = []
         for at in fits.loss.argsort(kind="stable"):
             fit = fits[at : at + 1]

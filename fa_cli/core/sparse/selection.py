@@ -18,6 +18,7 @@ _GLANCES = 12
 _AGREEING = 0.15
 _CONTENDING, _MOST_CONTENDERS = 10.0, 12
 """Cardinalities this near the best value of the criterion may yet win."""
+_RUNNERS_UP = 12
 _CLEARLY_BETTER = 0.5
 _ALIKE = 0.1
 """Dense fits whose uniquenesses differ by less than this share of the variance have the same factors."""
@@ -97,7 +98,15 @@ class Selection:
         search = self.search
         if self.winner()[0] > best + _CONTENDING:
             return None
-        seeds = Starts.of(MdfaFits.joined([fit for count in self._contending() for fit in search.also_ran[count]]))
+        seeds = Starts.of(
+            MdfaFits.joined(
+                [
+                    fit
+                    for count in self._contending()
+                    for fit in sorted(search.also_ran[count], key=lambda fit: fit.loss[0])[:_RUNNERS_UP]
+                ]
+            )
+        )
         if (np.abs(self.dense.uniquenesses - search.dense.uniquenesses) > _ALIKE * search.criterion.variances).any():
             sieve = Sieve(self.dense, search.sieve.rng, search.workers, oblique=search.oblique)
             found = sieve.sift(np.array(sorted(self.refits)), search.effort.starts, search.effort.finalists)
