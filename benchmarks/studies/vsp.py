@@ -55,7 +55,7 @@ def link(rounds=9):
         rng = np.random.default_rng(rows)
         settings = ({"center": True}, {"link": "logit", "refine": False}, {"link": "logit"})
         found = [errors(*binary(rng, rows, columns, spread, intercept), *settings) for _ in range(rounds)]
-        return [f"{rows:,} x {columns}", str(spread), str(intercept), *(f"{e:.3f}" for e in np.median(found, axis=0))]
+        return [f"{rows:,} x {columns:,}", str(spread), str(intercept), *(f"{e:.3f}" for e in np.median(found, axis=0))]
 
     designs = [(rows, rows * 3 // 10, spread, 0) for spread in (1, 2) for rows in (300, 1000, 2000)]
     header = ["n x d", "Loadings' sd", "Intercept", "`--center`", "`--link logit --no-refine`", "`--link logit`"]

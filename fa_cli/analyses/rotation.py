@@ -15,9 +15,17 @@ from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Table
 from fa_cli.model.settings.rotation import CriterionOptions, RotationOptions
 
-FAULTS = ("rotation_not_converged", "rotation_not_unique", "rotation_local_minima", "factors_nearly_merged")
+FAULTS = (
+    "rotation_not_converged",
+    "rotation_not_unique",
+    "rotation_local_minima",
+    "rotation_unbalanced",
+    "factors_nearly_merged",
+)
 """The codes of warnings that another rotation makes void."""
 _NEARLY_MERGED = 0.95
+_DWARFED = 1e-5
+"""Turning two factors this much smaller than another changes a criterion by little more than rounding error."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +165,13 @@ def _report_faults(found: Rotated, rotation: Rotation, run: Run, starts_flag: st
             "rotation_local_minima",
             f"Only 1 of {found.starts:,} starts reached the best {name} value, so a better rotation may exist. "
             f"Raise {starts_flag}, or use fewer factors.",
+        )
+    sizes = np.sort((found.loadings**2).sum(axis=0))[factors - found.rank :]
+    if not rotation.kaiser and len(sizes) > 2 and sizes[1] < _DWARFED * sizes[-1]:
+        run.warn(
+            "rotation_unbalanced",
+            f"One factor has {sizes[-1] / sizes[1]:,.0f} times the variance of two others, so {name} barely tells "
+            "those apart. Standardize the variables, add --kaiser, or use fewer factors.",
         )
     if (closest := np.abs(np.triu(found.factor_correlations, 1)).max()) > _NEARLY_MERGED:
         run.warn(

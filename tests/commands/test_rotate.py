@@ -209,6 +209,12 @@ def test_wrong_sources_and_targets_are_refused(fa, folder):
         fa_cli.rotate(fa_cli.vsp(HOLZINGER, **FIT))
 
 
+def test_a_variable_that_dwarfs_the_rest_is_flagged():
+    loadings = HIDDEN_O3 * np.array([1e5, *[1] * 8])[:, None]
+    plain, normalized = (fa_cli.rotate(loadings, kaiser=kaiser, unstandardized=True) for kaiser in (False, True))
+    assert "rotation_unbalanced" in codes(plain) and not normalized.warnings
+
+
 def test_merged_factors_are_an_error(fa):
     flags = ("-m", 4, "--rotation", "oblimin", "--rotation-parameter", 0.8)
     fa("mdfa", SAMPLES / "harman74.csv", *flags).refused(1, "merged")

@@ -146,4 +146,4 @@ def _read_correlations(source: Any, factors: int) -> Array:
     whole = np.where(np.isnan(given), given.T, given)
     if not (np.allclose(whole, whole.T) and np.allclose(whole.diagonal(), 1) and np.linalg.eigvalsh(whole)[0] > 1e-8):
         raise DataError("--factor-correlations must be symmetric and positive definite, with ones on the diagonal.")
-    return np.asarray(whole + whole.T) / 2
+    return np.asarray((whole + whole.T) / 2)

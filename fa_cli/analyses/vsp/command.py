@@ -56,7 +56,9 @@ def vsp(data: Any, settings: VspSettings, run: Run) -> Result:
         estimate, rows = _regularized(estimate, rows, settings)
     columns = rotated(("columns", estimate.svd.right))
     found = arranged(estimate.svd, rows, columns)
-    outputs.warn_of_faults(found, estimate.svd, rows.unique and columns.unique, run)
+    outputs.warn_of_faults(
+        found, estimate.svd, run, unique=rows.unique and columns.unique, regularized=bool(settings.regularization)
+    )
     fit = {
         "factors": factors,
         "iterations": rows.iterations,

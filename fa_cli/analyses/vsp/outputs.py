@@ -101,7 +101,7 @@ def _top(values: Array, labels: pd.Index, count: int, label: str, quantity: str)
     )
 
 
-def warn_of_faults(found: Factors, svd: Svd, unique: bool, run: Run) -> None:
+def warn_of_faults(found: Factors, svd: Svd, run: Run, *, unique: bool, regularized: bool) -> None:
     factors = len(found.mixing)
     if svd.following > svd.values[-1] * (1 - _TIED):
         run.warn(
@@ -115,9 +115,9 @@ def warn_of_faults(found: Factors, svd: Svd, unique: bool, run: Run) -> None:
         # Among few rows or columns, a factor may rightly belong to one.
         spikes = np.maximum(side.max(axis=0), -side.min(axis=0)) ** 2 > len(side) / 2
         if len(side) >= 20 * factors and spikes.any():
-            remedy = "A lower --regularization" if getattr(run.settings, "regularization", 0) else "--scale, a lower -m"
+            remedy = "--regularization" if regularized else "-m"
             run.warn(
                 "localized_factor",
                 f"One {noun} holds over half of {listed(list(np.array(factor_names(factors))[spikes]))}, which then "
-                f"describes that {noun} and no group. {remedy} or leaving it out may help.",
+                f"describes that {noun} and no group. Lower {remedy}, or leave it out.",
             )
