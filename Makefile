@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 
 # AREAS="mdfa spi" runs only those modules of benchmarks/speed.
 bench: .venv/installed
+	$(BIN)/python -m compileall -q fa_cli
 	$(BIN)/python -m benchmarks $(AREAS)
 
 reference: .venv/installed
@@ -30,8 +31,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q fa_cli
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q fa_cli
 	touch $@ .venv/installed

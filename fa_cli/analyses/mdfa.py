@@ -7,9 +7,8 @@ from fa_cli.analyses.fit_indices import fit_indices
 from fa_cli.analyses.mdfa_scores import exact_score_tables, mdfa_model, require_exact_scores
 from fa_cli.analyses.rotation import rotate_model
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.sample import choose_factors, load_sample
+from fa_cli.analyses.sample import choose_factors, load_sample, warn_of_unlike_variances
 from fa_cli.analyses.solution import factor_result
-from fa_cli.core.likelihood import dense_parameters
 from fa_cli.core.mdfa import fit_mdfa, refit_mdfa
 from fa_cli.model.data import Source
 from fa_cli.model.result import Result
@@ -25,6 +24,7 @@ def mdfa(data: Source, settings: MdfaSettings, run: Run) -> Result:
     sample = load_sample(data, settings, run)
     factors = choose_factors(sample, settings, run)
     check_bootstrap(sample, factors, settings)
+    warn_of_unlike_variances(sample, run, "the large variables decide the fit")
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
     found = fit_mdfa(sample.covariances, factors, rng=run.rng("fit"), workers=run.workers, **settings.search())
@@ -35,7 +35,7 @@ def mdfa(data: Source, settings: MdfaSettings, run: Run) -> Result:
         "iterations": found.iterations,
         "starts": found.starts,
         "starts_at_best": found.starts_at_best,
-        "srmr": fit_indices(sample, oriented.model, dense_parameters(*found.loadings.shape), maximum=False)["srmr"],
+        "srmr": fit_indices(sample, oriented.model, parameters=None)["srmr"],
         **oriented.fit,
     }
     drawn, intervals = bootstrap_tables(

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.files.results.writing import check_folder, write_result
 from fa_cli.files.standalone import refuse_foreign, write_files
 from fa_cli.model.data import FileName
@@ -24,7 +25,7 @@ def check_destination(settings: Settings) -> None:
         check_folder(destination)
 
 
-def write_outputs(result: Result, settings: Settings) -> dict[str, Any] | None:
+def write_outputs(result: Result, settings: Settings, workers: Workers = SERIAL) -> dict[str, Any] | None:
     """Write everything that was asked for, or else nothing. Gives result.json's contents if it was written."""
     if not isinstance(settings, OutputOptions):
         return None
@@ -38,7 +39,7 @@ def write_outputs(result: Result, settings: Settings) -> dict[str, Any] | None:
     record = None
     if settings.out is not None:
         extras = {"report.html": _page(result)} if getattr(settings, "report", False) else {}
-        record = write_result(result, settings.out, settings.format, extras)
+        record = write_result(result, settings.out, settings.format, workers, extras)
     write_files(loose, result.inputs)
     return record
 

@@ -91,9 +91,10 @@ def analysis(settings_type: type[Settings]) -> Callable[[Callable[..., Result]],
             named = {key: keywords.pop(key) for key in list(keywords) if key in own and key not in options}
             bound = inspect.Signature(positional).bind(*inputs, **named)
             settings = settings_type.of(keywords)
+            workers = workers_for(settings)
             with one_blas_thread():
-                result = execute(body, bound.args, settings)
-                write_outputs(result, settings)
+                result = execute(body, bound.args, settings, workers)
+                write_outputs(result, settings, workers)
             for notice in result.warnings:
                 warnings.warn(notice.message, FaWarning, stacklevel=2)
             return result
@@ -108,17 +109,15 @@ def analysis(settings_type: type[Settings]) -> Callable[[Callable[..., Result]],
     return decorate
 
 
-def execute(
-    body: Callable[..., Result],
-    inputs: tuple[Any, ...],
-    settings: Settings,
-    progress: Progress = SERIAL.progress,
-) -> Result:
+def workers_for(settings: Settings, progress: Progress = SERIAL.progress) -> Workers:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return Workers(getattr(settings, "jobs", None) or min(cores or 1, _MOST_DEFAULT_JOBS), progress)
+
+
+def execute(body: Callable[..., Result], inputs: tuple[Any, ...], settings: Settings, workers: Workers) -> Result:
     """Run an analysis. Nothing is written yet, but a destination that cannot be used fails before the work."""
     check_destination(settings)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    jobs = getattr(settings, "jobs", None) or min(cores or 1, _MOST_DEFAULT_JOBS)
-    run = Run(body.__name__, settings, Workers(jobs, progress))
+    run = Run(body.__name__, settings, workers)
     for name, option in settings.options().items():
         if option.table and isinstance(path := getattr(settings, name), Path):
             run.inputs.append(path)

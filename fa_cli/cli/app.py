@@ -27,11 +27,7 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        try:
-            register(app, import_module(f"fa_cli.cli.{name}").COMMAND)
-        except ModuleNotFoundError:  # TEMPORARY, until every command exists
-            if len(names) == 1:
-                raise
+        register(app, import_module(f"fa_cli.cli.{name}").COMMAND)
     return app
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import fa_cli
 from fa_cli.analyses.output import result_folder, write_outputs
-from fa_cli.analyses.run import execute
+from fa_cli.analyses.run import execute, workers_for
 from fa_cli.cli.command import Command
 from fa_cli.cli.progress import progress_bar
 from fa_cli.files.results.tables import encode
@@ -26,14 +26,15 @@ def invoke(command: Command, flags: dict[str, Any]) -> int:
     inputs, settings, streams = _resolve(command, flags, config)
     body = getattr(fa_cli, command.name).__wrapped__
     with progress_bar(shown=not streams.quiet) as progress:
-        result = execute(body, inputs, settings, progress)
+        workers = workers_for(settings, progress)
+        result = execute(body, inputs, settings, workers)
         if config is not None:
             result = replace(result, inputs=(*result.inputs, Path(config)))
         if streams.print is not None:
             # An unknown table must fail before anything is written.
             result.chunks(streams.print)
         progress("Writing", 0, None)
-        record = write_outputs(result, settings)
+        record = write_outputs(result, settings, workers)
     try:
         _print(result, record, settings, streams)
     except OSError as error:
@@ -79,7 +80,7 @@ def _print(result: Result, record: dict[str, Any] | None, settings: Settings, st
     if streams.json:
         _emit([record_text(record or result.record()).encode()])
     elif streams.print is not None:
-        _emit(encode(result, streams.print, getattr(settings, "format", "csv"), {}))
+        _emit(encode(result, streams.print, getattr(settings, "format", "csv"), {}, workers_for(settings)))
     elif not streams.quiet:
         print_summary(result, whole=streams.verbose, written_to=result_folder(settings))
     sys.stdout.flush()

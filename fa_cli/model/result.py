@@ -29,6 +29,12 @@ Table: TypeAlias = pd.DataFrame | Streamed
 """A named index is written as the first column(s). An index with no name is not written."""
 
 
+def labels_as_columns(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The table with its named index in front as plain columns, and how many of those there are."""
+    labels = sum(name is not None for name in table.index.names)
+    return table.reset_index(allow_duplicates=True) if labels else table, labels
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result:
     """A finished analysis. Each table is also an attribute: `result.loadings`, `result.scores`."""

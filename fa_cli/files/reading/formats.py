@@ -74,7 +74,7 @@ def _read_spss(stream: Any, encoding: str | None) -> pd.DataFrame:
     try:
         import pyreadstat
     except ImportError:
-        raise DataError("Reading SPSS files needs pyreadstat. Install it with: pip install 'fa-cli[spss]'") from None
+        raise DataError("Reading SPSS files needs pyreadstat. Install it with: pip install pyreadstat") from None
     frame: pd.DataFrame = pyreadstat.read_sav(stream, encoding=encoding)[0]
     return frame
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +13,40 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from fa_cli.core.parallel import Workers
 from fa_cli.files.escaping import escaped, unescaped
-from fa_cli.model.result import Result, Streamed
+from fa_cli.model.result import Result, Streamed, labels_as_columns
 
 _KINDS = {"f": "number", "i": "integer", "u": "integer", "b": "boolean"}
 _ARROW_TYPES = {"number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_(), "text": pa.string()}
 
 
-def encode(result: Result, name: str, format: str, layout: dict[str, Any]) -> Iterator[bytes]:
+def encode(result: Result, name: str, format: str, layout: dict[str, Any], workers: Workers) -> Iterator[bytes]:
     """The bytes of one table. `layout` is filled with what reading it back needs."""
     table = result.tables.get(name)
     brief = isinstance(table, Streamed) and table.per_row
-    separator = b"\n"
-    for number, chunk in enumerate(result.chunks(name)):
-        labels = [str(label) for label in chunk.index.names if label is not None]
-        flat = chunk.reset_index(allow_duplicates=True) if labels else chunk
-        names = [str(column) for column in flat.columns]
-        kinds = [_KINDS.get(dtype.kind, "text") for dtype in flat.dtypes]
-        if number == 0:
-            positions = {kind: [at for at, its in enumerate(kinds) if its == kind] for kind in _ARROW_TYPES}
-            del positions["number"]
-            layout.update(labels=len(labels), per_row=brief, **positions)
-            yield b"[" if format == "json" else _csv_header(names)
-        columns = [column for _, column in flat.items()]
+    chunks = result.chunks(name)
+    first = next(chunks)
+    flat, labels = labels_as_columns(first)
+    names = [str(column) for column in flat.columns]
+    kinds = [_KINDS.get(dtype.kind, "text") for dtype in flat.dtypes]
+    layout.update(labels=labels, per_row=brief)
+    for kind in ("integer", "boolean", "text"):
+        layout[kind] = [at for at, its in enumerate(kinds) if its == kind]
+
+    def rows(chunk: pd.DataFrame) -> bytes:
+        columns = [column for _, column in (flat if chunk is first else labels_as_columns(chunk)[0]).items()]
         if format == "csv":
-            yield _csv_rows(columns, kinds, brief)
-        elif len(flat):
-            yield separator + _json_rows(columns, kinds, names, brief)
-            separator = b",\n"
-    if format == "json":
+            return _csv_rows(columns, kinds, brief)
+        return _json_rows(columns, kinds, names, brief) if len(chunk) else b""
+
+    pieces = chain([rows(first)], workers.stream(rows, chunks))
+    if format == "csv":
+        yield _csv_header(names)
+        yield from pieces
+    else:
+        yield b"["
+        yield from ((b",\n" if number else b"\n") + piece for number, piece in enumerate(filter(None, pieces)))
         yield b"\n]\n"
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fa_cli.core.parallel import Workers
 from fa_cli.files.results.folder import RECORD, STAGING, commit, is_intact, listed_files, locked
 from fa_cli.files.results.tables import encode
 from fa_cli.files.standalone import is_signed
@@ -25,11 +26,13 @@ def check_folder(folder: Path) -> None:
         raise DataError(f"Cannot write the result to {folder}: no permission to write in {nearest}.")
 
 
-def write_result(result: Result, folder: Path, format: str, extras: Mapping[str, bytes] = {}) -> dict[str, Any]:
+def write_result(
+    result: Result, folder: Path, format: str, workers: Workers, extras: Mapping[str, bytes] = {}
+) -> dict[str, Any]:
     """Replace the result in `folder`, and nothing else there. Gives the contents of result.json."""
     record = result.record()
     contents: dict[str, Iterable[bytes]] = {
-        f"{name}.{format}": encode(result, name, format, record["layouts"].setdefault(name, {}))
+        f"{name}.{format}": encode(result, name, format, record["layouts"].setdefault(name, {}), workers)
         for name in result.tables
     }
     contents.update({name: [content] for name, content in extras.items()})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment
 
-from fa_cli.model.result import Result
+from fa_cli.model.result import Result, labels_as_columns
 from fa_cli.model.text import SIGNATURE, printable
 from fa_cli.views.plots import plots
 from fa_cli.views.summary import summary
@@ -62,14 +62,13 @@ def _table(result: Result, name: str) -> _Table:
     shown = whole.iloc[: min(_MOST_ROWS, _MOST_CELLS // max(width, 1)), :width]
     cuts = [f"{len(shown):,} of {total:,} rows"] * (len(shown) < total)
     cuts += [f"{width} of {whole.shape[1]:,} columns"] * (width < whole.shape[1])
-    labels = [label for label in shown.index.names if label is not None]
-    flat = shown.reset_index(allow_duplicates=True) if labels else shown
+    flat, labels = labels_as_columns(shown)
     rows = [
-        [*map(str, row[: len(labels)]), *("0" if value == 0 else number(value) for value in row[len(labels) :])]
+        [*map(str, row[:labels]), *("0" if value == 0 else number(value) for value in row[labels:])]
         for row in flat.astype(object).where(flat.notna(), np.nan).to_numpy()
     ]
     remark = f"The first {' and '.join(cuts)}. The result folder has the rest." if cuts else ""
-    return _Table(name, len(labels), list(map(str, flat.columns)), rows, remark)
+    return _Table(name, labels, list(map(str, flat.columns)), rows, remark)
 
 
 def _flat(section: Any, prefix: str = "") -> dict[str, str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from fa_cli.model.result import labels_as_columns
 from fa_cli.model.text import printable
 
 Cell: TypeAlias = str | tuple[str, str]
@@ -76,12 +77,11 @@ class Page:
     def frame(self, table: pd.DataFrame, digits: int = 3, *, most: int = 40) -> None:
         """A table of a Result, cut to its first `most` rows unless the whole was asked for."""
         shown = table if self.whole else table.head(most)
-        labels = [name for name in table.index.names if name is not None]
-        flat = shown.reset_index(allow_duplicates=True) if labels else shown
+        flat, labels = labels_as_columns(shown)
         rows: list[Sequence[Cell]] = [[number(v, digits) for v in row] for row in flat.astype(object).to_numpy()]
         if len(shown) < len(table):
             rows.append([(f"... and {len(table) - len(shown):,} more (-v shows all)", "dim")])
-        self.grid([str(name) for name in flat.columns], rows, labels=len(labels))
+        self.grid([str(name) for name in flat.columns], rows, labels=labels)
 
     def _blocks(self, widths: list[int], labels: int) -> list[list[int]]:
         blocks = [list(range(labels))]
