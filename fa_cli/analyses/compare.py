@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.saved import Saved, open_saved
-from fa_cli.core.arrays import Array
-from fa_cli.core.matching import Matching, match_factors
+from fa_cli.analyses.saved import Saved, open_saved, paired_factors, warn_if_unconverged
+from fa_cli.core.arrays import Array, diagonal, to_correlation
+from fa_cli.core.matching import Matching
 from fa_cli.model.data import FileName
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.result import Result
@@ -27,12 +27,14 @@ def compare(*results: FileName | Result, settings: CompareSettings, run: Run) ->
     solutions = _named_apart([open_saved(source, run) for source in results])
     reference = solutions[0]
     variables = _shared_variables(solutions, run)
-    target = _loadings(reference, reference, variables)
+    for each in solutions:
+        warn_if_unconverged(each, run)
+    target = reference.model.standardized_loadings[reference.positions(variables)]
     overview = [_overview(reference)]
     pieces: dict[str, list[pd.DataFrame]] = {"congruence": [], "differences": [], "factor_correlation_differences": []}
     for other in solutions[1:]:
-        loadings = _loadings(other, reference, variables)
-        matching = match_factors(target, loadings)
+        loadings = _keyed_loadings(other, reference, variables, run)
+        matching = paired_factors(target, loadings)
         tables = {
             "congruence": _congruence(reference, other, matching),
             "differences": _differences(reference, variables, target, loadings, matching),
@@ -71,12 +73,14 @@ def _shared_variables(solutions: Sequence[Saved], run: Run) -> list[str]:
     return [name for name in solutions[0].model.variables if name in shared]
 
 
-def _loadings(solution: Saved, reference: Saved, variables: list[str]) -> Array:
+def _keyed_loadings(solution: Saved, reference: Saved, variables: list[str], run: Run) -> Array:
     """Standardized loadings, with each item keyed as it is in the reference."""
     loadings: Array = solution.model.standardized_loadings[solution.positions(variables)]
-    if solution.model.scales is not None and reference.model.scales is not None:
-        ours, theirs = (np.asarray(each.model.scales)[each.positions(variables)] for each in (solution, reference))
-        loadings = loadings * np.sign(ours * theirs)[:, None]
+    turned = np.isin(variables, list({*solution.reversed_items} ^ {*reference.reversed_items}))
+    if turned.any():
+        loadings = loadings * np.where(turned, -1, 1)[:, None] + 0.0
+        items = listed(np.array(variables)[turned].tolist())
+        run.note("items_turned", f"In {solution.name}, turned to undo a difference in --reverse: {items}.")
     return loadings
 
 
@@ -159,6 +163,8 @@ def _same_data(solutions: Sequence[Saved]) -> bool:
             alike = all(first.fitted_by[1].get(key) == other.fitted_by[1].get(key) for key in _SHAPE_THE_LIKELIHOOD)
             return alike and other.result.data.get("checksum") == first.result.data.get("checksum")
         order = other.positions(first.model.variables)
-        return np.allclose(np.abs(other.model.covariances[np.ix_(order, order)]), np.abs(first.model.covariances))
+        ours, theirs = np.abs(first.model.covariances), np.abs(other.model.covariances[np.ix_(order, order)])
+        same_units = np.allclose(diagonal(ours), diagonal(theirs), atol=0)
+        return same_units and np.allclose(to_correlation(ours), to_correlation(theirs))
 
     return all(map(same, solutions[1:]))

@@ -1,6 +1,6 @@
 """Using a saved result as an input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array
+from fa_cli.core.matching import Matching, match_factors
+from fa_cli.files.reading import match_columns
 from fa_cli.files.results.reading import load
 from fa_cli.model.data import FileName
 from fa_cli.model.errors import DataError
@@ -29,6 +31,12 @@ class Saved:
         source = self.result.fit.get("source") or {"command": self.result.command, "settings": self.result.settings}
         return source["command"], dict(source["settings"])
 
+    @property
+    def reversed_items(self) -> list[str]:
+        """By name, since a range means other items once columns are reordered."""
+        patterns = self.fitted_by[1].get("reverse")
+        return sorted(match_columns(patterns, self.model.variables, "--reverse")) if patterns else []
+
     def positions(self, variables: tuple[str, ...] | list[str]) -> Array:
         position = {name: at for at, name in enumerate(self.model.variables)}
         return np.array([position[name] for name in variables], dtype=int)
@@ -44,3 +52,15 @@ def open_saved(source: FileName | Result, run: Run) -> Saved:
     if result.model is None:
         raise DataError(f"{name} is a result of fa {result.command}, which fits no factors. Name a fitted result.")
     return Saved(name, result, result.model)
+
+
+def warn_if_unconverged(saved: Saved, run: Run) -> None:
+    if not saved.result.converged:
+        run.warn("source_not_converged", f"The fit in {saved.name} did not converge, so its numbers are not final.")
+
+
+def paired_factors(reference: Array, other: Array) -> Matching:
+    """`match_factors`, where a factor that is empty in both solutions counts as the same."""
+    matching = match_factors(reference, other)
+    both_empty = ~reference.any(axis=0)[matching.reference] & ~other.any(axis=0)[matching.other]
+    return replace(matching, congruence=np.where(both_empty, 1.0, matching.congruence))

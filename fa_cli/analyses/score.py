@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.saved import open_saved
+from fa_cli.analyses.saved import open_saved, warn_if_unconverged
 from fa_cli.analyses.scoring import score_table
 from fa_cli.core.arrays import Array
 from fa_cli.files.reading import open_data
 from fa_cli.files.reading.codes import USUAL_CODES
 from fa_cli.model.data import Chunk, FileName, Rows, Source
-from fa_cli.model.errors import DataError, counted, listed
+from fa_cli.model.errors import DataError, UsageError, counted, listed
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.result import Result
 from fa_cli.model.settings.score import ScoreSettings
@@ -32,15 +32,27 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
         raise DataError(f"{fitted.name} was fitted to a matrix, so it has no means to score rows by. Fit it to rows.")
     if earlier.get("scores") == "exact":
         run.note("determinate_scores", "New rows get the determinate part of exact scores, since the rest is a draw.")
+    warn_if_unconverged(fitted, run)
     missing = settings.missing or earlier.get("missing", "listwise")
+    inherits_id = settings.id is None
     run.settings = settings = replace(
         settings,
         missing=missing,
-        id=settings.id or earlier.get("id"),
+        id=earlier.get("id") if inherits_id else settings.id,
         na=tuple(dict.fromkeys([*earlier.get("na", ()), *settings.na])),
         not_na=tuple(dict.fromkeys([*earlier.get("not_na", ()), *settings.not_na])),
     )
-    rows = open_data(data, settings, variables=model.variables, workers=run.workers)
+    try:
+        rows = open_data(
+            data, replace(settings, id=settings.id or None), variables=model.variables, workers=run.workers
+        )
+    except UsageError as error:
+        if inherits_id and str(error).startswith("--id"):
+            raise DataError(
+                f"The fit's rows are named by the column '{settings.id}', which these data lack. Name another with "
+                "--id, or give --id '' to do without."
+            ) from error
+        raise
     assert isinstance(rows, Rows)
     run.read(rows.origin)
     read, scored = _survey(rows, model, settings, run)

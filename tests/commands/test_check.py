@@ -129,3 +129,25 @@ def test_sampling_inflation_is_one_for_normal_rows_and_the_kurtosis_for_elliptic
     sizes = rng.choice([1.0, 2.0], (len(rows), 1))
     kurtosis = (1 + 16) / 2 / ((1 + 4) / 2) ** 2
     np.testing.assert_allclose(sampling_inflation(rows * sizes, loadings), kurtosis, atol=0.08)
+
+
+def test_a_flat_list_of_items_does_not_pass_for_being_apart(baseline):
+    found = fa_cli.check(baseline, rules={"together": ["A2", "N1"]})
+    assert not found.fit["passed"] and "alone in its set" in found.rules["detail"].iloc[0]
+
+
+def test_scores_are_not_judged_by_the_fit_that_made_them(baseline):
+    with pytest.raises(fa_cli.DataError, match="fit a model to them"):
+        fa_cli.check(fa_cli.score(baseline, BFI.tail(50)), rules={"min_kmo": 0.7})
+
+
+def test_options_of_the_drift_test_need_a_baseline(baseline):
+    with pytest.raises(fa_cli.UsageError, match="--baseline"):
+        fa_cli.check(baseline, rules={"converged": True}, min_change=0.2)
+
+
+def test_a_matrix_is_reversed_as_its_rows_are():
+    rows = items("holzinger")
+    ours = fa_cli.efa(rows, factors=3, reverse="x1:x2")
+    theirs = fa_cli.efa(rows.corr(), factors=3, n_obs=301, reverse="x2,x1")
+    assert fa_cli.check(ours, baseline=theirs, false_alarm_rate=0.2).fit["passed"]

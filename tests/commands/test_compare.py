@@ -55,3 +55,23 @@ def test_what_cannot_be_compared_is_refused(oblique):
         fa_cli.compare(oblique)
     with pytest.raises(fa_cli.DataError, match="variable names"):
         fa_cli.compare(oblique, fa_cli.efa(HOLZINGER.add_prefix("new_"), factors=3))
+
+
+def test_items_that_were_reversed_in_a_matrix_are_turned_back_too(oblique):
+    found = fa_cli.compare(oblique, fa_cli.efa(HOLZINGER.corr(), factors=3, n_obs=301, reverse="x3:x5"))
+    assert found.differences["difference"].abs().max() < 1e-5
+    assert "x3, x4, x5" in found.notices[0].message
+    assert "lowest BIC is shared" in fa_cli.summary(found)
+
+
+@pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
+def test_a_factor_that_is_empty_in_both_is_the_same():
+    emptied = fa_cli.penalized(HOLZINGER[["x4", "x5", "x6", "x1", "x9"]], factors=2, rho=0.2, penalty="lasso")
+    assert emptied.fit["empty_factors"] == ["F2"]
+    np.testing.assert_allclose(fa_cli.compare(emptied, emptied).congruence["congruence"], 1)
+
+
+def test_other_data_in_tiny_units_are_not_the_same_data():
+    halves = [fa_cli.efa(rows / 1e6, factors=3, standardize=False) for rows in (HOLZINGER[:300:2], HOLZINGER[1::2])]
+    with pytest.warns(fa_cli.FaWarning, match="do not compare"):
+        assert not fa_cli.compare(*halves).fit["same_data"]

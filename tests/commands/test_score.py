@@ -59,3 +59,22 @@ def test_what_cannot_be_scored_is_refused():
         fa_cli.score(fa_cli.mdfa(HOLZINGER, factors=3), HOLZINGER.drop(columns="x9"))
     with pytest.raises(fa_cli.DataError, match="matrix"):
         fa_cli.score(fa_cli.mdfa(SAMPLES / "harman74.csv", factors=4), pd.DataFrame())
+
+
+def test_new_rows_need_not_have_the_id_column_of_the_fit():
+    fitted = fa_cli.efa(HOLZINGER.assign(pupil=[f"p{at}" for at in range(301)]), factors=3, id="pupil")
+    with pytest.raises(fa_cli.DataError, match="--id ''"):
+        fa_cli.score(fitted, HOLZINGER)
+    np.testing.assert_allclose(fa_cli.score(fitted, HOLZINGER, id="").scores, fitted.scores)
+
+
+def test_a_fit_that_did_not_converge_is_not_used_in_silence():
+    with pytest.warns(fa_cli.FaWarning):
+        unfinished = fa_cli.efa(HOLZINGER, factors=3, max_iter=1)
+    for use in (
+        lambda: fa_cli.score(unfinished, HOLZINGER),
+        lambda: fa_cli.compare(fa_cli.efa(HOLZINGER, factors=3), unfinished),
+        lambda: fa_cli.check(fa_cli.efa(HOLZINGER, factors=3), baseline=unfinished, false_alarm_rate=0.2),
+    ):
+        with pytest.warns(fa_cli.FaWarning, match="did not converge"):
+            use()

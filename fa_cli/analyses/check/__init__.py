@@ -7,9 +7,9 @@ import pandas as pd
 from fa_cli.analyses.check.baseline import drift_outcome, require_comparable
 from fa_cli.analyses.check.rules import judge, read_rules
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.saved import open_saved
+from fa_cli.analyses.saved import Saved, open_saved, warn_if_unconverged
 from fa_cli.model.data import FileName
-from fa_cli.model.errors import UsageError
+from fa_cli.model.errors import DataError, UsageError
 from fa_cli.model.result import Result, Table
 from fa_cli.model.settings.check import CheckSettings
 
@@ -22,11 +22,15 @@ def check(result: FileName | Result, settings: CheckSettings, run: Run) -> Resul
     """
     if settings.rules is None and settings.baseline is None:
         raise UsageError("There is nothing to check. Give --rules FILE, --baseline RESULT, or both.")
+    for name in ("false_alarm_rate", "min_change"):
+        if settings.baseline is None and getattr(settings, name) != (option := settings.options()[name]).default:
+            raise UsageError(f"{option.flag} is for the drift test. Add --baseline RESULT, or drop it.")
     rules = None if settings.rules is None else read_rules(settings.rules)
-    fitted = open_saved(result, run)
-    baseline = None if settings.baseline is None else open_saved(settings.baseline, run)
+    fitted = _open_fit(result, run)
+    baseline = None if settings.baseline is None else _open_fit(settings.baseline, run)
     if baseline is not None:
         require_comparable(fitted, baseline)
+        warn_if_unconverged(baseline, run)
     outcomes = [] if rules is None else judge(*rules, fitted, baseline)
     tables: dict[str, Table] = {}
     fit: dict[str, object] = {}
@@ -46,3 +50,11 @@ def check(result: FileName | Result, settings: CheckSettings, run: Run) -> Resul
         fit={"passed": all(outcome.passed for outcome in outcomes), "rules": records, **fit},
         tables={"rules": table, **tables},
     )
+
+
+def _open_fit(source: FileName | Result, run: Run) -> Saved:
+    """Scores carry the model that made them, whose verdict would say nothing of the rows that were scored."""
+    saved = open_saved(source, run)
+    if saved.result.command == "score":
+        raise DataError(f"{saved.name} holds scores from an earlier fit. To check those rows, fit a model to them.")
+    return saved

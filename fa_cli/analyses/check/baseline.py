@@ -42,9 +42,7 @@ def _model_settings(fitted: Saved) -> dict[str, Any]:
     command, settings = fitted.fitted_by
     # A later rotation's settings replace those of the fit.
     settings = {**settings, **fitted.result.settings, "command": command, "factors": len(fitted.model.factors)}
-    if fitted.model.scales is not None:
-        # The items themselves, since a range means others once columns are reordered.
-        settings["reverse"] = sorted(np.array(fitted.model.variables)[fitted.model.scales < 0].tolist())
+    settings["reverse"] = fitted.reversed_items
     return {key: value for key, value in settings.items() if key not in _FREE_TO_DIFFER}
 
 

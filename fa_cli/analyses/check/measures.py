@@ -6,10 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fa_cli.analyses.saved import Saved
+from fa_cli.analyses.saved import Saved, paired_factors
 from fa_cli.core.adequacy import kmo
 from fa_cli.core.arrays import Array, to_correlation
-from fa_cli.core.matching import match_factors
 
 Measured: TypeAlias = Mapping[str, float]
 """Values by the item or factor that they belong to. One for the whole fit has an empty name."""
@@ -75,9 +74,8 @@ def congruence(baseline: Saved | None, fitted: Saved) -> Measured:
     if baseline is None:
         raise Unmeasurable("it needs --baseline")
     theirs = baseline.model.standardized_loadings[baseline.positions(fitted.model.variables)]
-    matching = match_factors(fitted.model.standardized_loadings, theirs)
-    both_empty = ~fitted.model.loadings.any(axis=0) & ~theirs.any(axis=0)[matching.other]
-    return dict(zip(fitted.model.factors, np.where(both_empty, 1.0, matching.congruence), strict=True))
+    matching = paired_factors(fitted.model.standardized_loadings, theirs)
+    return dict(zip(fitted.model.factors, matching.congruence, strict=True))
 
 
 MEASURES: dict[str, Callable[[Saved], Measured]] = {

@@ -107,7 +107,10 @@ def _together(together: dict[str, tuple[str, ...]], fitted: Saved) -> list[Outco
         try:
             items = match_columns(patterns, model.variables, "together")
         except FaError as reason:
-            outcomes.append(unevaluated(rule, 0, reason))
+            outcomes.append(unevaluated(rule, 0, str(reason).removeprefix("together: ")))
+            continue
+        if len(items) == 1:
+            outcomes.append(unevaluated(rule, 0, f"{items[0]} is alone in its set; write a set as 'name: [a, b, c]'"))
             continue
         own = homes[fitted.positions(items)]
         if not (own >= 0).any():

@@ -1,10 +1,11 @@
 import pandas as pd
 
-from fa_cli.model.errors import counted
+from fa_cli.model.errors import counted, listed
 from fa_cli.model.result import Result
 from fa_cli.views.summary.page import Page, number
 
 _LARGEST_SHOWN = 6
+_TIE = 0.005
 # The bands of Lorenzo-Seva and ten Berge (2006).
 _EQUAL, _SIMILAR = 0.95, 0.85
 
@@ -16,7 +17,10 @@ def describe(result: Result, page: Page) -> None:
     page.frame(models[["command", "factors", "n_obs", "nonzero", "bic"]], 2)
     if result.fit["same_data"] and models["bic"].count() > 1:
         ranked = models["bic"].dropna().sort_values(kind="stable")
-        page.say(f"{ranked.index[0]} has the lowest BIC, by {ranked.iloc[1] - ranked.iloc[0]:.2f}.")
+        if len(tied := ranked.index[ranked < ranked.iloc[0] + _TIE]) > 1:
+            page.say(f"The lowest BIC is shared by {listed(list(tied))}.")
+        else:
+            page.say(f"{ranked.index[0]} has the lowest BIC, by {ranked.iloc[1] - ranked.iloc[0]:.2f}.")
     for name, overview in models.iloc[1:].iterrows():
         page.heading(f"{name} against {reference}")
         page.grid(["factor", "matches", "verdict", "congruence"], map(_pair, _of(result, "congruence", name)), labels=3)
