@@ -15,8 +15,8 @@ together:
   agreeableness: A1:A5
   conscientiousness: C1:C5
   extraversion: E1:E5
-  neuroticism: N1:N5
-  openness: O1:O5
+  neuroticism: [N1:N3, N5]  # N4 loads as much on extraversion
+  openness: [O1:O3, O5]  # and so does O4
 
 # With --baseline, this rule can be added:
 # min_congruence: 0.85
