@@ -13,10 +13,10 @@ from fa_cli.analyses.fit_indices import fit_indices
 from fa_cli.analyses.reliability import reliability_tables
 from fa_cli.analyses.rotation import rotate_model
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.sample import Sample, choose_factors, load_sample
+from fa_cli.analyses.sample import Sample, choose_factors, load_sample, warn_of_unlike_variances
 from fa_cli.analyses.solution import factor_result, fitted_model
 from fa_cli.core.arrays import Array
-from fa_cli.core.least_squares import best_least_squares, fit_least_squares, principal_components
+from fa_cli.core.least_squares import MOST_VARIANCE_RATIO, best_least_squares, fit_least_squares, principal_components
 from fa_cli.core.likelihood import BestFit, Fits, best_dense, dense_parameters, fit_dense
 from fa_cli.core.likelihood.search import best_of
 from fa_cli.core.reliability import LEAST_LOADING
@@ -47,6 +47,10 @@ def efa(data: Source, settings: EfaSettings, run: Run) -> Result:
     scores = component_scoring(found.loadings) if components else settings.scores
     oriented = rotate_model(fitted_model(sample, found.loadings, found.uniquenesses, scores), settings, run)
     model = oriented.model
+    if settings.method != "ml":
+        warn_of_unlike_variances(sample, run, "the large variables decide the fit")
+    elif oriented.rotation is not None and not oriented.rotation.kaiser:
+        warn_of_unlike_variances(sample, run, "the large variables decide the rotation (--kaiser evens them out)")
     parameters = None if components else dense_parameters(*found.loadings.shape)
     drawn, intervals = bootstrap_tables(sample, oriented, refit, settings, run)
     fit: dict[str, Any] = {
@@ -92,6 +96,11 @@ def _fit(sample: Sample, factors: int, settings: EfaSettings, run: Run) -> tuple
     if settings.method == "ml":
         found = best_dense(source, factors, **search)
         return found, partial(fit_dense, uniquenesses=found.uniquenesses, loadings=found.loadings, **again)
+    if sample.variance_ratio > MOST_VARIANCE_RATIO:
+        raise DataError(
+            f"The variances differ by a factor of {sample.variance_ratio:.3g}, and least squares cannot see the small "
+            f"variables past {MOST_VARIANCE_RATIO:g}. Leave out --no-standardize, or use --method ml."
+        )
     if settings.method == "paf":
         search["starts"] = 1
     found = best_least_squares(source, factors, **search)

@@ -18,6 +18,7 @@ from fa_cli.model.limits import MOST_VARIABLES_IN_MATRIX
 from fa_cli.model.settings.common import DataOptions, FitOptions
 
 FEWEST_VARIABLES = 3
+_UNLIKE_VARIANCES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,10 @@ class Sample:
     @cached_property
     def variances(self) -> Array:
         return diagonal(self.covariances).copy() if self.root is None else (self.root**2).sum(axis=0)
+
+    @property
+    def variance_ratio(self) -> float:
+        return float(self.variances.max() / self.variances.min())
 
     def names(self, which: Array) -> list[str]:
         """The variables that a mask or an array of indices picks."""
@@ -179,6 +184,17 @@ def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: Data
             **found.record,
         },
     )
+
+
+def warn_of_unlike_variances(sample: Sample, run: Run, consequence: str) -> None:
+    """For a step that depends on the variables' units."""
+    if sample.variance_ratio > _UNLIKE_VARIANCES:
+        largest, least = sample.names(np.array([sample.variances.argmax(), sample.variances.argmin()]))
+        run.warn(
+            "unlike_variances",
+            f"The variance of {largest} is {sample.variance_ratio:.3g} times that of {least}, so {consequence}. "
+            "Unless the units are meant to count, leave out --no-standardize.",
+        )
 
 
 def choose_factors(sample: Sample, settings: FitOptions, run: Run, *, most: int | None = None) -> int:

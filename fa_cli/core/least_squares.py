@@ -21,6 +21,8 @@ from fa_cli.core.parallel import SERIAL, Workers, chunks
 _CELLS_AT_ONCE = 200_000
 _FINEST = 1e-12
 _STARTS = 12
+MOST_VARIANCE_RATIO = 1e7
+"""Past this, the squared residuals of the smallest variable are lost in the rounding error of the largest."""
 
 
 def fit_least_squares(
@@ -72,16 +74,26 @@ def best_least_squares(
     max_iter: int = 2000,
     workers: Workers = SERIAL,
 ) -> BestFit:
-    """The best minres fit to one S. The first start is principal axis factoring's: squared multiple correlations."""
+    """The best minres fit to one S.
+
+    The first start is principal axis factoring's, squared multiple correlations. Of several starts on unequal
+    variances, it is the fit to the correlations instead.
+    """
     correlations = Correlations.of(covariances, root=root)
     ceilings = unexplained_shares(correlations)
     starts = starts or (1 if worth_iterating(len(ceilings), 1) else _STARTS)
-    points = np.vstack([ceilings, random_starts(rng, ceilings, factors, starts - 1)]) * correlations.deviations**2
+    points = np.vstack([ceilings, random_starts(rng, ceilings, factors, starts - 1)])
+    variances = correlations.deviations[0] ** 2
+    if starts > 1 and not np.allclose(variances, variances[0], atol=0):
+        # From a rough start, the error in a large variable's uniqueness takes the factor of the small variables.
+        points[0] = fit_least_squares(correlations.values, factors, ceilings, root=root).uniquenesses[0]
+    points *= variances
 
     def fit(part: slice) -> Fits:
         return fit_least_squares(covariances, factors, points[part], root=root, tol=tol, max_iter=max_iter)
 
-    return best_of(Fits.joined(workers.map(fit, chunks(starts, _CELLS_AT_ONCE // covariances.size), "Starts")))
+    fits = Fits.joined(workers.map(fit, chunks(starts, _CELLS_AT_ONCE // covariances.size), "Starts"))
+    return best_of(fits, float(variances.min() / variances.mean()) ** 2)
 
 
 def principal_components(covariances: Array, factors: int, *, root: bool = False) -> Fits:

@@ -188,3 +188,26 @@ def test_the_summary_gives_the_indices_or_the_reason_for_none(fa):
     assert "overstate the misfit" in fa(*HARMAN, "--n-obs", 35).out
     assert "overstate the misfit" not in fa(*HARMAN, "--n-obs", 145).out
     assert "they need --n-obs" in fa(*HARMAN).out
+
+
+def test_minres_finds_the_factor_of_variables_in_small_units():
+    loadings = np.kron(np.eye(3), [[0.8], [0.7], [0.6], [0.5]])
+    common = loadings @ (0.3 + 0.7 * np.eye(3)) @ loadings.T
+    uniquenesses, units = 1 - common.diagonal(), np.repeat([1, 20, 400.0], 4)
+    matrix = (common + np.diag(uniquenesses)) * np.outer(units, units)
+    result = fa_cli.efa(matrix, factors=3, method="minres", standardize=False, rotation="none")
+    assert result.model.uniquenesses / units**2 == pytest.approx(uniquenesses, abs=1e-4)
+    assert result.fit["starts_at_best"] < result.fit["starts"]
+
+
+def test_units_that_decide_the_answer_are_pointed_out():
+    rows = items("holzinger") * np.r_[100, np.ones(8)]
+
+    def warned(command=fa_cli.efa, **options):
+        return "unlike_variances" in {each.code for each in command(rows, factors=3, **options).warnings}
+
+    assert warned(standardize=False) and warned(fa_cli.mdfa, standardize=False, starts=1)
+    assert warned(standardize=False, method="pca", kaiser=True)
+    assert not warned(standardize=False, kaiser=True) and not warned()
+    with pytest.raises(DataError, match="--method ml"):
+        fa_cli.efa(rows * np.r_[100, np.ones(8)], factors=3, standardize=False, method="minres")

@@ -9,6 +9,7 @@ from fa_cli.core.likelihood.profile import fit_profile
 from fa_cli.core.parallel import SERIAL, Workers, chunks
 
 _SAME_OBJECTIVE = 1e-7
+_ROUNDING = 1e-13
 _MOST_VARIABLES_INVERTED = 500
 _CELLS_AT_ONCE = 100_000
 _FEW_VARIABLES = 64
@@ -52,9 +53,12 @@ def best_dense(
     return best_of(correlations.rescaled(Fits.joined([fits for fits, _ in outcomes])))
 
 
-def best_of(fits: Fits) -> BestFit:
-    """The earliest of the starts that reached the lowest objective, so that rounding error never decides."""
-    at_best = fits.objective <= fits.objective.min() + _SAME_OBJECTIVE
+def best_of(fits: Fits, unit: float = 1.0) -> BestFit:
+    """The earliest of the starts that reached the lowest objective, so that rounding error never decides.
+
+    `unit` is the size of the objective's smallest terms.
+    """
+    at_best = fits.objective <= fits.objective.min() + max(_SAME_OBJECTIVE * unit, _ROUNDING)
     best = int((at_best * (1 + fits.converged)).argmax())
     return BestFit(
         fits.loadings[best],
