@@ -105,6 +105,16 @@ def test_help_and_version_load_neither_pandas_nor_scipy():
     assert f"fa {fa_cli.__version__}" in done.stdout
 
 
+def test_a_plain_fit_loads_no_slow_library():
+    script = (
+        "import sys; from fa_cli.cli.app import run\n"
+        "assert run(['mdfa', '-c', 'configs/mdfa.yaml']) == 0\n"
+        "assert not {'scipy', 'matplotlib', 'pydantic', 'jinja2', 'charset_normalizer'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_shell_completes_commands_and_choices(monkeypatch):
     monkeypatch.setenv("_FA_COMPLETE", "complete_bash")
     for words, expected in (("fa sp", {"sparse", "spi"}), ("fa efa --rotation ob", {"oblimin"})):

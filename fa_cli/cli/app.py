@@ -17,15 +17,19 @@ from fa_cli.model.errors import ExitCode, FaError
 from fa_cli.model.text import printable
 
 
-def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
+def build(names: Sequence[str]) -> typer.Typer:
+    """The whole program, or one command as a program of its own."""
+    whole = len(names) > 1
     app = typer.Typer(
         help="Factor analysis for the terminal, for shell scripts and for CI.",
         epilog="Start with: fa diagnose DATA. Then: fa efa DATA -m K -o out --report",
+        add_completion=whole,
         rich_markup_mode="rich",
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(_root)
+    if whole:
+        app.callback()(_root)
     for name in names:
         register(app, import_module(f"fa_cli.cli.{name}").COMMAND)
     return app
@@ -48,15 +52,15 @@ def _root(
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and give its exit code."""
     arguments = list(arguments) or ["--help"]
+    # Building all twelve commands takes longer than a small fit.
+    named = arguments[:1] if arguments[0] in COMMANDS else []
+    program = " ".join(["fa", *named])
     try:
-        # Building all twelve commands takes longer than a small fit.
-        app = build(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)
-        return int(app(arguments, prog_name="fa", standalone_mode=False) or 0)
+        return int(build(named or COMMANDS)(arguments[len(named) :], prog_name=program, standalone_mode=False) or 0)
     except FaError as error:
         return _fail(str(error), error.exit_code)
     except typer.TyperException as error:
-        topic = f"fa {arguments[0]}" if arguments[0] in COMMANDS else "fa"
-        return _fail(f"{error.format_message()} See '{topic} --help'.", ExitCode.BAD_USAGE)
+        return _fail(f"{error.format_message()} See '{program} --help'.", ExitCode.BAD_USAGE)
     except (KeyboardInterrupt, typer.Abort):
         return ExitCode.INTERRUPTED
     except MemoryError:

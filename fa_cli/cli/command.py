@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fa_cli.model.options import Option, Settings
 from fa_cli.model.settings.common import StreamOptions
@@ -43,6 +44,17 @@ class Command:
     examples: tuple[str, ...]
 
 
+class _TextCommand(TyperCommand):
+    """Hands on the parsed text as it is. Typer's own conversion loads pydantic, a tenth of a small run."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, extra, _ = self.make_parser(ctx).parse_args(list(args))
+        if extra or "help" in given or ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        ctx.params.update({name: list(value) if isinstance(value, tuple) else value for name, value in given.items()})
+        return []
+
+
 def register(app: typer.Typer, command: Command) -> None:
     def callback(**given: Any) -> None:
         from fa_cli.cli.invoke import invoke
@@ -59,7 +71,7 @@ def register(app: typer.Typer, command: Command) -> None:
     function.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     examples = "\n\n".join(["Examples:", *command.examples])
-    app.command(command.name, help=command.help, epilog=examples)(function)
+    app.command(command.name, cls=_TextCommand, help=command.help, epilog=examples)(function)
 
 
 def _parameter(name: str, kind: Any, declaration: Any) -> Parameter:
