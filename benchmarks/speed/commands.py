@@ -1,0 +1,84 @@
+"""Every command and major option, through the Python API and as a whole process, with no peer beside it."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fa_cli
+from benchmarks.harness import FA, Row, process, timed
+from tests.data import ROOT, SAMPLES, planted
+
+BFI = {"data": SAMPLES / "bfi.csv", "columns": "A1:O5"}
+FIVE = {**BFI, "factors": 5}
+
+
+def flags(options):
+    """Inputs are positional, and the other keywords become flags."""
+    for name, value in options.items():
+        flag = [] if name in ("data", "result", "first", "second") else ["--" + name.replace("_", "-")]
+        yield from flag if value is True else [*flag, value]
+
+
+def both_ways(label, command, options, folder):
+    inputs = [value for name, value in options.items() if name in ("data", "result", "first", "second")]
+    keywords = {name: value for name, value in options.items() if value not in inputs}
+    out = folder / ("page.html" if command == "report" else "out")
+    in_python, _ = timed(lambda: getattr(fa_cli, command)(*inputs, **keywords, out=out), patience=0.3)
+    seconds, megabytes = process(FA, command, *flags(options), "-o", out)
+    group = "Every command, file to result folder, on all cores"
+    return Row(group, f"{command}: {label}", seconds, quality=f"{in_python:.3g} s from Python", megabytes=megabytes)
+
+
+def rows():
+    bare = process(sys.executable, "-c", "import pandas, typer, rich.table, yaml", repeats=9)[0]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        seconds, megabytes = process(FA, "mdfa", "-c", ROOT / "configs" / "mdfa.yaml", "-o", folder / "out", repeats=9)
+        quality = f"{seconds / bare:.2f} times as long"
+        peer = "importing pandas, typer, rich and yaml"
+        yield Row("Start-up", "mdfa on holzinger", seconds, peer, bare, quality, 1 / 1.3, megabytes)
+
+        fit, other, large, large_fit = (folder / name for name in ("fit", "other", "large.csv", "large"))
+        fa_cli.efa(**FIVE, out=fit)
+        fa_cli.efa(**FIVE, seed=1, out=other)
+        pd.DataFrame(planted(np.random.default_rng(7), 25_000, 100, 8)[0].round(4)).add_prefix("q").to_csv(
+            large, index=False
+        )
+        fa_cli.efa(large, factors=8, out=large_fit)
+        big = {"data": large, "factors": 8}
+        for label, command, options in (
+            ("bfi", "diagnose", BFI),
+            ("25,000 x 100", "diagnose", {"data": large}),
+            ("bfi", "efa", FIVE),
+            ("bfi, polychoric, pairwise", "efa", FIVE | {"correlation": "polychoric", "missing": "pairwise"}),
+            ("bfi, EM, minres, no -m", "efa", BFI | {"missing": "em", "method": "minres"}),
+            ("bfi, 500 bootstrap draws", "efa", FIVE | {"bootstrap": 500}),
+            ("25,000 x 100", "efa", big),
+            ("bfi", "mdfa", FIVE),
+            ("bfi, exact scores", "mdfa", FIVE | {"scores": "exact"}),
+            ("bfi, 500 bootstrap draws", "mdfa", FIVE | {"bootstrap": 500}),
+            ("25,000 x 100", "mdfa", big),
+            ("bfi", "sparse", FIVE),
+            ("bfi, oblique", "sparse", FIVE | {"oblique": True}),
+            ("25,000 x 100", "sparse", big),
+            ("bfi", "penalized", FIVE),
+            ("bfi, oblique prenet", "penalized", FIVE | {"oblique": True, "penalty": "prenet"}),
+            ("25,000 x 100", "penalized", big),
+            ("bfi, geomin", "rotate", {"result": fit, "rotation": "geomin"}),
+            ("25,000 x 100, L1", "rotate", {"result": large_fit, "rotation": "l1"}),
+            ("25,000 x 100", "vsp", big),
+            ("bfi (ordinal)", "spi", FIVE),
+            ("bfi, normal", "spi", FIVE | {"response": "normal"}),
+            ("25,000 x 100, normal", "spi", big | {"response": "normal"}),
+            ("bfi", "score", {"result": fit, "data": BFI["data"]}),
+            ("25,000 x 100", "score", {"result": large_fit, "data": large}),
+            ("bfi", "compare", {"first": fit, "second": other}),
+            ("bfi, rules", "check", {"result": fit, "rules": ROOT / "configs" / "checks.yaml"}),
+            ("bfi, drift", "check", {"result": fit, "baseline": other}),
+            ("bfi", "report", {"result": fit}),
+            ("25,000 x 100", "report", {"result": large_fit}),
+        ):
+            yield both_ways(label, command, options, folder)
