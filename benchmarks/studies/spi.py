@@ -45,7 +45,7 @@ def families(rng, rounds):
         ),
     }
     for name, (n, loadings, options) in designs.items():
-        runs = [family_round(rng, n, loadings, ("pairwise", "best", "1"), **options) for _ in range(rounds)]
+        runs = [family_round(rng, n, loadings, ("pairwise", "best", "1"), draws=199, **options) for _ in range(rounds)]
         held = pd.DataFrame([run for run in runs if run])
         order = ["scores", "pairwise", "against", "best", "best set", "ranks"]
         yield {"Design": name, "Refused": 1 - len(held) / rounds, **held[order].mean().rename(str.capitalize)}
@@ -107,7 +107,7 @@ def coffee(rng, rounds, path):
         yield {"Options": name, "Pairs that differ": differing(lots, 0), "Shuffles with a difference": alarms}
 
 
-STUDIES = {table1: 1000, families: 500, hard: 200, groups: 300, coffee: 400}
+STUDIES = {table1: 1000, families: 500, hard: 200, groups: 200, coffee: 400}
 
 
 def main():

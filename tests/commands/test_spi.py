@@ -85,6 +85,12 @@ def test_every_family_covers():
     assert held.astype(float).mean().min() >= 0.8 and held.astype(float).stack().mean() >= 0.9
 
 
+def test_differences_hold_whichever_factor_is_ranked():
+    frame = gaussian_frame(np.random.default_rng(1), 100, blocks([0.8] * 4, FOUR))[0]
+    first, second = (quiet_spi(frame, factors=2, rank_by=name, compare="1", **QUICK).fit for name in ("F1", "F2"))
+    assert first["families"] == second["families"] and first["families"]["pairwise"]["statements"] == 2 * 4950
+
+
 def test_tables_agree_with_each_other(fa, tmp_path):
     assert fa(*JUDGES, "-m", 1, "--compare", "pairwise", "-o", tmp_path).code == 0
     result = fa_cli.load(tmp_path)

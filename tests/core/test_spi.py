@@ -107,7 +107,7 @@ def test_statistics_equal_those_from_every_pair(sign):
         ratios = (errors - errors.mT) / pair_scales(spread, n)
         ratios = ratios if sign > 0 else ratios.mT
         assert contrasts.all_pairs(draws) == pytest.approx(ratios.max(axis=(1, 2)))
-        assert contrasts.against(3, draws) == pytest.approx(np.maximum(ratios[:, 3], ratios[:, :, 3]).max(axis=1))
+        assert contrasts.against(draws, 3) == pytest.approx(np.maximum(ratios[:, 3], ratios[:, :, 3]).max(axis=1))
         best = (sign * truth[..., 0]).argmax(axis=1)
         assert contrasts.best(draws) == pytest.approx(ratios[range(50), :, best].max(axis=1))
         assert contrasts.best(replace(draws, truth=None)) == pytest.approx(ratios.max(axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fa_cli.core.spi.critical import Statistic, fewest_draws
-from fa_cli.core.spi.families import Contrasts, all_scores
+from fa_cli.core.spi.families import Contrasts, all_scores, on_any_factor
 from fa_cli.model.errors import DataError, UsageError, counted, listed, suggestion
 from fa_cli.model.factors import FactorModel, factor_names
 from fa_cli.model.limits import MOST_DRAWS
@@ -39,13 +39,14 @@ class Question:
         pairs = units * (units - 1) // 2
         families = {
             "scores": Family(all_scores, units * factors, 2 * units * factors),
-            "pairwise": Family(self.contrasts.all_pairs, pairs, 2 * pairs),
+            "pairwise": Family(partial(on_any_factor, Contrasts.all_pairs), pairs * factors, 2 * pairs * factors),
         }
         if self.comparison == "best":
             # Which unit is the best is not known, so Bonferroni must allow for every pair.
             families["best"] = Family(self.contrasts.best, units, 2 * pairs)
         if self.control is not None:
-            families["against"] = Family(partial(self.contrasts.against, self.control), units - 1, 2 * (units - 1))
+            against, count = partial(Contrasts.against, unit=self.control), (units - 1) * factors
+            families["against"] = Family(partial(on_any_factor, against), count, 2 * count)
         return families
 
 

@@ -1,5 +1,6 @@
 """Each family of statements has a statistic: in every draw, the smallest c at which all of them hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,15 @@ def swing(fitted: Spread, draws: Draws) -> Array:
     return np.broadcast_to(np.maximum(ratios, 1 / ratios).max(axis=-1), len(draws.errors))
 
 
+def on_any_factor(statistic: "Callable[[Contrasts, Draws], Array]", draws: Draws) -> Array:
+    """The largest over the factors, so that the one to rank by may be picked after looking.
+
+    Even F1 is picked: among equals it is the one whose loadings came out too large, and its errors too small.
+    """
+    largest: Array = np.max([statistic(Contrasts(factor), draws) for factor in range(draws.errors.shape[2])], axis=0)
+    return largest
+
+
 @dataclass(frozen=True)
 class Contrasts:
     """Differences between units on one factor, which a negative `sign` turns round."""
@@ -39,7 +49,7 @@ class Contrasts:
     def all_pairs(self, draws: Draws) -> Array:
         return largest_difference(*self._of(draws))
 
-    def against(self, unit: int, draws: Draws) -> Array:
+    def against(self, draws: Draws, unit: int) -> Array:
         """Every unit less this one."""
         errors, scales = self._of(draws)
         chosen = np.full(len(errors), unit)
