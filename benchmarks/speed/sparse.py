@@ -17,7 +17,7 @@ TIMED_CARDINALITIES = 5
 def run(name, oblique=False, jobs=1, **options):
     data, keywords = workload(name, oblique)
     with warnings.catch_warnings(action="ignore", category=fa_cli.FaWarning):
-        return timed(lambda: fa_cli.sparse(data, **keywords | options, oblique=oblique, jobs=jobs), 0.3)
+        return timed(lambda: fa_cli.sparse(data, **keywords | options, oblique=oblique, jobs=jobs), 0.8)
 
 
 def against_published(name):

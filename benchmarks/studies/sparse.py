@@ -42,13 +42,15 @@ def losses():
 
 
 def recovery():
-    print("| Factor correlation | Command | Zeros found | Nonzeros found | RMS error of Φ |\n|--:|---|--:|--:|--:|")
+    print("| Factor correlation | Command | Criterion | Zeros found | Nonzeros found | RMS error of Φ |")
+    print("|--:|---|---|--:|--:|--:|")
     for correlation in (0.0, 0.3):
-        for command in ("sparse", "penalized"):
-            found = [recovery_of(seed, correlation, command) for seed in range(DATA_SETS)]
+        for command, criterion in (("penalized", "bic"), ("sparse", "bic"), ("sparse", "ebic")):
+            found = [recovery_of(seed, correlation, command, criterion=criterion) for seed in range(DATA_SETS)]
             zeros, nonzeros, _, squares = np.mean(found, axis=0)
             error = f"{np.sqrt(squares):.3f}" if correlation else "-"
-            print(f"| {correlation} | {command} | {zeros:.2%} | {nonzeros:.2%} | {error} |", flush=True)
+            cells = (correlation, command, criterion.upper(), f"{zeros:.2%}", f"{nonzeros:.2%}", error)
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 if __name__ == "__main__":
