@@ -9,7 +9,7 @@ import pandas as pd
 from fa_cli.analyses.fit_indices import fit_indices
 from fa_cli.analyses.mdfa_scores import exact_score_tables, mdfa_model, require_exact_scores
 from fa_cli.analyses.run import Run, analysis
-from fa_cli.analyses.sample import choose_factors, load_sample
+from fa_cli.analyses.sample import choose_factors, load_sample, warn_of_unlike_variances
 from fa_cli.analyses.solution import factor_result, model_tables
 from fa_cli.analyses.sparsity import criterion_rows, sparsity_facts, warn_of_collinear_factors
 from fa_cli.core.ordering import standard_order
@@ -21,8 +21,6 @@ from fa_cli.model.factors import FactorModel
 from fa_cli.model.limits import MOST_LOADINGS_IN_SEARCH
 from fa_cli.model.result import Result, Table
 from fa_cli.model.settings.sparse import SparseSettings
-
-_UNLIKE_VARIANCES = 10
 
 
 @analysis(SparseSettings)
@@ -38,12 +36,7 @@ def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
         n_obs = criterion_rows(sample, settings.criterion, "Choosing the number of loadings", run)
     factors = choose_factors(sample, settings, run)
     _refuse_sizes(settings, len(sample.variables), factors)
-    if (ratio := sample.variances.max() / sample.variances.min()) > _UNLIKE_VARIANCES:
-        run.warn(
-            "unlike_variances",
-            f"The variances differ by a factor of {ratio:.3g}, and the largest loadings are kept whatever their units, "
-            "so the zeros will follow the units. Leave out --no-standardize.",
-        )
+    warn_of_unlike_variances(sample, run, "the zeros will follow the units")
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
     path = fit_sparse(

@@ -16,6 +16,7 @@ _FEWEST_STARTS, _MOST_STARTS, _STARTS_TIMES_VARIABLES = 6, 48, 640
 _LIKE_VARIANCES = 10
 """Past this ratio of variances, large variables can take factors for themselves, and optima multiply."""
 _FIRST_HEAT_TOL, _FIRST_HEAT_MARGIN, _SECOND_HEAT_TOL = 1e-3, 5e-3, 1e-5
+_HEAT_STEPS = 300
 _MET = 0.04
 _CELLS_AT_ONCE = 16_000
 
@@ -64,10 +65,12 @@ def _race(
 
     def begun(job: tuple[slice, np.random.Generator]) -> MdfaFits:
         loadings, uniquenesses = varied_starts(covariances, factors, *job)
-        return minimize(criterion, loadings, uniquenesses, tol=max(tol, _FIRST_HEAT_TOL), max_iter=max_iter)
+        return minimize(
+            criterion, loadings, uniquenesses, tol=max(tol, _FIRST_HEAT_TOL), max_iter=min(max_iter, _HEAT_STEPS)
+        )
 
-    def continued(fits: MdfaFits, tol: float) -> MdfaFits:
-        left = max(0, max_iter - int(fits.iterations.min()))
+    def continued(fits: MdfaFits, tol: float, most: int = _HEAT_STEPS) -> MdfaFits:
+        left = min(most, max(0, max_iter - int(fits.iterations.min())))
         better = minimize(criterion, fits.loadings, fits.uniquenesses, tol=tol, max_iter=left, fresh=False)
         better.iterations[...] += fits.iterations
         return better
@@ -80,7 +83,7 @@ def _race(
     at_best = int(finders[fits.loss <= fits.loss.min() + 10 * same_loss(variances)].sum())
     # The loss is flat in these cases, so a small gradient is not yet a small error. Go further if rounding allows.
     best = continued(fits[fits.loss.argmin(axis=0, keepdims=True)], tol / 30)
-    return best if best.converged[0] else continued(best, tol), at_best
+    return best if best.converged[0] else continued(best, tol, max_iter), at_best
 
 
 def _merged(shares: Array, losses: Array) -> tuple[Array, Array]:
