@@ -208,3 +208,11 @@ def test_scores_from_a_smoothed_matrix_still_measure_the_factor(command, method,
     assert "smoothing" in result.data and not result.fit["heywood"]
     summed = np.corrcoef(np.nanmean(rows, axis=1), factor[:, 0])[0, 1]
     assert np.corrcoef(result.scores["F1"], factor[:, 0])[0, 1] > summed - 0.05
+
+
+@pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
+def test_a_repeated_row_among_few_complete_ones_is_no_dependence():
+    rows = items("bfi").dropna().head(400).to_numpy(dtype=float, copy=True)
+    rows[1] = rows[0]
+    rows[np.arange(26, 400), np.arange(26, 400) % 25] = np.nan
+    assert fa_cli.efa(rows, factors=5, missing="pairwise").converged

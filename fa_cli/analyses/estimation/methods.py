@@ -154,6 +154,7 @@ def _dependent_in_rows(rows: Rows, census: Census) -> list[Array]:
     """Dependences among the raw values, which smoothing would hide.
 
     They are sought in the complete rows, and then confirmed in every row that has the columns concerned.
+    With few rows to spare, a repeated row or a coincidence of ratings makes any columns dependent.
     """
 
     def within(seen: Census) -> list[Array]:
@@ -168,4 +169,4 @@ def _dependent_in_rows(rows: Rows, census: Census) -> list[Array]:
         return []
     suspects = np.unique(np.concatenate(suspected))
     again = take_census((chunk.values[:, suspects] for chunk in rows.chunks()), len(suspects))
-    return [suspects[members] for members in within(again)]
+    return [suspects[members] for members in within(again) if again.complete >= 2 * len(members)]
