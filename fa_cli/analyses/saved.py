@@ -62,5 +62,5 @@ def warn_if_unconverged(saved: Saved, run: Run) -> None:
 def paired_factors(reference: Array, other: Array) -> Matching:
     """`match_factors`, where a factor that is empty in both solutions counts as the same."""
     matching = match_factors(reference, other)
-    both_empty = ~reference.any(axis=0)[matching.reference] & ~other.any(axis=0)[matching.other]
+    both_empty = ~(reference[:, matching.reference].any(axis=0) | other[:, matching.other].any(axis=0))
     return replace(matching, congruence=np.where(both_empty, 1.0, matching.congruence))

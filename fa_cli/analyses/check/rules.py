@@ -62,7 +62,9 @@ def read_rules(source: Path | Mapping[str, Any]) -> tuple[Rules, dict[str, tuple
 def judge(rules: Rules, together: dict[str, tuple[str, ...]], fitted: Saved, baseline: Saved | None) -> list[Outcome]:
     outcomes = [_converged(fitted)] if rules.converged else []
     outcomes += [_no_heywood(fitted)] if rules.no_heywood else []
-    for rule, measure in {**MEASURES, "min_congruence": partial(congruence, baseline)}.items():
+    measures = dict(MEASURES)
+    measures["min_congruence"] = partial(congruence, baseline)
+    for rule, measure in measures.items():
         if (limit := getattr(rules, rule)) is not None:
             outcomes.append(_bounded(rule, limit, measure, fitted))
     return outcomes + _together(together, fitted)
