@@ -1,6 +1,6 @@
 """Coverage of `fa spi` on Gaussian rows and on groups.
 
-python -m benchmarks.studies.spi {table1,families,hard,groups} [--rounds N]
+python -m benchmarks.studies.spi {table1,families,oblique,hard,groups} [--rounds N]
 python -m benchmarks.studies.spi coffee --coffee coffee.csv
 """
 
@@ -33,22 +33,23 @@ def table1(rng, rounds):
             }
 
 
+def every_family(rng, rounds, name, n, loadings, **options):
+    runs = [family_round(rng, n, loadings, ("pairwise", "best", "1"), draws=199, **options) for _ in range(rounds)]
+    held = pd.DataFrame([run for run in runs if run])
+    order = ["scores", "pairwise", "against", "best", "best set", "ranks"]
+    return {"Design": name, "Refused": 1 - len(held) / rounds, **held[order].mean().rename(str.capitalize)}
+
+
 def families(rng, rounds):
-    correlated = blocks(FOUR, FOUR) @ np.linalg.cholesky([[1, 0.4], [0.4, 1]])
+    for factors in (2, 3):
+        yield every_family(rng, rounds, f"n = 100, {factors} factors", 100, blocks(*[FOUR] * factors))
+
+
+def oblique(rng, rounds):
+    loadings = blocks(FOUR, FOUR) @ np.linalg.cholesky([[1, 0.4], [0.4, 1]])
     covariates = pd.DataFrame({"a": rng.exponential(size=150), "b": 1.0 * (np.arange(150) < 15)})
-    designs = {
-        "n = 100, 2 factors": (100, blocks(FOUR, FOUR), {}),
-        "n = 100, 3 factors": (100, blocks(FOUR, FOUR, FOUR), {}),
-        "n = 150, 2 correlated factors, oblimin, 2 covariates": (
-            *(150, correlated),
-            {"rotation": "oblimin", "covariates": covariates},
-        ),
-    }
-    for name, (n, loadings, options) in designs.items():
-        runs = [family_round(rng, n, loadings, ("pairwise", "best", "1"), draws=199, **options) for _ in range(rounds)]
-        held = pd.DataFrame([run for run in runs if run])
-        order = ["scores", "pairwise", "against", "best", "best set", "ranks"]
-        yield {"Design": name, "Refused": 1 - len(held) / rounds, **held[order].mean().rename(str.capitalize)}
+    name = "n = 150, 2 correlated factors, oblimin, 2 covariates"
+    yield every_family(rng, rounds, name, 150, loadings, rotation="oblimin", covariates=covariates)
 
 
 def hard(rng, rounds):
@@ -107,7 +108,7 @@ def coffee(rng, rounds, path):
         yield {"Options": name, "Pairs that differ": differing(lots, 0), "Shuffles with a difference": alarms}
 
 
-STUDIES = {table1: 1000, families: 500, hard: 200, groups: 200, coffee: 400}
+STUDIES = {table1: 1000, families: 500, oblique: 200, hard: 200, groups: 200, coffee: 400}
 
 
 def main():

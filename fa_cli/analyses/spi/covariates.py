@@ -57,8 +57,8 @@ def _numbers(text: "pd.Series[str]", settings: SpiSettings) -> Array | None:
             f"Covariate {text.name} is mostly numbers, but row {text.index[first] + 1:,} has '{text.iloc[first]:.40}'. "
             "Mend it, add it to --na, or name the column in --categorical."
         )
-    column = numbers[:, None]
-    refuse_missing_codes([str(text.name)], Profile.of(column), [column], Notation().codes(settings.not_na), "the data")
+    column, kept = numbers[:, None], Notation().codes(settings.not_na)
+    refuse_missing_codes([str(text.name)], Profile.of(column), column, [column], kept, "the data")
     return numbers
 
 

@@ -68,6 +68,7 @@ def read_targets(units: Units, factors: int, settings: SpiSettings, run: Run) ->
 
 
 def _terms(settings: SpiSettings, run: Run) -> pd.DataFrame:
+    assert settings.targets is not None
     table, origin = read_table(settings.targets, text=_LABELS)
     run.read(origin)
     table = table.reset_index(drop=table.index.name not in _LABELS)
