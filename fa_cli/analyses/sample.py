@@ -10,6 +10,7 @@ import numpy as np
 from fa_cli.analyses.estimation import Estimate, UnusableColumns, estimate
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.dependence import duplicate_pairs
 from fa_cli.core.identification import most_identified
 from fa_cli.files.reading import match_columns, open_data
 from fa_cli.model.data import Chunk, Matrix, Rows, Source
@@ -94,29 +95,26 @@ class Sample:
         return self.rows
 
 
-def load_sample(
-    data: Source,
-    settings: DataOptions,
-    run: Run,
-    *,
-    wide: bool = False,
-    singular: bool = False,
-    carry: Sequence[str] = (),
-) -> Sample:
-    """Read the data and estimate S.
-
-    `wide` allows more variables than rows, and `singular` allows linearly dependent columns. `carry` names
-    columns that come along as text.
-    """
-    opened = open_data(data, settings, carry=carry, workers=run.workers)
+def load_sample(data: Source, settings: DataOptions, run: Run, *, wide: bool = False) -> Sample:
+    """Read the data and estimate S. `wide` allows more variables than rows."""
+    opened = open_data(data, settings, workers=run.workers)
     run.read(opened.origin)
-    return sample_of(opened, settings, run, wide=wide, singular=singular)
+    sample = sample_of(opened, settings, run, wide=wide)
+    # With few rows, columns can be equal by chance, so here that is no error.
+    if sample.root is not None and len(pairs := duplicate_pairs(sample.root)):
+        named = listed([" with ".join(sample.names(pair)) for pair in pairs], 3)
+        run.warn(
+            "duplicate_columns",
+            f"These columns are duplicates, up to scale: {named}. "
+            "Such a pair takes a factor for itself. Leave one of each out with --exclude.",
+        )
+    return sample
 
 
 def sample_of(
     opened: Rows | Matrix, settings: DataOptions, run: Run, *, wide: bool = False, singular: bool = False
 ) -> Sample:
-    """`load_sample` for data that are already open."""
+    """`load_sample` for data that are already open. `singular` allows linearly dependent columns."""
     variables = opened.variables
     if len(variables) < FEWEST_VARIABLES:
         raise DataError(

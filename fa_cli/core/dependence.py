@@ -29,3 +29,11 @@ def dependent_sets(correlations: Array, tolerance: float = SINGULAR) -> list[Arr
             needed = np.abs(weights) > min(max(3 * np.sqrt(max(rest, 0)), 1e-6), np.abs(weights).max() / 2)
             sets.append(np.append(np.flatnonzero(needed), column))
     return sets
+
+
+def duplicate_pairs(root: Array) -> Array:
+    """(k, 2) columns that are equal up to scale, without forming root'root: one projection sorts them together."""
+    units = root / np.linalg.norm(root, axis=0)
+    order = np.argsort(np.abs(np.random.default_rng(0).standard_normal(len(root)) @ units), kind="stable")
+    same = np.abs(np.vecdot(units.T[order[:-1]], units.T[order[1:]])) > 1 - 1e-12
+    return np.sort(np.column_stack([order[:-1], order[1:]])[same], axis=1)

@@ -211,3 +211,10 @@ def test_units_that_decide_the_answer_are_pointed_out():
     assert not warned(standardize=False, kaiser=True) and not warned()
     with pytest.raises(DataError, match="--method ml"):
         fa_cli.efa(rows * np.r_[100, np.ones(8)], factors=3, standardize=False, method="minres")
+
+
+def test_duplicates_are_named_with_more_variables_than_rows():
+    rows = pd.DataFrame(planted(np.random.default_rng(0), 15, 40, 2)[0]).add_prefix("v")
+    assert "duplicate_columns" not in {each.code for each in fa_cli.efa(rows, factors=2).warnings}
+    found = {each.code: each.message for each in fa_cli.efa(rows.assign(v30=5 - 2 * rows["v3"]), factors=2).warnings}
+    assert ": v3 with v30." in found["duplicate_columns"]
