@@ -81,6 +81,7 @@ def test_a_bad_config_is_named(fa, tmp_path, text, words):
         (["--rotation", "varimx"], "Did you mean 'varimax'?"),
         (["--json", "--print", "loadings"], "not both"),
         (["--report"], "-o"),
+        (["--plot-format", "png"], "--plots"),
         (["-c", "absent.yaml"], "absent.yaml"),
     ],
 )

@@ -21,6 +21,8 @@ def check_destination(settings: Settings) -> None:
     folder = result_folder(settings)
     if isinstance(settings, ReportOptions) and settings.report and folder is None:
         raise UsageError("--report writes report.html into the result folder. Name one with -o.")
+    if isinstance(settings, PlotOptions) and settings.plots is None and settings.plot_format != "svg":
+        raise UsageError("--plot-format is the format of the files in --plots DIR. Name that folder.")
     for destination in filter(None, (folder, getattr(settings, "plots", None))):
         check_folder(destination)
 

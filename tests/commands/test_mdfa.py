@@ -79,6 +79,11 @@ def test_the_summary_of_200_long_named_variables_fits_80_columns():
     assert len(fa_cli.summary(result, whole=True).split("\n")) > 400
 
 
+def test_the_summary_shows_loadings_in_small_units():
+    text = fa_cli.summary(fa_cli.mdfa(items("holzinger") / 1000, factors=3, standardize=False))
+    assert "1.1e-03" in next(line for line in text.split("\n") if line.startswith("x5"))
+
+
 def test_a_terminal_gets_dimmed_small_loadings():
     reader, writer = pty.openpty()
     command = [sys.executable, "-m", "fa_cli", *HOLZINGER, "-m", "3"]

@@ -41,13 +41,20 @@ def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> No
     """The pattern, sorted by factor, with communalities and uniquenesses."""
     size = np.abs(model.standardized_loadings)
     shares = {"h2": model.communalities} | ({} if model.uniquenesses is None else {"u2": model.uniquenesses})
+    deviations = np.ones(len(size)) if model.variances is None else np.sqrt(model.variances)
     long = len(size) > _MOST_LOADING_ROWS and not page.whole
     most = max(3, _MOST_LOADING_ROWS // size.shape[1] - 1) if long else len(size)
     rows: list[list[Cell]] = []
     for members in rows_by_factor(size):
         for row in members[:most]:
-            cells = [_loading(*pair, exact_zeros) for pair in zip(model.loadings[row], size[row], strict=True)]
-            rows.append([model.variables[row], *cells, *(number(share[row], 2) for share in shares.values())])
+            cells = [
+                (".", "dim")
+                if exact_zeros and value == 0
+                else (_in_units(value, deviations[row]), "dim" if standardized < SALIENT else "bold")
+                for value, standardized in zip(model.loadings[row], size[row], strict=True)
+            ]
+            cells_of_shares = [_in_units(share[row], deviations[row] ** 2) for share in shares.values()]
+            rows.append([model.variables[row], *cells, *cells_of_shares])
         if len(members) > most:
             rows.append([(f"... and {len(members) - most:,} more (-v shows all)", "dim")])
     key = "h2 communality" + (", u2 uniqueness" if "u2" in shares else "")
@@ -55,10 +62,9 @@ def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> No
     page.grid(["variable", *model.factors, *shares], rows)
 
 
-def _loading(value: float, standardized: float, exact_zeros: bool) -> Cell:
-    if exact_zeros and value == 0:
-        return (".", "dim")
-    return (number(value, 2), "dim" if standardized < SALIENT else "bold")
+def _in_units(value: float, unit: float) -> str:
+    """Two decimals, unless the variable's unit is so small that they would all be zero."""
+    return number(value, 2) if unit > 0.1 else f"{value:z.1e}"
 
 
 def meaning(variables: tuple[str, ...], column: Array, most: int = 4) -> str:
@@ -78,7 +84,8 @@ def factors(result: Result, page: Page) -> None:
         table = table.assign(determinacy=model.scoring.determinacy)
     page.frame(table)
     if model.scoring is not None:
-        page.say(f"Determinacy: the correlation of each factor with its {model.scoring.method} scores.", "dim")
+        rows = "" if result.settings.get("missing", "listwise") == "listwise" else ", for a complete row"
+        page.say(f"Determinacy: the correlation of each factor with its {model.scoring.method} scores{rows}.", "dim")
     if not np.array_equal(model.factor_correlations, np.eye(len(model.factors))):
         page.heading("Factor correlations")
         page.frame(result.table("factor_correlations"), 2)
