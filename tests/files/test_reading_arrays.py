@@ -84,3 +84,25 @@ def test_a_plain_table_is_dense_even_if_symmetric_or_narrow():
 )
 def test_a_bad_matrix_market_file(tmp_path, body, words):
     assert words in refusal(saved(tmp_path, "%%MatrixMarket matrix coordinate real general\n" + body), array)
+
+
+def test_any_word_may_be_counted_but_a_margin_is_no_word():
+    for counts in (FRAME, FRAME.clip(upper=1), FRAME.iloc[:, ::-1] // 2):
+        words = counts.rename(columns={"a": "age", "c": "year"}).assign(the=FRAME.d * 5 + 20)
+        np.testing.assert_array_equal(array(words).values, words)
+    assert "counts, but not All" in refusal(FRAME.assign(All=FRAME.sum(axis=1)), array)
+    assert "but not age" in refusal(FRAME.assign(age=FRAME.d * 5 + 20), array)
+
+
+def test_a_first_pair_is_not_lost_as_a_header(tmp_path):
+    path = saved(tmp_path, ENTRIES.iloc[:, :2].to_csv(index=False, header=False))
+    assert "--no-header" in refusal(path, array)
+    assert array(path, header=False).values.nnz == len(ENTRIES)
+
+
+@pytest.mark.parametrize("names", [["customer", "sku", "units"], ["a", "b"]])
+def test_unsorted_numbered_entries_are_not_taken_for_a_narrow_table(names):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(1, 900, (2000, len(names))), columns=names)
+    assert f"--columns {','.join(names)} for a list" in refusal(frame, array)
+    assert array(frame, columns=names).values.shape == tuple(frame.iloc[:, :2].nunique())
+    assert array(frame, columns="*").values.shape == frame.shape

@@ -72,9 +72,9 @@ def test_ids_stay_text_and_are_never_factored(tmp_path, name):
 
 def test_counters_text_and_empty_columns_are_left_out_and_named():
     counter = np.random.default_rng(0).permutation(200) + 1
-    frame = read(ratings().assign(X=counter, school_id=counter % 4 + 1, town="Ely", blank=np.nan))
-    assert frame.attrs["left_out"] == ("X", "school_id", "town", "blank")
-    assert "X, school_id (ids); town (text); blank (empty)" in frame.attrs["notices"]["columns_left_out"]
+    frame = read(ratings().assign(n=counter, school_id=counter % 4 + 1, town="Ely", blank=np.nan))
+    assert frame.attrs["left_out"] == ("n", "school_id", "town", "blank")
+    assert "n, school_id (ids); town (text); blank (empty)" in frame.attrs["notices"]["columns_left_out"]
     assert list(frame.index) == list(range(1, 201))
 
 
@@ -191,3 +191,34 @@ def test_totals_above_or_among_the_data_stop():
     frame = ratings(rows=20).rename(index="p{}".format)
     assert "first row" in refusal(pd.concat([frame.sum().to_frame("Everyone").T, frame]))
     assert "row 11 " in refusal(pd.concat([frame[:10], frame[:10].sum().to_frame("North Total").T, frame[10:]]))
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "...1", "index", "X", "SEQN"])
+def test_saved_row_numbers_of_a_subset_are_not_a_variable(tmp_path, name):
+    rng = np.random.default_rng(0)
+    measures = pd.DataFrame(rng.normal(size=(60, len(WORDS))).round(2), columns=WORDS)
+    frame = measures.assign(**{name: rng.permutation(900)[:60]})[[name, *WORDS]]
+    for index in (False, True):
+        assert_same(read(saved(tmp_path, frame.to_csv(index=index))), measures)
+
+
+def test_a_measure_may_be_called_index():
+    assert "index" in read(ratings().rename(columns={"shy": "index"}))
+
+
+@pytest.mark.parametrize("codes", [(7,), (7, 8), (7, 8, 9)])
+def test_codes_that_start_at_seven(codes):
+    frame = ratings()
+    frame.iloc[: 2 * len(codes)] = np.repeat(codes, 2)[:, None] + 0 * frame.iloc[: 2 * len(codes)]
+    assert f"--na {','.join(map(str, codes))} " in refusal(frame)
+    assert_same(read(ratings(high=7, rows=12)), ratings(high=7, rows=12))
+
+
+def test_a_background_question_in_full_is_not_an_item():
+    assert "but not What is your gender?" in refusal(ratings().assign(**{"What is your gender?": ratings(1, 3).calm}))
+
+
+def test_a_slip_in_an_item_shows_in_its_range():
+    frame = ratings().set_axis([f"q{at}" for at in range(len(WORDS))], axis=1)
+    frame.loc[3, "q2"] = 55
+    assert "but not q2 (1 to 55)" in refusal(frame)

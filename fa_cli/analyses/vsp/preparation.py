@@ -69,6 +69,8 @@ def usable_rows(opened: LabelledArray, settings: VspSettings, run: Run) -> Array
         advice = "" if settings.link else f", most often in {listed(worst)}"
         if not settings.link and np.isin(opened.values[~missing], (0, 1)).all():
             advice += ". --link logit keeps them"
+        elif not settings.link and np.nanmin(opened.values) > 0:
+            advice += ". If an empty cell means 0, as in a pivot table, fill it in"
         if used.sum() < 2:
             raise DataError(f"Too few rows remain: {cost}{advice}.")
         (run.warn if used.mean() < 0.5 else run.note)("rows_left_out", f"{cost}{advice}.")

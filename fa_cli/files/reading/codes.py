@@ -49,7 +49,9 @@ def refuse_missing_codes(
 
     `top` is the first rows, which clear most columns. `blocks`, all the rows, are read only for the rest.
     """
-    codes = np.sort(USUAL_CODES[~np.isin(USUAL_CODES, kept)])
+    # Surveys put 7, 8 and 9 beside short ratings. Among counts, which start at 0, a lone 7 is common.
+    are_ratings = len(names) > 2 and (profile.low == 1).mean() > 0.5
+    codes = np.setdiff1d(np.append(USUAL_CODES, [7] * int(are_ratings)), kept)
     is_suspect = np.zeros(len(names), dtype=bool)
     for ends, inward in ((profile.low, 1), (profile.high, -1)):
         is_suspect |= _is_detached(ends, inward, top, codes)

@@ -21,6 +21,8 @@ _ID_NAME = re.compile(
     rf"(?i:(.*[_. -])?id|id[_. -][^\W\d]+|({_WHO}|p|s|u|uu)id|({_WHO}|id)[_. -]?(no|nr|num|number|code)\.?"
     r"|subject|subj|participant|respondent|row[_.]?names?)|.*[a-z]I[dD]"
 )
+_SERIAL_NAME = re.compile(r"X(\.1)?|(?i:index|level_0|obs|seqn?|serial|case|record|row|no\.?|nr\.?|number|_n_?|#)")
+"""Row numbers as R, pandas and others save them. These may also name a measure, so no value may come twice."""
 _METADATA = re.compile(
     "ipaddress|durationinseconds|location(latitude|longitude)|externalreference|distributionchannel|timestamp"
     "|(start|end|recorded|submit)date|qrecaptchascore|qrelevantid.*|qtotalduration|lastpage"
@@ -127,7 +129,11 @@ def _named_like_ids(table: Table) -> set[int]:
     """Not a measure that is called so, nor a count of the word 'subject' in documents."""
     found = set()
     for at, name in enumerate(table.names):
-        if name == "...1" or (not name[-1:].isdigit() and _ID_NAME.fullmatch(name)):
+        if _SERIAL_NAME.fullmatch(name) and not (name[0] == "X" and {"Y", "X.2"} & set(table.names)):
+            numbers = table.head.numbers[:, at]
+            if len(numbers) >= 8 and is_whole(numbers) and numbers.min() >= 0 and len(set(numbers)) == len(numbers):
+                found.add(at)
+        elif not name[-1:].isdigit() and _ID_NAME.fullmatch(name):
             numbers = table.head.numbers[:, at]
             if 2 * (numbers == 0).sum() <= len(numbers) and (is_whole(numbers) or name.lower() == "id"):
                 found.add(at)

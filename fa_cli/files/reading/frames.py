@@ -11,7 +11,7 @@ import pyarrow as pa
 from fa_cli.core.arrays import Array
 from fa_cli.files.reading.cells import BLANK, NUMBER, Cells, Notation, read_columns
 from fa_cli.files.reading.profile import is_whole
-from fa_cli.files.reading.table import Block, Table, head_rows, joined, tidy_names
+from fa_cli.files.reading.table import Block, Table, head_rows, header_names, joined
 from fa_cli.model.errors import DataError
 
 BLOCK_CELLS = 1 << 19
@@ -54,8 +54,7 @@ def parts_table(
     index = first.index
     is_count = index.name is None and index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(first)))
     shift = 0 if is_count else 1
-    names = tidy_names(map(_flat, first.columns))
-    names = ["" if name.startswith("Unnamed: ") else name for name in names]
+    names = header_names(map(_flat, first.columns))
     if shift:
         names = [index.name if isinstance(index.name, str) and index.name not in names else "", *names]
     is_number = np.array([False] * shift + [dtype.kind in "fiub" for dtype in first.dtypes])

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from fa_cli.files.reading.layout import Layout
-from fa_cli.files.reading.table import note, quoted, tidy_names
+from fa_cli.files.reading.table import header_names, note, quoted, tidy_names
 from fa_cli.model.errors import Notice, counted
 
 Records = list[list[str]]
@@ -25,7 +25,7 @@ def find_header(records: Records, layout: Layout, body: Records) -> Header:
     width = max(lengths) if is_triangle else lengths.most_common(1)[0][0]
     if layout.header is None:
         return Header([f"V{at + 1}" for at in range(width)], width)
-    names = tidy_names(records[layout.header])
+    names = header_names(records[layout.header])
     # numpy writes its header as a comment.
     names = names[1:] if names[0] == "#" and len(names) > width else [names[0].removeprefix("# "), *names[1:]]
     firsts = [record[0].strip() for record in body]

@@ -18,7 +18,8 @@ _LONGEST_SCALE = 10
 _STEM = re.compile(r"(\D*)\d")
 _BACKGROUND = re.compile(
     r"age([_. -].*|yrs?|mo)?|sex|gender|female|male|edu(c|cation)?|income|race|ethnicity|country|region|group|wave"
-    r"|condition|(birth_?)?year",
+    r"|condition|(birth_?)?year|how old are you\W*"
+    r"|((what is|what's|please \w+) )?your (\w+ ){0,3}(age|sex|gender|education|income|race|ethnicity)( \w+)?\W*",
     re.IGNORECASE,
 )
 
@@ -35,13 +36,15 @@ def row_counters(top: Array, profile: Profile, rows: int) -> Array:
     return found if 2 * found.sum() < len(found) else np.zeros_like(found)
 
 
-def strays(names: Sequence[str], top: Array, profile: Profile) -> tuple[Array, str]:
+def strays(names: Sequence[str], top: Array, profile: Profile, *, expects_counts: bool) -> tuple[Array, str]:
     """The few columns that are not of the block that most columns plainly form, and what that block has in common."""
     numbered = _numbered(names)
     background = np.array([bool(_BACKGROUND.fullmatch(name)) for name in names])
     # Among counts of words, 'age' is one more word and a large count is no stranger.
     is_one_ceiling = np.median(profile.high) > 1 and (profile.high == np.median(profile.high)).mean() > 0.7
     are_counts = profile.is_like_counts.mean() > 0.5 and not is_one_ceiling
+    if expects_counts and numbered.mean() < _MOST and not is_one_ceiling and (profile.low == 0).mean() > 0.5:
+        return _strays_among_counts(top, background & (profile.low > np.median(profile.high))), "counts"
     on_scale, scale = _on_rating_scale(is_whole(top), profile)
     if are_counts:
         on_scale |= profile.is_like_counts | (profile.low == 0)
@@ -57,8 +60,16 @@ def strays(names: Sequence[str], top: Array, profile: Profile) -> tuple[Array, s
         blocks.append((alike & ~background, f"items {scale}"))
     for block, common in blocks:
         if block.sum() >= max(3, _MOST * len(names)):
-            return (~block if (~block).sum() <= _MOST_STRAYS else np.zeros_like(block)), common
+            return (~block if (~block).sum() <= _MOST_STRAYS else np.zeros_like(block)), common.strip()
     return np.zeros_like(numbered), ""
+
+
+def _strays_among_counts(top: Array, is_background: Array) -> Array:
+    """A word may be in every document, and far more often than the rest. A margin is the sum of the rest."""
+    filled = np.nan_to_num(top)
+    is_margin = np.isclose(2 * filled, filled.sum(axis=1, keepdims=True)).all(axis=0) & filled.any(axis=0)
+    found: Array = is_background | (is_margin & (top.shape[1] > 3))
+    return found
 
 
 def _numbered(names: Sequence[str]) -> Array:
@@ -89,12 +100,20 @@ def _on_common_scale(profile: Profile) -> tuple[Array, str]:
     return profile.high <= 5 * ceiling, f"of up to {profile.high[shares].max():g}"
 
 
-def refuse_strays(names: Sequence[str], columns: Sequence[int], top: Array, profile: Profile) -> None:
+def refuse_strays(
+    names: Sequence[str], columns: Sequence[int], top: Array, profile: Profile, *, expects_counts: bool
+) -> None:
     """`columns` are the positions, among all `names`, of those that `top` and `profile` describe."""
-    apart, common = strays([names[at] for at in columns], top, profile)
+    own = [names[at] for at in columns]
+    apart, common = strays(own, top, profile, expects_counts=expects_counts)
     if apart.any():
         items = [at for at, is_apart in zip(columns, apart, strict=True) if not is_apart]
-        others = [names[at] for at, is_apart in zip(columns, apart, strict=True) if is_apart]
+        # One that is named like the items may be an item with a slip of typing, which its range shows.
+        is_named_alike = _numbered(own)
+        others = [
+            f"{own[at]} ({profile.low[at]:g} to {profile.high[at]:g})" if is_named_alike[at] else own[at]
+            for at in np.flatnonzero(apart)
+        ]
         raise DataError(
             f"{len(items):,} of the {len(columns):,} numeric columns are {common}, but not {listed(others)}. "
             "Those would change the factors.\n"

@@ -71,12 +71,14 @@ def _rows(
     workers: Workers,
     carry: Sequence[str] = (),
     variables: Sequence[str] | None = None,
+    *,
+    expects_counts: bool = False,
 ) -> tuple[Rows, int]:
     """The rows of every table, and their number."""
     scan = Scan(plan_columns(first, settings, carry, variables), Spool(in_memory=not files.inputs), workers)
     for table in chain([first], files.tables):
         scan.add(table)
-    rows = rows_of(scan, settings, is_model=variables is not None)
+    rows = rows_of(scan, settings, is_model=variables is not None, expects_counts=expects_counts)
     return rows if variables is None else replace(rows, variables=tuple(variables)), scan.spool.rows
 
 
@@ -87,11 +89,12 @@ def _square_of_chosen(rows: Rows) -> Square | None:
 
 
 def read_table(
-    source: Source, settings: FileOptions = _DEFAULTS, *, text: Sequence[str] = ()
+    source: Source, settings: FileOptions = _DEFAULTS, *, text: Sequence[str] = (), blank_rows: bool = False
 ) -> tuple[pd.DataFrame, Origin]:
     """A small table, whole: numeric columns as floats, others as text, and any row labels as the index.
 
-    Columns named in `text` stay text, and stay columns. Without row labels the index counts from 0.
+    Columns named in `text` stay text, and stay columns. Without row labels the index counts from 0, and
+    rows without a value are dropped unless `blank_rows`.
     """
     options = _as_column_options(settings)
     with opened(source, options) as files:
@@ -119,7 +122,7 @@ def read_table(
         frame = pd.DataFrame({names[at]: columns[at] for at in kept}, index=pd.RangeIndex(len(values)))
         if label is not None:
             frame.index = pd.Index(as_strings(strings[label]), name=table.names[label] or None)
-        elif files.inputs:
+        elif files.inputs and not blank_rows:
             # Blank rows hold a person's place among observations, but mean nothing here.
             frame = frame.dropna(how="all").reset_index(drop=True)
         origin = Origin((), lambda: hashlib.sha256(values.T.data).hexdigest(), notices=tuple(scan.notices))
@@ -146,7 +149,7 @@ def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) 
         elif plan := triplets.triplet_plan(table := next(files.tables), settings):
             array = triplets.from_triplets(chain([table], files.tables), plan, settings, workers)
         else:
-            rows, count = _rows(table, files, settings, workers)
+            rows, count = _rows(table, files, settings, workers, expects_counts=True)
             sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
             array = _held_whole(rows, count)
         return replace(array, origin=files.stamped(array.origin))

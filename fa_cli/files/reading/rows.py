@@ -39,7 +39,7 @@ def numeric_columns(scan: Scan) -> tuple[Array, dict[int, str]]:
     return np.array([column for column, at in enumerate(plan.numbers) if at not in reasons], dtype=int), reasons
 
 
-def rows_of(scan: Scan, settings: ColumnOptions, *, is_model: bool) -> Rows:
+def rows_of(scan: Scan, settings: ColumnOptions, *, is_model: bool, expects_counts: bool = False) -> Rows:
     """`is_model` says that a saved model chose the columns. The origin has no paths yet."""
     plan, spool, place = scan.plan, scan.spool, listed(scan.places, 3)
     columns, reasons = numeric_columns(scan)
@@ -61,7 +61,7 @@ def rows_of(scan: Scan, settings: ColumnOptions, *, is_model: bool) -> Rows:
                 variables, scan.profile[columns], top, blocks, Notation().codes(settings.not_na), place
             )
         if not is_model and not settings.columns:
-            refuse_strays(plan.names, positions, top, scan.profile[columns])
+            refuse_strays(plan.names, positions, top, scan.profile[columns], expects_counts=expects_counts)
 
     def chunks() -> Iterator[Chunk]:
         start = 1

@@ -1,5 +1,6 @@
 """What every form of table has become before any column is chosen."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from fa_cli.files.reading.cells import DECORATED, Cells, Notation, read_columns
 from fa_cli.model.errors import DataError, Notice
 
 MOST_COLUMNS = 200_000
+_MADE_UP = re.compile(r"Unnamed: \d.*|\.\.\.1")
 
 
 def head_rows(width: int) -> int:
@@ -86,6 +88,11 @@ def tidy_names(names: Iterable[str]) -> list[str]:
     """Names without padding or fa's own escape, and with accents written one way."""
     tidy = [unicodedata.normalize("NFC", name.strip()) for name in names]
     return list(unescaped(pd.Series(tidy, dtype="str"))) if any(name[:1] == "'" for name in tidy) else tidy
+
+
+def header_names(cells: Iterable[str]) -> list[str]:
+    """Tidy names, with none where pandas or readr made one up for a column that had none."""
+    return ["" if _MADE_UP.fullmatch(name) else name for name in tidy_names(cells)]
 
 
 def numbers_from_text(columns: list[Any], notation: Notation) -> tuple[Array, dict[int, Any]]:

@@ -1,6 +1,7 @@
 """A sparse matrix written as a list of its entries: row, column and value."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
 from fa_cli.core.arrays import Array
 from fa_cli.core.parallel import Workers
@@ -23,10 +25,13 @@ from fa_cli.model.data import LabelledArray
 from fa_cli.model.errors import DataError, Notice, counted
 from fa_cli.model.settings.input import ColumnOptions
 
-_ROW = re.compile(r"(i|rows?|doc(ument)?|user|person|source|from)([_. ]?(id|index|name))?", re.IGNORECASE)
+_ROW = re.compile(r"(i|rows?|doc(ument)?|user|person|source|from|from_?node)([_. ]?(id|index|name))?", re.IGNORECASE)
 _COLUMN = re.compile(
-    r"(j|col(umn)?s?|term|word|token|feature|item|movie|product|target|to)([_. ]?(id|index|name))?", re.IGNORECASE
+    r"(j|col(umn)?s?|term|word|token|feature|item|movie|product|target|to|to_?node)([_. ]?(id|index|name))?",
+    re.IGNORECASE,
 )
+_FEWEST_ENTRIES = 50
+_LONGEST_SCALE = 11
 
 
 def triplet_plan(table: Table, settings: ColumnOptions) -> Plan | None:
@@ -56,9 +61,27 @@ def triplet_plan(table: Table, settings: ColumnOptions) -> Plan | None:
             f"one, as in --columns {','.join(names[at] for at in (*keys, values[0]))}, or give --columns '*'."
         )
     is_plain = len(used) == 3 and len(values) == 1 and not is_chosen and _repeats(table, keys)
-    if len(values) > 1 or not (is_named or keys[1] in texts or is_plain):
+    if len(values) > 1:
         return None
+    if not (is_named or keys[1] in texts or is_plain):
+        if not _could_be_keys(table, keys, used) or (settings.columns and not is_chosen):
+            return None
+        if not is_chosen:
+            raise DataError(
+                f"{table.place} could be a list of entries, or a table of {len(used)} columns. Give --columns "
+                f"{shlex.quote(','.join(names[at] for at in used))} for a list, or --columns '*' for a table."
+            )
     return Plan(names=names, numbers=values, required=frozenset(values), id=keys[0], labels=keys[1:])
+
+
+def _could_be_keys(table: Table, keys: list[int], used: list[int]) -> bool:
+    """Whether a long table has only two columns of many whole numbers, and perhaps a value."""
+    head = table.head
+    named = [at for at in np.flatnonzero(head.is_used).tolist() if table.names[at]]
+    if len(head) < _FEWEST_ENTRIES or sorted(used) != named or not head.mostly_numeric[keys].all():
+        return False
+    numbers = head.numbers[:, keys]
+    return bool(numbers.min() >= 0 and max(len(set(column)) for column in numbers.T) > _LONGEST_SCALE)
 
 
 def _repeats(table: Table, keys: list[int]) -> bool:
@@ -80,6 +103,8 @@ def from_triplets(tables: Iterable[Table], plan: Plan, settings: ColumnOptions, 
         _coded(pa.chunked_array([texts[side] for _, texts in scan.spool]), plan.names[plan.texts[side]], place)
         for side in (0, 1)
     )
+    if not plan.numbers and settings.header is None and table.is_text and table.has_header:
+        _refuse_entry_as_header([plan.names[at] for at in plan.texts], (row_names, names), place)
     notices, scan.spool = scan.notices, Spool(in_memory=True)
     matrix = coo_array((values, (rows, columns)), shape=(len(row_names), len(names))).tocsr()
     roles = ", ".join(plan.names[at] for at in (*plan.texts, *plan.numbers))
@@ -95,6 +120,16 @@ def from_triplets(tables: Iterable[Table], plan: Plan, settings: ColumnOptions, 
     )
     settings = replace(settings, columns=columns_left, exclude=excluded)
     return labelled_sparse(matrix, settings, place, pd.Index(as_strings(row_names)), names.to_pylist(), notices)
+
+
+def _refuse_entry_as_header(header: list[str], labels: tuple[Any, Any], place: str) -> None:
+    """In a list of words alone, only its coming again below tells a first entry from a header."""
+    for name, among, usual in zip(header, labels, (_ROW, _COLUMN), strict=True):
+        if not usual.fullmatch(name) and compute.index(among, name).as_py() >= 0:
+            raise DataError(
+                f"The first row of {place} ({', '.join(header)}) could be column names or an entry. "
+                "Give --header or --no-header."
+            )
 
 
 def _coded(labels: Any, name: str, place: str) -> tuple[Array, Any]:
