@@ -223,3 +223,45 @@ def test_merged_factors_are_an_error(fa):
 def test_an_unfinished_rotation_is_marked(fa):
     outcome = fa("rotate", BOX, "--max-iter", 1)
     assert outcome.code == 3 and "DID NOT CONVERGE" in outcome.out
+
+
+def test_what_is_printed_around_loadings_is_not_rotated(fa, tmp_path):
+    bare = pd.DataFrame(cases.K, list("abcdef"), ["Warmth", "Drive"])
+    squares, path = bare**2, tmp_path / "paper.csv"
+    common = squares.sum(axis=1).round(2)
+    foot = pd.DataFrame([squares.sum(), squares.mean()], ["SS loadings", "% of variance"])
+    for text in (
+        pd.concat([bare, foot]).to_csv(),
+        bare.to_csv() + "Extraction Method: Principal Axis Factoring.,,\na. 2 factors extracted.,,\n",
+        bare.assign(**{"h²": 0.5}).to_csv(),
+        bare.assign(Kommunalität=common, Rest=1 - common).to_csv(),
+        bare.assign(Wording="I have 2 minds").to_csv(),
+        bare.set_axis(pd.RangeIndex(1, 7, name="No.")).to_csv(),
+    ):
+        path.write_text(text, encoding="utf-8")
+        assert_allclose(fa("rotate", path, "--print", "loadings").table, fa_cli.rotate(bare).loadings)
+
+
+def test_the_structure_of_an_oblique_result_is_refused(fa, folder):
+    fa("rotate", folder / "structure.csv").refused(1, "structure of correlated factors")
+
+
+def test_factor_correlations_are_matched_by_name():
+    pattern = pd.DataFrame(cases.O3_LOADINGS, columns=list("abc"))
+    shuffled = pd.DataFrame(cases.O3_PHI, list("abc"), list("abc")).loc[list("cab"), list("cab")]
+    found = fa_cli.rotate(pattern, factor_correlations=shuffled).loadings.to_numpy()
+    assert_allclose(found @ found.T, HIDDEN_O3 @ HIDDEN_O3.T, atol=1e-10)
+
+
+def test_ways_to_leave_a_cell_of_the_target_free(fa, tmp_path):
+    pd.DataFrame(cases.K, columns=["F1", "F2"]).to_csv(tmp_path / "k.csv", index=False)
+    target = pd.DataFrame({"F1": [None, None, None, 0, 0, None], "F2": [0, 0, None, None, None, 0]})
+    expected = fa_cli.rotate(cases.K, rotation="target", target=target).loadings
+
+    def rotated(mark):
+        target.to_csv(tmp_path / "t.csv", index=False, na_rep=mark)
+        return fa("rotate", tmp_path / "k.csv", "--rotation=target", "--target", tmp_path / "t.csv", "--print=loadings")
+
+    for mark in ("", "NA", "?", "*"):
+        assert_allclose(rotated(mark).table, expected, atol=1e-8)
+    rotated("999").refused(1, "999", "free cell")

@@ -1,6 +1,5 @@
 """A bare table of loadings as a model, and telling it from the other tables that it could be."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,19 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fa_cli.analyses.loadings_table import numbers_of, row_labels
+from fa_cli.analyses.loadings_table import numbers_of, read_beside, row_labels
+from fa_cli.analyses.rotate.printed import A_FACTOR, loadings_part
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array
-from fa_cli.files.reading import match_columns, read_table
+from fa_cli.files.reading import read_table
 from fa_cli.files.results.folder import RECORD
 from fa_cli.files.results.reading import load
-from fa_cli.model.errors import DataError, FaError, counted, listed
+from fa_cli.model.errors import DataError, FaError, counted
 from fa_cli.model.factors import FactorModel
 from fa_cli.model.limits import MOST_FACTORS
 from fa_cli.model.settings.rotate import TableOptions
 
-_NOT_A_FACTOR = re.compile(r"h2|u2|com|communalit(y|ies)|uniqueness(es)?|complexity|item", re.IGNORECASE)
-_A_FACTOR = re.compile(r"(f|factor|component|comp|dim|[prt]c|m[lr]|pa)[ ._]?\d+", re.IGNORECASE)
 _STANDARDIZED = 1.2
 """Rounding and Heywood cases take a standardized communality above 1, but not above this."""
 _MANY_ROWS = 50
@@ -32,7 +30,7 @@ def open_loadings(source: Any, settings: TableOptions, run: Run) -> tuple[Factor
     whole, origin = read_table(source, settings)
     run.read(origin)
     what = origin.paths[0].name if origin.paths else "The table"
-    table = _factor_columns(whole, settings, run)
+    table = loadings_part(whole, settings, run)
     if not settings.unstandardized and (sign := _sign_of_data(table)):
         raise DataError(
             f"{what} looks like rows of data, not loadings: {sign}.\n"
@@ -41,10 +39,8 @@ def open_loadings(source: Any, settings: TableOptions, run: Run) -> tuple[Factor
     loadings = numbers_of(table, what)
     variables = row_labels(table, what) or tuple(f"V{number}" for number in range(1, len(table) + 1))
     _require_loadings(loadings, table, what)
-    factors = loadings.shape[1]
-    if settings.factor_correlations is None:
-        _refuse_oblique_pattern(origin.paths, loadings)
-    correlations = _read_correlations(settings.factor_correlations, factors)
+    _refuse_oblique_part(origin.paths, loadings, has_correlations=settings.factor_correlations is not None)
+    correlations = _read_correlations(settings.factor_correlations, list(table.columns), run)
     model = FactorModel(variables=variables, loadings=loadings, factor_correlations=correlations)
     large = bool(model.communalities.max() > _STANDARDIZED)
     if large and not settings.unstandardized:
@@ -64,17 +60,6 @@ def open_loadings(source: Any, settings: TableOptions, run: Run) -> tuple[Factor
     return model, record
 
 
-def _factor_columns(table: pd.DataFrame, settings: TableOptions, run: Run) -> pd.DataFrame:
-    names = list(table.columns)
-    excluded = match_columns(settings.exclude, names, "--exclude")
-    chosen = match_columns(settings.columns, names, "--columns")
-    if not chosen:
-        chosen = [name for name in names if not _NOT_A_FACTOR.fullmatch(name)]
-        if others := [name for name in names if name not in chosen and name not in excluded]:
-            run.note("columns_left_out", f"Left out, since they are not factors: {listed(others)}.")
-    return table[[name for name in chosen if name not in excluded]]
-
-
 def _sign_of_data(table: pd.DataFrame) -> str:
     """Why the table seems to hold observations; empty if it does not. Standardized loadings never do."""
     values = table.select_dtypes("number").to_numpy(dtype=float)
@@ -84,7 +69,7 @@ def _sign_of_data(table: pd.DataFrame) -> str:
         return ""
     if np.quantile((filled**2).sum(axis=1), 0.75) <= _STANDARDIZED:
         return ""
-    named_as_loadings = all(map(_A_FACTOR.fullmatch, table.columns)) and table.index.name != "id"
+    named_as_loadings = all(map(A_FACTOR.fullmatch, table.columns)) and table.index.name != "id"
     if named_as_loadings or table.index.name == "variable":
         return ""
     if len(values) > _MANY_ROWS:
@@ -126,24 +111,29 @@ def _require_loadings(loadings: Array, table: pd.DataFrame, what: str) -> None:
         raise DataError(f"Every loading in {what} is zero, so there is nothing to rotate.")
 
 
-def _refuse_oblique_pattern(paths: tuple[Path, ...], loadings: Array) -> None:
-    """The loadings file of an oblique result means something else without its factor correlations."""
+def _refuse_oblique_part(paths: tuple[Path, ...], loadings: Array, *, has_correlations: bool) -> None:
+    """The pattern of an oblique result means something else without its factor correlations, as does its structure."""
     model = None
     with suppress(FaError):
         model = load(paths[0].with_name(RECORD)).model if paths else None
-    if model is None or model.loadings.shape != loadings.shape or not np.allclose(model.loadings, loadings):
+    if model is None or model.loadings.shape != loadings.shape or np.allclose(model.loadings, model.structure):
         return
-    if not np.allclose(model.factor_correlations, np.eye(len(model.factors))):
-        raise DataError(f"{paths[0]} is the pattern of correlated factors. Rotate its folder: {paths[0].parent}")
+    for kind, values in (("structure", model.structure), ("pattern", model.loadings))[: 1 if has_correlations else 2]:
+        if np.allclose(values, loadings):
+            raise DataError(f"{paths[0]} is the {kind} of correlated factors. Rotate its folder: {paths[0].parent}")
 
 
-def _read_correlations(source: Any, factors: int) -> Array:
+def _read_correlations(source: Any, names: list[str], run: Run) -> Array:
+    """In the order of `names`, where the table uses them."""
+    factors = len(names)
     if source is None:
         return np.eye(factors)
-    given = numbers_of(read_table(source)[0], "--factor-correlations")
+    table = read_beside(source, run)
+    given = numbers_of(table, "--factor-correlations")
     if given.shape != (factors, factors):
         raise DataError(f"--factor-correlations is {len(given)} x {given.shape[1]}, but there are {factors} factors.")
     whole = np.where(np.isnan(given), given.T, given)
     if not (np.allclose(whole, whole.T) and np.allclose(whole.diagonal(), 1) and np.linalg.eigvalsh(whole)[0] > 1e-8):
         raise DataError("--factor-correlations must be symmetric and positive definite, with ones on the diagonal.")
-    return np.asarray((whole + whole.T) / 2)
+    order = table.columns.get_indexer(pd.Index(names)) if set(table.columns) == set(names) else np.arange(factors)
+    return np.asarray((whole + whole.T) / 2)[np.ix_(order, order)]
