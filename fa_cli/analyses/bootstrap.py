@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from fa_cli.analyses.sample import Sample
 from fa_cli.core.alignment import align
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.parallel import chunks
+from fa_cli.core.stacks import Stack
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.factors import HEYWOOD_SHARE, FactorModel
 from fa_cli.model.result import Table
@@ -39,7 +40,7 @@ class Refits(Protocol):
 
 
 @dataclass(frozen=True)
-class _Draws:
+class _Draws(Stack):
     loadings: Array
     uniquenesses: Array
     factor_correlations: Array
@@ -88,7 +89,7 @@ def bootstrap_tables(
     tasks = list(zip(parts, run.rng("bootstrap").spawn(len(parts)), strict=True))
     pieces = [piece for piece in run.workers.map(work, tasks, "Bootstrap") if piece]
     _report_lost(settings.bootstrap, sum(len(piece.loadings) for piece in pieces), run)
-    draws = _Draws(*(np.concatenate([getattr(piece, each.name) for piece in pieces]) for each in fields(_Draws)))
+    draws = _Draws.joined(pieces)
     facts = {
         "resampled": "wishart" if sample.rows is None else "rows",
         "level": settings.level,

@@ -6,11 +6,6 @@ SINGULAR = 1e-10
 """A variable that earlier ones explain to within this share of its variance is dependent on them."""
 
 
-def degrees_of_freedom(variables: int, factors: int) -> int:
-    """Of the dense model: distinct covariances less free parameters."""
-    return ((variables - factors) ** 2 - variables - factors) // 2
-
-
 def most_identified(variables: int) -> int:
     """The largest number of factors with no negative degrees of freedom (Ledermann's bound)."""
     return int((2 * variables + 1 - np.sqrt(8 * variables + 1)) / 2 + 1e-9)

@@ -38,7 +38,7 @@ def fit_dense(
         parts = chunks(count, _CELLS_AT_ONCE // cells)
         fits = Fits.joined([fit_nearby(correlations.pick(part), known, start[part], tol, max_iter) for part in parts])
         if len(hard := np.flatnonzero(~fits.converged)):
-            fits.put(hard, _with_safeguards(correlations.pick(hard), factors, start[hard], tol, max_iter))
+            fits[hard] = _with_safeguards(correlations.pick(hard), factors, start[hard], tol, max_iter)
     return correlations.rescaled(fits)
 
 

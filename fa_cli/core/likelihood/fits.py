@@ -1,19 +1,19 @@
 """What a fit returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from fa_cli.core.arrays import Array
+from fa_cli.core.stacks import Stack
 
 UNIQUENESS_FLOOR = 0.005
 """The least uniqueness, as a share of the variable's variance."""
 
 
 @dataclass(frozen=True)
-class Fits:
+class Fits(Stack):
     """A stack of B fits."""
 
     loadings: Array
@@ -30,15 +30,6 @@ class Fits:
     ) -> Self:
         identity = np.tile(np.eye(loadings.shape[2]), (len(loadings), 1, 1))
         return cls(loadings, uniquenesses, identity, objective, converged, iterations)
-
-    def put(self, which: Array, others: Self) -> None:
-        """Overwrite some of the fits."""
-        for each in fields(self):
-            getattr(self, each.name)[which] = getattr(others, each.name)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
 
 @dataclass(frozen=True)

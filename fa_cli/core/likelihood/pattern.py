@@ -4,7 +4,6 @@ The parameters are Ψ, the free loadings and, for correlated factors, any m x m 
 needs no constraint and no Φ⁻¹, so a singular Φ is no obstacle. W's rows are brought to unit length at the end.
 """
 
-import math
 from functools import partial
 
 import numpy as np
@@ -15,6 +14,7 @@ from fa_cli.core.likelihood.covariances import Correlations
 from fa_cli.core.likelihood.fits import UNIQUENESS_FLOOR, Fits
 from fa_cli.core.likelihood.objective import likelihood
 from fa_cli.core.parallel import SERIAL, Workers, chunks
+from fa_cli.core.stacks import packed
 
 _LOADINGS_AT_ONCE = 20_000
 _LEAST_CURVATURE = 0.02
@@ -46,7 +46,7 @@ def fit_pattern(
     parts = [np.broadcast_to(uniquenesses / correlations.deviations**2, (count, variables)), patterns]
     if factor_correlations is not None:
         parts.append(symmetric_power(factor_correlations + _OFF_THE_SADDLE * np.eye(factors), 0.5))
-    starts = _packed(*parts)
+    starts = packed(*parts)
 
     def fit(part: slice) -> Fits:
         return _fit_chunk(correlations, patterns[part] != 0, starts[part], tol, max_iter)
@@ -87,18 +87,14 @@ def _evaluate(correlations: Correlations, allowed: Array, parameters: Array, whi
             _curvature(np.vecdot(mixing @ determined, mixing), at.precisions, mixing @ at.weights),
             _curvature(strengths, diagonal(determined), crossed),
         ]
-    gradient = _packed(at.by_uniquenesses, *slopes)
-    return Point(at.value, gradient, _packed(at.precisions**2, *curvatures), np.empty((len(which), 0)))
+    gradient = packed(at.by_uniquenesses, *slopes)
+    return Point(at.value, gradient, packed(at.precisions**2, *curvatures), np.empty((len(which), 0)))
 
 
 def _curvature(by_row: Array, by_column: Array, crossed: Array) -> Array:
     """tr(Σ⁻¹DΣ⁻¹D) for D = xy' + yx', from x'Σ⁻¹x, y'Σ⁻¹y and x'Σ⁻¹y."""
     curvature: Array = 2 * (by_row[:, :, None] * by_column[:, None, :] + crossed**2) + _LEAST_CURVATURE
     return curvature
-
-
-def _packed(*parts: Array) -> Array:
-    return np.concatenate([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts], axis=1)
 
 
 def _unpacked(parameters: Array, factors: int, variables: int) -> tuple[Array, Array, Array | None]:

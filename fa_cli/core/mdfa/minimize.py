@@ -11,7 +11,7 @@ import numpy as np
 from fa_cli.core.arrays import Array
 from fa_cli.core.descent import Point, descend
 from fa_cli.core.mdfa.criterion import Criterion
-from fa_cli.core.mdfa.stack import Stack
+from fa_cli.core.stacks import Stack, packed
 
 TOL = 1e-7
 MAX_ITER = 5000
@@ -88,7 +88,7 @@ def minimize(
             slopes.append(by_common * allowed[which])
         else:
             slopes += [by_common @ mix.mT * allowed[which], pattern.mT @ by_common]
-        return Point(scored.loss / unit, _packed(*slopes) * (2 / unit), curvature[which], scored.with_common)
+        return Point(scored.loss / unit, packed(*slopes) * (2 / unit), curvature[which], scored.with_common)
 
     shares = np.maximum(uniquenesses / variances, _LEAST_START * fresh)
     pattern = loadings / deviations[..., None]
@@ -102,8 +102,8 @@ def minimize(
     if mixing is not None:
         bends.append(np.repeat((by_loading * pattern**2).sum(axis=1) + 0.05, factors, axis=1))
         start.append(mixing)
-    curvature = 2 * _packed(*bends)
-    found = descend(evaluate, _packed(*start), -np.inf, tol=tol, max_iter=max_iter, reach=np.sqrt(curvature.max()))
+    curvature = 2 * packed(*bends)
+    found = descend(evaluate, packed(*start), -np.inf, tol=tol, max_iter=max_iter, reach=np.sqrt(curvature.max()))
 
     lengths, unique, pattern, mix = split(found.parameters)
     mix = np.tile(np.eye(factors), (count, 1, 1)) if mixing is None else mix
@@ -118,7 +118,3 @@ def minimize(
         found.converged,
         found.iterations,
     )
-
-
-def _packed(*parts: Array) -> Array:
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)

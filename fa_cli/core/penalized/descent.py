@@ -7,9 +7,10 @@ import numpy as np
 
 from fa_cli.core.arrays import Array
 from fa_cli.core.likelihood import UNIQUENESS_FLOOR
-from fa_cli.core.penalized.model import Expectation, Models, Problem, Stacked, expectation
+from fa_cli.core.penalized.model import Expectation, Models, Problem, expectation
 from fa_cli.core.penalized.penalties import Penalty
 from fa_cli.core.penalized.step import em_step, floored
+from fa_cli.core.stacks import Stack
 
 _CHECK_EVERY = 4
 _PATIENCE = 2
@@ -20,16 +21,13 @@ _LEAST_BOLDNESS = 0.02
 
 
 @dataclass(frozen=True)
-class Solutions(Stacked):
+class Solutions(Stack):
     models: Models
     discrepancy: Array
     objective: Array
     gradient: Array
     """The largest violation of the stationarity conditions."""
     iterations: Array
-
-    def __len__(self) -> int:
-        return len(self.models)
 
     @classmethod
     def unfitted(cls, count: int, factors: int, variables: int) -> Self:
@@ -40,7 +38,7 @@ class Solutions(Stacked):
 
 
 @dataclass(frozen=True)
-class _Motion(Stacked):
+class _Motion(Stack):
     """What each model remembers of its last step."""
 
     landed: Array

@@ -12,22 +12,12 @@ import numpy as np
 
 from fa_cli.core.arrays import Array
 from fa_cli.core.likelihood.covariances import Correlations
+from fa_cli.core.stacks import Stack
 
 _LEAST_STARTING_UNIQUENESS = 0.05
 _FEWEST_SWEPT = 30
 """Smaller stacks are inverted sooner by LAPACK, one matrix at a time."""
 _MOST_SWEPT_FACTORS = 16
-
-
-class Stacked:
-    """A dataclass whose every field has the stack as its first axis."""
-
-    def __getitem__(self, which: Array | slice) -> Self:
-        return type(self)(*(part[which] for part in vars(self).values()))
-
-    def __setitem__(self, which: Array | slice, other: Self) -> None:
-        for name, part in vars(self).items():
-            part[which] = getattr(other, name)
 
 
 @cache
@@ -101,7 +91,7 @@ class Models:
 
 
 @dataclass(frozen=True)
-class Expectation(Stacked):
+class Expectation(Stack):
     """The E step at a stack of models: F, and what its gradient and the M step are made of."""
 
     discrepancy: Array

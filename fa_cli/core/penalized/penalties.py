@@ -9,18 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fa_cli.core.arrays import Array
-from fa_cli.core.penalized.model import Stacked, ones
+from fa_cli.core.penalized.model import ones
+from fa_cli.core.stacks import Stack
 
 _TINY = 1e-100
 
 
 @dataclass(frozen=True)
-class Penalty(Stacked, ABC):
+class Penalty(Stack, ABC):
     rho: Array
     gamma: Array
-
-    def __len__(self) -> int:
-        return len(self.rho)
 
     @abstractmethod
     def total(self, sizes: Array) -> Array:

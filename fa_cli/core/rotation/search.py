@@ -1,6 +1,6 @@
 """Rotation from many starts, and of many matrices from one start each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
@@ -79,7 +79,8 @@ def rotate(
     used = factors if rotation.target is not None else max(rank, 1)
     problem = Problem.of(loadings @ axes[:, :used], rotation)
     if used == 1:
-        field, dropped, tried = Field.of(np.ones((1, 1, 1)))._replace(converged=np.ones(1)), np.empty((0, 1, 1)), 1
+        field = replace(Field.of(np.ones((1, 1, 1))), converged=np.ones(1))
+        dropped, tried = np.empty((0, 1, 1)), 1
     else:
         field, dropped, tried = _search(problem, rng, starts, tol, max_iter, workers)
     found = np.concatenate([field.rotations, dropped])
@@ -143,7 +144,7 @@ def _search(
         near = Field.of(neighbours(field.rotations, count, rng))
         near, _ = compete(problem, near, plan(problem, tol, max_iter, smoothing)[0], workers)
         idle = 0 if near.values[0] < field.values[0] - _SAME_VALUE else idle + 1
-        field, tried = field.joined(near).merged().take(slice(_MOST_REMEMBERED)), tried + count
+        field, tried = Field.joined([field, near]).merged()[:_MOST_REMEMBERED], tried + count
     field, runners_up = compete(problem, field, polish, workers)
     return field, np.concatenate([runners_up, dropped]), tried
 

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fa_cli.core.parallel import Workers, chunks
 from fa_cli.core.rotation.corners import MOST_FACTORS, sharpen
 from fa_cli.core.rotation.descent import Ends, descend
 from fa_cli.core.rotation.problem import Problem
+from fa_cli.core.stacks import Stack
 
 LIGHT_SMOOTHING = 0.01
 LOOSE = 1e-4
@@ -76,7 +76,8 @@ def plan(problem: Problem, tol: float, max_iter: int, smoothing: float = 0.1) ->
     return contest, [replace(exact, places=1)] if factors <= MOST_FACTORS else []
 
 
-class Field(NamedTuple):
+@dataclass(frozen=True)
+class Field(Stack):
     """Solutions, best first, with the number of starts that have led to each."""
 
     rotations: Array
@@ -90,16 +91,10 @@ class Field(NamedTuple):
         count = len(starts)
         return cls(starts, np.zeros(count), np.zeros(count, bool), np.zeros(count, int), np.ones(count, int))
 
-    def take(self, chosen: Array | slice) -> "Field":
-        return Field(*(part[chosen] for part in self))
-
-    def joined(self, other: "Field") -> "Field":
-        return Field(*map(np.concatenate, zip(self, other, strict=True)))
-
     def merged(self, radius: float = _SAME_ROTATION) -> "Field":
         """Sorted, with those that differ only in the order and signs of their factors made one."""
         # Rounded, so that among equally good solutions the earliest start wins, not rounding error.
-        ranked = self.take(np.argsort(self.values.astype(float).round(11), kind="stable"))
+        ranked = self[np.argsort(self.values.astype(float).round(11), kind="stable")]
         count, factors, _ = ranked.rotations.shape
         probes = np.sin(np.arange(1, 6 * factors + 1) ** 2).reshape(factors, 6)
         marks = np.sort(np.abs(ranked.rotations @ probes), axis=1).reshape(count, -1)
@@ -111,7 +106,7 @@ class Field(NamedTuple):
         while (leaders != leaders[leaders]).any():
             leaders = leaders[leaders]
         reached = np.bincount(leaders, ranked.reached, count).astype(int)
-        return ranked._replace(reached=reached).take(reached > 0)
+        return replace(ranked, reached=reached)[reached > 0]
 
 
 def compete(problem: Problem, field: Field, stages: list[Stage], workers: Workers) -> tuple[Field, Array]:
@@ -119,7 +114,7 @@ def compete(problem: Problem, field: Field, stages: list[Stage], workers: Worker
     dropped = field.rotations[:0]
     for stage in stages:
         places = min(stage.places, int((field.values <= field.values[0] + stage.margin).sum()))
-        field, behind = field.take(slice(places)), field.take(slice(places, None))
+        field, behind = field[:places], field[places:]
         dropped = np.concatenate([behind.rotations[np.isfinite(behind.values)], dropped])
         ends = stage.run(problem, field.rotations, workers)
         field = Field(*ends._replace(iterations=field.iterations + ends.iterations), field.reached)

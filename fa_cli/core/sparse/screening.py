@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.mdfa.stack import Stack
+from fa_cli.core.stacks import Stack
 
 _TINY = 1e-12
 _MOST_ROUNDS, _MOST_OBLIQUE_ROUNDS = 12, 30

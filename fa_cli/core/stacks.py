@@ -1,5 +1,6 @@
-"""Dataclasses whose fields are arrays with a common first axis."""
+"""Many small problems at once: arrays with a common first axis."""
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -9,7 +10,7 @@ from fa_cli.core.arrays import Array
 
 
 class Stack:
-    """Indexing and joining act on every field at once."""
+    """A dataclass whose every field has the stack as its first axis. Indexing and joining act on them all."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -24,3 +25,8 @@ class Stack:
     def __setitem__(self, which: Array | slice, other: Self) -> None:
         for values, new in zip(vars(self).values(), vars(other).values(), strict=True):
             values[which] = new
+
+
+def packed(*parts: Array) -> Array:
+    """The entries of all parts in one row for each member of the stack, which may have none."""
+    return np.concatenate([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts], axis=1)
