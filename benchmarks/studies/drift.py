@@ -1,54 +1,54 @@
-"""False alarms and power of the drift test on bfi: `python -m benchmarks.studies.drift [BASELINES]`.
+"""False alarms and power of the drift test: `python -m benchmarks.studies.drift [ROUNDS]`.
 
-Each baseline is 1,200 random complete rows, and its fresh samples come from the other rows. The null distribution
-depends only on the baseline and the sizes, so it is drawn once for the samples that share them.
+Every round has a baseline of its own, and a fresh sample from other rows. One round in four also breaks an item.
 """
 
 import sys
 import warnings
 
 import numpy as np
+import pandas as pd
 
 import fa_cli
-from fa_cli.analyses.check.baseline import baseline_null
-from fa_cli.analyses.saved import Saved
-from fa_cli.core.drift import observed_changes
-from tests.data import items
+from tests.data import items, planted
 
-SIZES = (200, 500, 1000)
-SAMPLES_PER_BASELINE = 20
-RATE = 0.01
-
-
-def outcomes(rows, null, rng):
-    """Whether the test fails on the rows as they are, and names an item that is shuffled, and one reversed."""
-    item = rng.integers(rows.shape[1])
-    shuffled, reversed_ = rows.copy(), rows.copy()
-    shuffled[:, item] = rng.permutation(rows[:, item])
-    reversed_[:, item] *= -1
-    plain, *broken = (
-        observed_changes(np.corrcoef(each, rowvar=False), null)[0] > np.maximum(null.limits, 0.1)
-        for each in (rows, shuffled, reversed_)
-    )
-    return plain.any(), *(named[item] for named in broken)
+BFI = items("bfi").dropna()
+# The source of rows, the number of factors, and the sizes of the baseline and the fresh sample.
+DESIGNS = [
+    *(("bfi", lambda rng: BFI.sample(frac=1, random_state=rng), 5, 1200, size) for size in (200, 500, 1000)),
+    (
+        "12 normal items, one factor too many",
+        lambda rng: pd.DataFrame(planted(rng, 900, 12, 3, 0.3)[0]).add_prefix("q"),
+        4,
+        600,
+        300,
+    ),
+]
 
 
-def main(baselines):
+def drifted(rows, baseline):
+    fresh = fa_cli.efa(rows, factors=baseline.fit["factors"], rotation="none")
+    return fa_cli.check(fresh, baseline=baseline).fit["drift"]["drifted"]
+
+
+def main(rounds):
     warnings.simplefilter("ignore", fa_cli.FaWarning)
-    complete, rng = items("bfi").dropna(), np.random.default_rng(0)
-    found = {size: [] for size in SIZES}
-    for _ in range(baselines):
-        order = rng.permutation(len(complete))
-        result = fa_cli.efa(complete.iloc[order[:1200]], factors=5, rotation="none")
-        others = complete.to_numpy()[order[1200:]]
-        for size in SIZES:
-            null = baseline_null(Saved("baseline", result, result.model), size, RATE, rng)
-            for _ in range(SAMPLES_PER_BASELINE):
-                found[size].append(outcomes(rng.permutation(others)[:size], null, rng))
-    print("| New rows | Samples | False alarms | Shuffled item named | Reversed item named |\n|--:|--:|--:|--:|--:|")
-    for size, rounds in found.items():
-        print(f"| {size:,} | {len(rounds):,} |", " | ".join(f"{share:.1%}" for share in np.mean(rounds, axis=0)), "|")
+    print("| Data | Baseline rows | New rows | False alarms | Shuffled item named | Reversed item named |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, source, factors, old, new in DESIGNS:
+        rng = np.random.default_rng(new)
+        alarms, shuffled, reversed_ = [], [], []
+        for number in range(rounds):
+            rows = source(rng).reset_index(drop=True)
+            baseline, fresh = fa_cli.efa(rows.head(old), factors=factors, rotation="none"), rows.tail(new)
+            alarms.append(bool(drifted(fresh, baseline)))
+            if number % 4 == 0 and name == "bfi":
+                item = rng.choice(fresh.columns)
+                shuffled.append(item in drifted(fresh.assign(**{item: rng.permutation(fresh[item])}), baseline))
+                reversed_.append(item in drifted(fresh.assign(**{item: 7 - fresh[item]}), baseline))
+        counts = [f"{sum(found)} of {len(found)}" if found else "" for found in (alarms, shuffled, reversed_)]
+        print(f"| {name} | {old:,} | {new:,} |", " | ".join(counts), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 60)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)

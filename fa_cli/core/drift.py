@@ -23,20 +23,17 @@ _SMALLEST_EIGENVALUE = 1e-6
 
 
 @dataclass(frozen=True)
-class Null:
-    """The baseline's fit, and how far a new sample's may move by chance."""
-
-    loadings: Array
-    uniquenesses: Array
-    scales: Array
-    """Each item's root mean square change."""
-    largest: Array
-    """Sorted draws of the largest change over its scale."""
+class Drift:
+    changes: Array
     limits: Array
     """With no drift, some item passes its limit at the false alarm rate."""
+    lengths: Array
+    """Of each item's baseline loadings: the change that shuffling the item would make."""
+    p_value: float
+    draws: int
 
 
-def null_distribution(
+def drift_test(
     correlations: Array,
     sizes: tuple[int, int],
     factors: int,
@@ -44,32 +41,28 @@ def null_distribution(
     false_alarm_rate: float,
     rng: np.random.Generator,
     workers: Workers = SERIAL,
-) -> Null:
-    """From the baseline's correlations and `sampling_inflation`. `sizes` are its rows, then the new sample's."""
-    population = _positive_definite(correlations)
-    fit = best_dense(population, factors, rng=rng)
+) -> Drift:
+    """`correlations` (2 x p x p) and `sizes` are the baseline's, then the new sample's. See `sampling_inflation`."""
+    samples = _positive_definite(correlations)
+    # Drawn from the baseline alone, a surplus factor would look steadier than it is, and false alarms would double.
+    pooled = np.average(samples, axis=0, weights=sizes)
+    fit = best_dense(pooled, factors, rng=rng)
     draws = max(int(np.ceil(2 * _TAIL_DRAWS / _PAIRINGS / false_alarm_rate)), _FEWEST_DRAWS)
-    changes = _null_changes(population, fit, sizes, inflation, draws, rng, workers)
-    scales = np.sqrt((changes**2).mean(axis=0))
-    largest = np.sort((changes / scales).max(axis=1))
-    critical = largest[int(np.ceil((1 - false_alarm_rate) * (len(largest) + 1))) - 1]
-    return Null(fit.loadings, fit.uniquenesses, scales, largest, scales * critical)
+    null = _null_changes(pooled, fit, sizes, inflation, draws, rng, workers)
+    scales = np.sqrt((null**2).mean(axis=0))
+    largest = np.sort((null / scales).max(axis=1))
+    limits = scales * largest[int(np.ceil((1 - false_alarm_rate) * (len(largest) + 1))) - 1]
 
-
-def observed_changes(correlations: Array, null: Null) -> tuple[Array, float]:
-    """Each item's change from the baseline to these correlations, and the p-value of the largest."""
-    loadings = null.loadings
-    factors = loadings.shape[1]
-    moved = fit_dense(_positive_definite(correlations), factors, null.uniquenesses).loadings[0]
-    changes = _changes(moved, loadings)
-    p_value = (1 + (null.largest >= (changes / null.scales).max()).sum()) / (len(null.largest) + 1)
+    before, after = fit_dense(samples, factors, fit.uniquenesses, loadings=fit.loadings).loadings
+    changes = _changes(after, before)
+    p_value = (1 + (largest >= (changes / scales).max()).sum()) / (len(largest) + 1)
     # An item that moved far drags the rotation, and would get innocent items named with it.
-    steady = np.ones(len(loadings), dtype=bool)
-    while (excess := steady * changes / null.limits).max() > 1 and steady.sum() > len(steady) / 2 + factors:
+    steady = np.ones(len(before), dtype=bool)
+    while (excess := steady * changes / limits).max() > 1 and steady.sum() > len(steady) / 2 + factors:
         steady[excess.argmax()] = False
-        again = np.linalg.norm(moved @ nearest_orthonormal(moved[steady].T @ loadings[steady]) - loadings, axis=1)
+        again = np.linalg.norm(after @ nearest_orthonormal(after[steady].T @ before[steady]) - before, axis=1)
         changes = np.where(steady, again, np.maximum(changes, again))
-    return changes, float(p_value)
+    return Drift(changes, limits, np.linalg.norm(before, axis=1), float(p_value), len(largest))
 
 
 def _null_changes(

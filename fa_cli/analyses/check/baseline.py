@@ -9,9 +9,8 @@ from fa_cli.analyses.check.rules import Outcome, unevaluated
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.saved import Saved
 from fa_cli.core.arrays import Array, to_correlation
-from fa_cli.core.drift import Null, null_distribution, observed_changes
+from fa_cli.core.drift import drift_test
 from fa_cli.core.identification import most_identified
-from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.model.errors import DataError, listed
 from fa_cli.model.result import Table
 from fa_cli.model.settings.check import CheckSettings
@@ -53,20 +52,27 @@ def drift_outcome(
     variables = baseline.model.variables
     if reason := _obstacle(baseline, "the baseline") or _obstacle(fitted, "this result"):
         return unevaluated("drift", None, reason), {}, {}
-    if baseline.model.sampling_inflation is None:
+    if (inflation := baseline.model.sampling_inflation) is None:
+        inflation = np.ones(len(variables))
         run.note("drift_assumes_normality", "The baseline is of a matrix, so the drift test assumes normal data.")
     sizes = (baseline.result.data["n_obs"], fitted.result.data["n_obs"])
-    null = baseline_null(baseline, sizes[1], settings.false_alarm_rate, run.rng("drift"), run.workers)
-    changes, p_value = observed_changes(pearson_correlations(fitted, variables), null)
-    limits, lengths = np.maximum(null.limits, settings.min_change), np.linalg.norm(null.loadings, axis=1)
+    drift = drift_test(
+        np.stack([_pearson_correlations(each, variables) for each in (baseline, fitted)]),
+        sizes,
+        min(len(baseline.model.factors), most_identified(len(variables))),
+        inflation,
+        settings.false_alarm_rate,
+        run.rng("drift"),
+        run.workers,
+    )
+    changes, limits, lengths = drift.changes, np.maximum(drift.limits, settings.min_change), drift.lengths
     table = pd.DataFrame(
         {"change": changes, "limit": limits, "drifted": changes > limits, "length": lengths},
         index=pd.Index(variables, name="variable"),
     ).iloc[np.argsort(-changes / limits, kind="stable")]
     drifted = list(table.index[table["drifted"]])
     change, limit = table["change"].iloc[0], table["limit"].iloc[0]
-    # Shuffling an item takes its loadings to zero, a change of their length.
-    enough_rows = bool(np.median(null.limits) < np.median(lengths))
+    enough_rows = bool(np.median(drift.limits) < np.median(lengths))
     if drifted:
         outcome = Outcome("drift", False, change, limit, f"the loadings of {listed(drifted)} moved")
     elif not enough_rows:
@@ -78,24 +84,8 @@ def drift_outcome(
                 "drift_low_power",
                 f"There are too few rows to tell whether these weakly loading items have broken: {listed(unseen)}.",
             )
-    facts = {"p_value": p_value, "draws": len(null.largest), "drifted": drifted, "enough_rows": enough_rows}
+    facts = {"p_value": drift.p_value, "draws": drift.draws, "drifted": drifted, "enough_rows": enough_rows}
     return outcome, {"drift": facts}, {"drift": table}
-
-
-def baseline_null(
-    baseline: Saved, new_rows: int, false_alarm_rate: float, rng: np.random.Generator, workers: Workers = SERIAL
-) -> Null:
-    model = baseline.model
-    count = len(model.variables)
-    return null_distribution(
-        pearson_correlations(baseline, model.variables),
-        (baseline.result.data["n_obs"], new_rows),
-        min(len(model.factors), most_identified(count)),
-        np.ones(count) if model.sampling_inflation is None else model.sampling_inflation,
-        false_alarm_rate,
-        rng,
-        workers,
-    )
 
 
 def _too_few(rows: int) -> str:
@@ -111,7 +101,7 @@ def _obstacle(fitted: Saved, role: str) -> str | None:
     return _too_few(rows) if rows <= len(fitted.model.variables) else None
 
 
-def pearson_correlations(fitted: Saved, variables: tuple[str, ...]) -> Array:
+def _pearson_correlations(fitted: Saved, variables: tuple[str, ...]) -> Array:
     matrix = (
         fitted.model.covariances if fitted.model.pearson_correlations is None else fitted.model.pearson_correlations
     )
