@@ -6,7 +6,10 @@ COMMAND = Command(
     VspSettings,
     (
         Input(
-            "data", "A table, a Matrix Market or .npz file, or a row,column,value list; - is stdin.", metavar="MATRIX"
+            "data",
+            "A table, a Matrix Market or .npz file, or a row,column,value list; - is stdin.",
+            many=True,
+            metavar="MATRIX",
         ),
     ),
     help="Vintage sparse PCA: truncated SVD plus rotation of a large, sparse, count or binary matrix.",

@@ -242,3 +242,15 @@ def test_a_pattern_of_missing_cells_is_not_a_factor(link):
 def test_refusals(matrix, options, error, words):
     with pytest.raises(error, match=words):
         fa_cli.vsp(matrix, **{"factors": 2, **options})
+
+
+def test_a_list_may_span_several_files(fa, tmp_path):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(2, (12, 6)))
+    entries = counts.stack().rename_axis(["row", "column"]).rename("value")
+    for name, part in (("all", entries), ("first", entries.iloc[:30]), ("rest", entries.iloc[30:])):
+        part.to_csv(tmp_path / name)
+    whole, joined = (
+        fa("vsp", *(tmp_path / name for name in names), "-m", 2, "--print", "scores").table
+        for names in (["all"], ["first", "rest"])
+    )
+    pd.testing.assert_frame_equal(joined, whole)

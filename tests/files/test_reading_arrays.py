@@ -106,3 +106,16 @@ def test_unsorted_numbered_entries_are_not_taken_for_a_narrow_table(names):
     assert f"--columns {','.join(names)} for a list" in refusal(frame, array)
     assert array(frame, columns=names).values.shape == tuple(frame.iloc[:, :2].nunique())
     assert array(frame, columns="*").values.shape == frame.shape
+
+
+@pytest.mark.parametrize(("field", "value", "words"), [("real", "1,5", "commas"), ("integer", "1.5", "says integer")])
+def test_matrix_market_values_are_never_cut_short(tmp_path, field, value, words):
+    text = f"%%MatrixMarket matrix coordinate {field} general\n% a, b.\n2 2 2\n1 1 3\n2 2 {value}\n"
+    assert words in refusal(saved(tmp_path, text), array)
+    assert array(saved(tmp_path, text.replace(value, "15"))).values.sum() == 18
+
+
+def test_a_list_with_spare_columns_must_be_told_which():
+    entries = ENTRIES.set_axis(["book", "lemma", "n"], axis=1)
+    assert "--columns book,lemma,n" in refusal(entries.assign(share=0.1), array)
+    assert "--columns book,lemma,n" in refusal(entries.assign(author="Eliot")[["author", *entries]], array)

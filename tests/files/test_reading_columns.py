@@ -222,3 +222,25 @@ def test_a_slip_in_an_item_shows_in_its_range():
     frame = ratings().set_axis([f"q{at}" for at in range(len(WORDS))], axis=1)
     frame.loc[3, "q2"] = 55
     assert "but not q2 (1 to 55)" in refusal(frame)
+
+
+def test_a_short_question_beside_a_grid_of_items_is_not_one():
+    grid = ratings().set_axis([f"Q1_{at}" for at in range(len(WORDS))], axis=1)
+    assert pasted(refusal(grid.assign(Q2=ratings(1, 3).calm))) == "Q1_0:Q1_7"
+    assert "Q2" in read(grid.assign(Q2=ratings(2, 5).calm))
+
+
+def test_the_whole_of_an_appended_description_is_skipped(tmp_path):
+    frame = ratings(rows=50)
+    assert_same(read(saved(tmp_path, pd.concat([frame, frame.describe()]).to_csv())), frame)
+
+
+def test_an_ordinary_last_row_under_long_tails_is_no_mean():
+    frame = pd.DataFrame(np.random.default_rng(0).lognormal(0, 3.5, (10_000, len(WORDS))), columns=WORDS)
+    assert_same(read(frame), frame)
+
+
+def test_skewed_measurements_are_no_block():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.lognormal(size=(200, len(WORDS))), columns=WORDS).assign(pH=rng.normal(7, 0.3, 200))
+    assert_same(read(frame), frame)

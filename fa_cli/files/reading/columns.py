@@ -21,7 +21,10 @@ _ID_NAME = re.compile(
     rf"(?i:(.*[_. -])?id|id[_. -][^\W\d]+|({_WHO}|p|s|u|uu)id|({_WHO}|id)[_. -]?(no|nr|num|number|code)\.?"
     r"|subject|subj|participant|respondent|row[_.]?names?)|.*[a-z]I[dD]"
 )
-_SERIAL_NAME = re.compile(r"X(\.1)?|(?i:index|level_0|obs|seqn?|serial|case|record|row|no\.?|nr\.?|number|_n_?|#)")
+_SERIAL_NAME = re.compile(
+    r"X(\.1)?|(?i:index|level_0|obs|seqn?|serial|doc(ument)?|user|person|patient|student"
+    r"|case|record|row|no\.?|nr\.?|number|_n_?|#)"
+)
 """Row numbers as R, pandas and others save them. These may also name a measure, so no value may come twice."""
 _METADATA = re.compile(
     "ipaddress|durationinseconds|location(latitude|longitude)|externalreference|distributionchannel|timestamp"

@@ -47,13 +47,14 @@ def strays(names: Sequence[str], top: Array, profile: Profile, *, expects_counts
         return _strays_among_counts(top, background & (profile.low > np.median(profile.high))), "counts"
     on_scale, scale = _on_rating_scale(is_whole(top), profile)
     if are_counts:
-        on_scale |= profile.is_like_counts | (profile.low == 0)
+        # Skewed measurements are not a block, though they too pile up near zero.
+        on_scale |= (profile.is_like_counts | (profile.low == 0)) & (is_whole(top).mean() > 0.5)
     else:
-        on_scale &= ~background
+        on_scale &= ~background & ~_other_questions(names, profile)
     blocks = [
         (numbered & on_scale, f"numbered items {scale}"),
         (numbered, "numbered items"),
-        (on_scale, f"items {scale}"),
+        (on_scale, f"items {scale}" if scale else "counts"),
     ]
     if not are_counts:
         alike, scale = _on_common_scale(profile)
@@ -76,6 +77,16 @@ def _numbered(names: Sequence[str]) -> Array:
     stems = [found[1].casefold() if (found := _STEM.match(name)) else None for name in names]
     counts = Counter(stems)
     return np.array([stem is not None and counts[stem] > 1 for stem in stems])
+
+
+def _other_questions(names: Sequence[str], profile: Profile) -> Array:
+    """Q2 with three answers beside Q1_1 to Q1_20 with six: named another way, and on half the scale or less."""
+    shapes = np.array([re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "0", name)) for name in names])
+    shape, sharing = Counter(shapes.tolist()).most_common(1)[0]
+    spans = profile.high - profile.low
+    is_short = (2 * spans <= np.median(spans)) & (profile.count >= 50)
+    found: Array = is_short & (shapes != shape) & ("0" in shape and sharing >= _MOST * len(names))
+    return found
 
 
 def _on_rating_scale(whole: Array, profile: Profile) -> tuple[Array, str]:

@@ -139,15 +139,15 @@ class Scan:
 def _not_a_number(name: str, cell: str, where: str, notation: Notation, is_named: bool) -> DataError:
     cell = cell.strip()
     other = "," if notation.decimal == "." else "."
+    leave = "leave the column out with " + ("--columns" if is_named else "--exclude")
     if GROUPED_OR_DECIMAL.fullmatch(cell):
         fix = which_mark(cell)
     elif not np.isnan(Notation(other).read(pa.array([cell]))[0][0]) and other in cell:
-        fix = f"Correct it, or give --decimal '{other}' if that is the decimal mark."
+        fix = f"Correct it, give --decimal '{other}' if that is the decimal mark, or {leave}."
     else:
-        leave = "--columns" if is_named else "--exclude"
         is_decorated = notation.read(pa.array([cell]))[1][0] == DECORATED
         code = "" if is_decorated or len(cell) > 40 else f" give --na {quoted(cell)} if it means missing,"
-        fix = f"Correct it,{code} or leave the column out with {leave}."
+        fix = f"Correct it,{code} or {leave}."
     return DataError(f"Column {name} has {quoted(cell)} in {where}, which is not a number.\n{fix}")
 
 

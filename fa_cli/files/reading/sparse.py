@@ -38,9 +38,16 @@ def read_sparse_file(source: Input) -> Any:
         if source.form == "mtx":
             from scipy.io import mmread
 
+            is_integer = b"integer" in stream.readline().lower()
             size = next(line for line in stream if line.strip() and not line.startswith(b"%")).split()
             rows, columns = int(size[0]), int(size[1])
             refuse_too_large(rows, columns, int(size[2]) if len(size) > 2 else rows * columns, source.place)
+            # mmread would stop at the mark, and take 1,5 for 1.
+            while data := stream.read(1 << 20) + stream.readline():
+                if b"," in data:
+                    raise DataError(f"{source.place} has commas. Matrix Market needs spaces, and decimal points.")
+                if is_integer and (b"." in data or b"e" in data or b"E" in data):
+                    raise DataError(f"{source.place} has decimals, but its first line says integer. Make that real.")
             stream.seek(0)
             return mmread(stream, spmatrix=False)
         from scipy.sparse import load_npz

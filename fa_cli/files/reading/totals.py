@@ -43,7 +43,9 @@ def foot_of(block: Block, above: Profile, place: str, *, trust_labels: bool) -> 
             elif strays:
                 break
             continue
-        adds_up = _sums_up(block.values[row], above.merged(Profile.of(block.values[:row])), bool(named or not cells))
+        others = above.merged(Profile.of(block.values[:row]))
+        is_count = bool(hinted) and np.array_equal(block.values[row], others.count)
+        adds_up = is_count or _sums_up(block.values[row], others, bool(named or not cells))
         is_labelled = bool(strays and (named or hinted)) or (bool(named) and _is_unique(named, block))
         if adds_up or (trust_labels and (is_labelled or (not cells and _breaks_scale(block.values[row], body)))):
             end, labels, pending = row, [named or hinted or "".join(cells[:1]), *pending, *labels], []
@@ -71,8 +73,12 @@ def _sums_up(row: Array, others: Profile, may_be_mean: bool) -> bool:
     with np.errstate(all="ignore"):
         is_beyond = (row > others.high) | (row < others.low)
         has_fraction = np.floor(row) < row
-        is_sum = (is_beyond | has_fraction) & (np.abs(row - others.total) <= 0.005 * np.abs(others.total))
-        is_mean = (np.abs(row - others.mean) <= 0.002 * (others.high - others.low)) & has_fraction
+        is_sum = (is_beyond | has_fraction) & (np.abs(row / others.total - 1) <= 0.005)
+        # Under a long tail, most ordinary rows lie within a small share of the range from the mean.
+        is_close = np.abs(row - others.mean) <= 0.005 * np.abs(others.mean) + 1e-12 * (others.high - others.low)
+        is_rounded = np.any([np.isclose(row, others.mean.round(places), atol=0) for places in range(1, 7)], axis=0)
+        is_near = np.abs(row - others.mean) <= 0.002 * (others.high - others.low)
+        is_mean = is_near & (is_close | is_rounded) & has_fraction
     return bool(
         is_sum.sum() >= max(2, 0.6 * present.sum()) or (may_be_mean and is_mean.sum() >= max(3, 0.7 * present.sum()))
     )

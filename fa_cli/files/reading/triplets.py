@@ -22,7 +22,7 @@ from fa_cli.files.reading.sparse import labelled_sparse
 from fa_cli.files.reading.spool import Spool
 from fa_cli.files.reading.table import Table, note
 from fa_cli.model.data import LabelledArray
-from fa_cli.model.errors import DataError, Notice, counted
+from fa_cli.model.errors import DataError, Notice, counted, listed
 from fa_cli.model.settings.input import ColumnOptions
 
 _ROW = re.compile(r"(i|rows?|doc(ument)?|user|person|source|from|from_?node)([_. ]?(id|index|name))?", re.IGNORECASE)
@@ -55,7 +55,13 @@ def triplet_plan(table: Table, settings: ColumnOptions) -> Plan | None:
     values = [at for at in used if at not in keys and at not in texts]
     if not is_whole(head.numbers[:, keys]).all():
         return None
-    if is_named and len(values) > 1 and not is_chosen and _repeats(table, keys):
+    if len(texts) > 2 and not is_named and len(values) < 2:
+        raise DataError(
+            f"{table.place} has the text columns {listed([names[at] for at in texts])}. Name those of the rows and "
+            f"of the columns, as in --columns {','.join(names[at] for at in (*texts[-2:], *values))}."
+        )
+    has_keys = is_named or (keys == texts and 2 * len(set(head.labels(keys[0]))) < len(head))
+    if has_keys and len(values) > 1 and not is_chosen and _repeats(table, keys):
         raise DataError(
             f"{table.place} lists entries by {names[keys[0]]} and {names[keys[1]]}, with more than one value. Choose "
             f"one, as in --columns {','.join(names[at] for at in (*keys, values[0]))}, or give --columns '*'."
@@ -78,7 +84,7 @@ def _could_be_keys(table: Table, keys: list[int], used: list[int]) -> bool:
     """Whether a long table has only two columns of many whole numbers, and perhaps a value."""
     head = table.head
     named = [at for at in np.flatnonzero(head.is_used).tolist() if table.names[at]]
-    if len(head) < _FEWEST_ENTRIES or sorted(used) != named or not head.mostly_numeric[keys].all():
+    if len(head) < _FEWEST_ENTRIES or len(used) > 3 or sorted(used) != named or not head.mostly_numeric[keys].all():
         return False
     numbers = head.numbers[:, keys]
     return bool(numbers.min() >= 0 and max(len(set(column)) for column in numbers.T) > _LONGEST_SCALE)
