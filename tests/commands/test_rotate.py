@@ -265,3 +265,8 @@ def test_ways_to_leave_a_cell_of_the_target_free(fa, tmp_path):
     for mark in ("", "NA", "?", "*"):
         assert_allclose(rotated(mark).table, expected, atol=1e-8)
     rotated("999").refused(1, "999", "free cell")
+
+
+def test_a_last_variable_may_be_called_alpha():
+    bands = pd.DataFrame(cases.K, ["gamma", "beta", "delta", "theta", "mu", "alpha"], ["F1", "F2"])
+    assert list(fa_cli.rotate(bands).loadings.index) == list(bands.index)

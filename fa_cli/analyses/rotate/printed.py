@@ -48,12 +48,14 @@ def loadings_part(whole: pd.DataFrame, settings: TableOptions, run: Run) -> pd.D
 
 
 def _variable_rows(table: pd.DataFrame, run: Run) -> pd.DataFrame:
-    """Only at the foot is a row taken for a sum or a note. Higher up, `alpha` is a variable."""
+    """Only at the foot is a row taken for a sum or a note. `alpha` is a variable unless it is below one."""
     if isinstance(table.index, pd.RangeIndex):
         return table
     labels, is_empty, end = table.index.map(str), table.isna().all(axis=1).to_numpy(), len(table)
     while end > 1 and (_NOT_A_VARIABLE.fullmatch(label := labels[end - 1]) or (is_empty[end - 1] and " " in label)):
         end -= 1
+    while end < len(table) and labels[end].casefold() in ("alpha", "α"):
+        end += 1
     if end < len(table):
         run.note("rows_skipped", f"Left out, since they are not variables: {listed(list(labels[end:]))}.")
     return table.iloc[:end]
