@@ -34,6 +34,8 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
         run.note("determinate_scores", "New rows get the determinate part of exact scores, since the rest is a draw.")
     warn_if_unconverged(fitted, run)
     missing = settings.missing or earlier.get("missing", "listwise")
+    if missing != "listwise" and model.uniquenesses is None:
+        raise UsageError(f"A fit of fa {command} cannot score rows with missing cells. Leave --missing out.")
     inherits_id = settings.id is None
     run.settings = settings = replace(
         settings,
@@ -87,7 +89,8 @@ def _survey(rows: Rows, model: FactorModel, settings: ScoreSettings, run: Run) -
                 _refuse_codes(chunk, beyond, model, settings)
                 far += beyond.sum(axis=0)
     if unscored:
-        remedy = "" if incomplete else " --missing pairwise scores a row from the items that it has."
+        offered = not incomplete and model.uniquenesses is not None
+        remedy = " --missing pairwise scores a row from the items that it has." * offered
         if unscored == read:
             raise DataError(f"No row can be scored: each has a missing cell.{remedy}")
         run.note("rows_unscored", f"{unscored:,} of {counted(read, 'row')} got no score, for missing cells.{remedy}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from fa_cli.files.decoding import as_utf8
 from fa_cli.model.errors import UsageError, suggestion
 from fa_cli.model.limits import MOST_CONFIG_BYTES
 from fa_cli.model.options import Settings
@@ -39,7 +40,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             content = file.read(MOST_CONFIG_BYTES + 1)
         if len(content) > MOST_CONFIG_BYTES:
             raise UsageError(f"{path} is over the limit of {MOST_CONFIG_BYTES:,} bytes for a YAML file.")
-        loaded = yaml.load(decoded(content, path), Loader=_TextLoader)
+        loaded = yaml.load(as_utf8(content, str(path)), Loader=_TextLoader)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except yaml.MarkedYAMLError as error:
@@ -50,16 +51,6 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(loaded or {}, dict):
         raise UsageError(f"{path} must hold lines of the form 'key: value'.")
     return loaded or {}
-
-
-def decoded(content: bytes, path: Path) -> str:
-    if content.isascii() and b"\0" not in content:
-        return content.decode()
-    from charset_normalizer import from_bytes
-
-    if (best := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()) is None:
-        raise UsageError(f"{path} is not a text file.")
-    return str(best)
 
 
 def read_config(path: Path, groups: Collection[type[Settings]], inputs: Collection[str]) -> dict[str, Any]:

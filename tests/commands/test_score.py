@@ -55,6 +55,8 @@ def test_other_units_get_a_warning():
 
 
 def test_what_cannot_be_scored_is_refused():
+    with pytest.raises(fa_cli.UsageError, match="missing cells"):
+        fa_cli.score(fa_cli.vsp(HOLZINGER, factors=3), HOLZINGER, missing="pairwise")
     with pytest.raises(fa_cli.DataError, match="x9"):
         fa_cli.score(fa_cli.mdfa(HOLZINGER, factors=3), HOLZINGER.drop(columns="x9"))
     with pytest.raises(fa_cli.DataError, match="matrix"):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 
+from fa_cli.files.decoding import as_utf8
 from fa_cli.files.reading.cells import BLANK, DECORATED, NUMBER, Cells, Notation
 from fa_cli.files.reading.dialect import Dialect, find_decimal, find_dialect
 from fa_cli.files.reading.header import find_header, layout_notices
@@ -15,7 +16,7 @@ from fa_cli.files.reading.inputs import Input
 from fa_cli.files.reading.layout import find_layout
 from fa_cli.files.reading.parsing import Parser, unclosed_quote
 from fa_cli.files.reading.table import Block, Table, head_rows, refuse_too_wide
-from fa_cli.files.reading.text import PIECE_BYTES, as_utf8, first_lines, open_quote, pieces
+from fa_cli.files.reading.text import PIECE_BYTES, first_lines, open_quote, pieces
 from fa_cli.model.errors import DataError
 from fa_cli.model.settings.input import FileOptions
 

@@ -14,10 +14,11 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from fa_cli.core.arrays import Array
+from fa_cli.files.decoding import as_utf8
 from fa_cli.files.reading.cells import Cells, Notation
 from fa_cli.files.reading.dialect import Dialect
 from fa_cli.files.reading.table import Block, joined, note, quoted
-from fa_cli.files.reading.text import as_utf8, open_quote
+from fa_cli.files.reading.text import open_quote
 from fa_cli.model.errors import counted
 
 _COMMENT = re.compile(r"#([\s#]|$)")
@@ -49,6 +50,7 @@ class Parser:
     texts: Sequence[int]
 
     def block(self, piece: bytes, lines_above: int, is_last: bool) -> Block:
+        # Each piece is judged by itself: the first accent of a Windows file may come after a million rows.
         data = as_utf8(piece, self.place)
         line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (data[-1:] != b"\n")
         block = None if self.dialect.is_padded and b'"' in data else self._by_arrow(self.dialect.squeezed(data))

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import IO
 
+from fa_cli.files.decoding import encoding_of, not_text
 from fa_cli.files.reading.inputs import Input
 from fa_cli.model.errors import DataError, UsageError
 
@@ -16,36 +17,6 @@ MOST_RECORD_BYTES = 64 << 20
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _FEWEST_LINES = 32
 """In a piece, so that the first shows the layout and the last holds the whole foot of the table."""
-
-
-def as_utf8(data: bytes, place: str) -> bytes:
-    """Each piece is judged by itself: the first accent of a Windows file may come after a million rows."""
-    if data.isascii() or _is_utf8(data):
-        return data
-    return data.decode(_encoding_of(data, ["cp1252"], place), "replace").encode()
-
-
-def _encoding_of(data: bytes, candidates: list[str], place: str) -> str:
-    from charset_normalizer import from_bytes
-
-    if (match := from_bytes(data, cp_isolation=candidates, threshold=1.0).best()) is None:
-        raise _not_text(place)
-    return match.encoding
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _not_text(place: str) -> DataError:
-    return DataError(
-        f"{place} is not a table in UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding, "
-        "or save it as CSV."
-    )
 
 
 def _reader(stream: IO[bytes], encoding: str | None, place: str) -> Callable[[int], bytes]:
@@ -59,9 +30,9 @@ def _reader(stream: IO[bytes], encoding: str | None, place: str) -> Callable[[in
     ):
         # Cut where no pair of surrogates is split.
         sample = start[: start.rfind(0) // 2 * 2] or start
-        encoding = _encoding_of(sample, ["utf_16", "utf_16_le", "utf_16_be"], place)
+        encoding = encoding_of(sample, ["utf_16", "utf_16_le", "utf_16_be"], place)
     elif encoding is None and 20 * len(_CONTROL.findall(start)) > len(start):
-        raise _not_text(place)
+        raise not_text(place)
     if encoding is None and not has_bare_returns:
         return stream.read
     try:
