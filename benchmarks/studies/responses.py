@@ -43,15 +43,14 @@ _MAIN_KINDS = ("t5", "skewed", "five-point", "ceiling", "binary", "Gaussian")
 STUDIES = {
     "main": [Design(kind, rows, factors) for rows in (200, 1000) for kind in _MAIN_KINDS for factors in (1, 2)],
     "more": [
-        *(Design(kind, 200, 2, compared=True) for kind in ("ceiling", "binary", "skewed")),
-        Design("ceiling", 200, 2, covariates=True, compared=True),
-        Design("ceiling", 200, 2, oblique=True, compared=True),
-        Design("ceiling", 300, 4, items=20, compared=True),
-        Design("ceiling", 60, 1, compared=True),
+        Design("ceiling", 200, 2, compared=True),
+        Design("binary", 200, 2, compared=True),
+        Design("skewed", 200, 2, compared=True),
+        Design("multivariate t5", 200, 2, compared=True),
+        Design("t5 factors", 200, 1, compared=True),
+        Design("five-point", 200, 2, covariates=True, oblique=True, compared=True),
         Design("rare binary", 200, 1, compared=True),
-        Design("t5", 200, 2, covariates=True, compared=True),
-        Design("t5", 60, 1, compared=True),
-        *(Design(kind, 200, 2, compared=True) for kind in ("multivariate t5", "t5 factors")),
+        Design("ceiling", 60, 1, compared=True),
     ],
 }
 
@@ -117,7 +116,7 @@ def summary(design, outcomes):
     given = every[every["supported"]]
     chosen = every["response"].value_counts(normalize=True)
     normal = every.iloc[: None if design.kind == "Gaussian" else _ROUNDS_UNDER_NORMAL]
-    families = [name for name in ("scores", "pairwise", "best", "ranks", "single") if name in every]
+    families = ["scores", *["pairwise", "best", "ranks"] * design.compared, "single"]
     return {
         "Data": design.name,
         "n": f"{design.rows:,}",
