@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from fa_cli.files.decoding import as_utf8
-from fa_cli.model.errors import UsageError, suggestion
+from fa_cli.model.errors import DataError, UsageError, suggestion
 from fa_cli.model.limits import MOST_CONFIG_BYTES
 from fa_cli.model.options import Settings
 
@@ -46,7 +46,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{path}{line} is not valid YAML: {error.problem}.") from error
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, DataError) as error:
         raise UsageError(f"{path} is not valid YAML.") from error
     if not isinstance(loaded or {}, dict):
         raise UsageError(f"{path} must hold lines of the form 'key: value'.")

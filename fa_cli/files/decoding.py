@@ -20,5 +20,6 @@ def as_utf8(data: bytes, place: str) -> bytes:
 
 def not_text(place: str) -> DataError:
     return DataError(
-        f"{place} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or for a table give --encoding."
+        f"{place} is not a table in UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding, "
+        "or save it as CSV."
     )
