@@ -33,6 +33,9 @@ def mdfa_scoring(
 ) -> Scoring:
     """The determinate part of F. It is F's projection on X, so its covariances with F are its own."""
     weights = _parts(covariances, loadings, uniquenesses, factor_correlations)[0][:, : loadings.shape[1]]
+    # An empty factor's scores would be rounding error, which looks like data once it is standardized.
+    structure = loadings if factor_correlations is None else loadings @ factor_correlations
+    weights[:, ~structure.any(axis=0)] = 0.0
     spread = weights.T @ covariances @ weights
     return Scoring("determinate", weights, spread, spread)
 
