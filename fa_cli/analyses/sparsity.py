@@ -12,6 +12,8 @@ from fa_cli.model.factors import FactorModel
 
 _COLLINEAR = 0.01
 """An eigenvalue of Φ below which the factors are not distinct."""
+_CANCELLING = 1.5
+"""A standardized loading above this is possible only if another loading of the variable offsets it."""
 
 
 def sparsity_facts(model: FactorModel, run: Run) -> dict[str, Any]:
@@ -46,6 +48,13 @@ def warn_of_collinear_factors(model: FactorModel, run: Run, remedy: str) -> None
             "collinear_factors",
             f"The factors are all but linearly dependent (their correlations have an eigenvalue of {abs(least):.3f}),"
             f" so they cannot be read apart. {remedy}",
+        )
+    elif (sizes := np.abs(model.standardized_loadings).max(axis=1)).max() > _CANCELLING:
+        names = [model.variables[j] for j in np.flatnonzero(sizes > _CANCELLING)]
+        run.warn(
+            "collinear_factors",
+            f"The standardized loadings of {listed(names)} reach {sizes.max():.2f} and cancel through the factor "
+            f"correlations, so their sizes mean little. {remedy}",
         )
 
 
