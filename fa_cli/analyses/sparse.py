@@ -12,13 +12,14 @@ from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import choose_factors, load_sample, warn_of_unlike_variances
 from fa_cli.analyses.solution import factor_result, model_tables
 from fa_cli.analyses.sparsity import criterion_rows, sparsity_facts, warn_of_collinear_factors
+from fa_cli.core.likelihood import information_criterion
 from fa_cli.core.ordering import standard_order
 from fa_cli.core.sparse import Effort, SparsePath, fit_sparse, most_loadings
 from fa_cli.core.sparse.path import NEIGHBOURS
 from fa_cli.model.data import Source
 from fa_cli.model.errors import UsageError, counted, listed
 from fa_cli.model.factors import FactorModel
-from fa_cli.model.limits import MOST_LOADINGS_IN_SEARCH
+from fa_cli.model.limits import MOST_LOADINGS_IN_SEARCH, MOST_WORK_IN_SEARCH
 from fa_cli.model.result import Result, Table
 from fa_cli.model.settings.sparse import SparseSettings
 
@@ -35,7 +36,7 @@ def sparse(data: Source, settings: SparseSettings, run: Run) -> Result:
     if settings.cardinality is None:
         n_obs = criterion_rows(sample, settings.criterion, "Choosing the number of loadings", run)
     factors = choose_factors(sample, settings, run)
-    _refuse_sizes(settings, len(sample.variables), factors)
+    _refuse_sizes(settings, len(sample.variables), factors, n_obs)
     warn_of_unlike_variances(sample, run, "the zeros will follow the units")
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
@@ -104,7 +105,7 @@ def _refuse_conflicts(settings: SparseSettings) -> None:
         raise UsageError("--criterion chooses the number of loadings, which --cardinality has fixed. Give only one.")
 
 
-def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> None:
+def _refuse_sizes(settings: SparseSettings, variables: int, factors: int, n_obs: int | None) -> None:
     most = most_loadings(variables, factors, oblique=settings.oblique)
     size = f"{variables:,} variables and {counted(factors, 'factor')}"
     if settings.cardinality is not None and settings.cardinality > most:
@@ -112,14 +113,30 @@ def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> Non
             f"With {size}, at most {most:,} loadings are identified, not {settings.cardinality:,}. "
             f"Use --cardinality {most} or fewer."
         )
-    searched = most if settings.cardinality is None else 4 * (2 * NEIGHBOURS + 1)
+    effort = Effort.of(variables, settings.starts)
     if (
-        held := Effort.of(variables, settings.starts).starts * searched * variables * factors
-    ) > MOST_LOADINGS_IN_SEARCH:
+        fits := effort.finalists * _fits_expected(settings, variables, factors, n_obs)
+    ) * variables**3 > MOST_WORK_IN_SEARCH:
+        raise UsageError(
+            f"A search with {size} would make about {fits:,.0f} fits, and the limit with so many variables is "
+            f"{MOST_WORK_IN_SEARCH // variables**3:,.0f}. Use fa penalized."
+        )
+    searched = most if settings.cardinality is None else 4 * (2 * NEIGHBOURS + 1)
+    if (held := effort.starts * searched * variables * factors) > MOST_LOADINGS_IN_SEARCH:
         raise UsageError(
             f"A search with {size} could hold {held:,} loadings, and the limit is {MOST_LOADINGS_IN_SEARCH:,}. "
             "Use fewer --starts or factors, one --cardinality, or fa penalized."
         )
+
+
+def _fits_expected(settings: SparseSettings, variables: int, factors: int, n_obs: int | None) -> float:
+    """The bound leaves a cardinality open until the price of its loadings passes the zeros' χ², about 1 each."""
+    if settings.cardinality is not None or n_obs is None:
+        return 2 * NEIGHBOURS + 1
+    one_loading = np.pad([[1.0]], ((0, variables - 1), (0, factors - 1)))
+    price = float(information_criterion(settings.criterion, 0.0, n_obs, 1, loadings=one_loading))
+    zeros = most_loadings(variables, factors, oblique=settings.oblique) - variables
+    return variables / 10 + zeros / (1 if settings.all_cardinalities else max(price, 1))
 
 
 def _warn_of_refit(model: FactorModel, refit: FactorModel, run: Run) -> None:

@@ -13,3 +13,5 @@ MOST_LOADINGS_IN_GRID = 100_000_000
 """Cells x variables x factors, all of which a penalized path holds at once."""
 MOST_LOADINGS_IN_SEARCH = 50_000_000
 """Starts x cardinalities x variables x factors, all of which a sparse search may hold at once."""
+MOST_WORK_IN_SEARCH = 5e11
+"""Fits x variables³ in a sparse search. Each fit takes a few eigendecompositions of a p x p matrix."""

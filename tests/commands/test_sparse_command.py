@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import fa_cli
-from fa_cli.model.errors import FaWarning
+from fa_cli.analyses.sparse import _refuse_sizes
+from fa_cli.model.errors import FaWarning, UsageError
+from fa_cli.model.settings.sparse import SparseSettings
 from tests import cases
 from tests.data import items, planted
 
@@ -39,6 +41,42 @@ def test_one_cardinality_needs_no_sample_size(fa):
     record = fa("sparse", *HARMAN, "--cardinality", 30, "--json").json
     assert np.count_nonzero(record["model"]["loadings"]) == 30 and record["fit"]["bic"] is None
     assert "30 of 48" in fa("sparse", *HARMAN, "--cardinality", 30, "--starts", 1).out
+
+
+@pytest.mark.parametrize("options", [(), ("--oblique", "--scores", "exact"), ("--no-standardize",)])
+def test_noise_gets_no_loading(fa, tmp_path, options):
+    rows = np.random.default_rng(0).standard_normal((300, 5))
+    pd.DataFrame(rows).add_prefix("v").to_csv(tmp_path / "noise.csv", index=False)
+    record = fa("sparse", tmp_path / "noise.csv", "-m", 2, *options, "-o", tmp_path / "out", "--json").json
+    assert not np.any(record["model"]["loadings"]) and record["fit"]["cardinality"] == 0
+    assert [warning["code"] for warning in record["warnings"]] == ["empty_factor"]
+    variances = rows.var(axis=0, ddof=1) if "--no-standardize" in options else np.ones(5)
+    assert record["fit"]["bic"] == pytest.approx(300 * (np.log(variances).sum() + 5) + 5 * np.log(300))
+    path = pd.read_csv(tmp_path / "out" / "path.csv")
+    assert path["chosen"][0] and path["bic"].idxmin() == 0 and path["loss"].dropna().is_monotonic_decreasing
+    if "exact" not in options:
+        assert not pd.read_csv(tmp_path / "out" / "scores.csv", index_col=0).any(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("variables", "options"),
+    [(1300, {"factors": 5}), (2000, {"factors": 2}), (800, {"factors": 5, "all_cardinalities": True})],
+)
+def test_a_search_that_would_take_hours_is_refused(variables, options):
+    settings = SparseSettings(**options)
+    with pytest.raises(UsageError, match="fa penalized"):
+        _refuse_sizes(settings, variables, settings.factors, 5000)
+    _refuse_sizes(settings, 500, settings.factors, 5000)
+    _refuse_sizes(SparseSettings(cardinality=variables), variables, settings.factors, None)
+
+
+def test_loadings_that_cancel_are_named():
+    loadings = np.array([[0.8, 0], [0.8, 0], [0.7, 0], [0, 0.9], [0, 0.9], [0, 0.7], [1.7, -1.4]])
+    matrix = loadings @ [[1, 0.86], [0.86, 1]] @ loadings.T
+    np.fill_diagonal(matrix, 1)
+    frame = pd.DataFrame(matrix, index=list("abcdefg"), columns=list("abcdefg"))
+    with pytest.warns(FaWarning, match="loadings of g reach 1.70"):
+        fa_cli.sparse(frame, factors=2, n_obs=5000, oblique=True)
 
 
 def test_thin_factors_and_unloaded_variables_are_named():

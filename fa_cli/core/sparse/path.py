@@ -1,7 +1,7 @@
 """The whole procedure: a fit for each cardinality, with fewer factors competing, and the choice among them."""
 
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.likelihood import BestFit, best_dense
 from fa_cli.core.mdfa import fit_mdfa
 from fa_cli.core.mdfa.criterion import Criterion
-from fa_cli.core.mdfa.minimize import MAX_ITER, TOL
+from fa_cli.core.mdfa.minimize import MAX_ITER, TOL, minimize
 from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.sparse.effort import Effort
 from fa_cli.core.sparse.judge import CriterionName, Judge
@@ -18,6 +18,9 @@ from fa_cli.core.sparse.selection import Selection
 
 NEIGHBOURS = 6
 """A single cardinality is searched with up to this many on each side, which lend it starts."""
+_MOST_SEARCHED_DEEPLY = 500
+"""Variables. Past this, one fit takes seconds, and rival patterns differ in a few loadings among thousands."""
+_CRITERIA: tuple[CriterionName, ...] = get_args(CriterionName)
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,9 @@ def fit_sparse(
     full = selection(factors, likeliest_dense(factors))
     contenders, unsearched = [full], np.inf
     if cardinality is not None:
-        reach = NEIGHBOURS if effort.wide else 1
-        full.search.cover(range(max(1, cardinality - reach), min(full.search.most, cardinality + reach) + 1), deep=True)
+        deep = effort.starts > 1 or variables <= _MOST_SEARCHED_DEEPLY
+        reach = NEIGHBOURS if effort.wide else int(deep)
+        full.search.cover(range(max(1, cardinality - reach), min(full.search.most, cardinality + reach) + 1), deep=deep)
         return _path(contenders, full, cardinality, np.array([cardinality]), unsearched, tol, max_iter)
 
     full.choose(np.inf)
@@ -112,7 +116,8 @@ def fit_sparse(
         counts = np.arange(min(count, variables), full.search.most + 1)
         wanted = counts[every | (counts == count) | (_bound(contenders, unsearched, counts) <= best)].tolist()
         if set(wanted) <= set(full.refits):
-            return _path(contenders, leader, count, counts, unsearched, tol, max_iter)
+            path = _path(contenders, leader, count, counts, unsearched, tol, max_iter)
+            return _or_no_loadings(path, judge, loss, tol, max_iter)
         full.cover(wanted)
 
 
@@ -144,7 +149,7 @@ def _path(
     refit = leader.refit(fit, 10 * tol, max_iter)
     leader.record(fit, refit)
 
-    names = ("loss", "factors", "candidate_loss", "discrepancy", "parameters", "converged", *get_args(CriterionName))
+    names = ("loss", "factors", "candidate_loss", "discrepancy", "parameters", "converged", *_CRITERIA)
     columns = {name: np.full(len(counts), np.nan) for name in names}
     for row, each in enumerate(counts.tolist()):
         if each not in contenders[0].refits:
@@ -159,7 +164,7 @@ def _path(
             refitted.discrepancy,
             refitted.parameters,
             own.converged[0] and refitted.converged,
-            *(best.values([each], name)[0] for name in get_args(CriterionName)),
+            *(best.values([each], name)[0] for name in _CRITERIA),
         )
         for name, entry in zip(names, entries, strict=True):
             columns[name][row] = entry
@@ -180,7 +185,45 @@ def _path(
         starts_at_best=max(1, at_best),
         cardinalities=counts,
         bound=_bound(contenders, unsearched, counts),
-        criteria={name: columns.pop(name) for name in get_args(CriterionName)},
+        criteria={name: columns.pop(name) for name in _CRITERIA},
+        **columns,
+    )
+
+
+def _or_no_loadings(path: SparsePath, judge: Judge, loss: Criterion, tol: float, max_iter: int) -> SparsePath:
+    """The path with c = 0 put first and chosen, if unrelated variables are the better model.
+
+    Otherwise noise gets one loading, of any size, which only stands in for that variable's uniqueness.
+    """
+    variables, factors = judge.shape
+    variances = diagonal(judge.covariances).copy()
+    discrepancy = np.log(variances).sum() + variables
+    criteria = {name: judge.value(discrepancy, np.array(variables), np.array(0), name) for name in _CRITERIA}
+    if criteria[judge.name] > path.criteria[judge.name][path.chosen]:
+        return path
+    none = np.zeros(judge.shape)
+    fit = minimize(loss, none[None], variances[None], tol=tol, max_iter=max_iter, sparse=True)
+    row = {
+        "cardinalities": 0,
+        "loss": fit.loss,
+        "bound": criteria[judge.name],
+        "factors": 0,
+        "candidate_loss": fit.loss,
+        "discrepancy": discrepancy,
+        "parameters": variables,
+        "converged": fit.converged,
+    }
+    columns: dict[str, Any] = {name: np.append(entry, getattr(path, name)) for name, entry in row.items()}
+    columns["loss"] = np.minimum(columns["loss"], fit.loss)
+    return SparsePath(
+        chosen=0,
+        estimates=Estimates(none, fit.uniquenesses[0], np.eye(factors)),
+        refit=Estimates(none, variances, np.eye(factors)),
+        lowest_loss=True,
+        iterations=int(fit.iterations[0]),
+        starts=1,
+        starts_at_best=1,
+        criteria={name: np.append(value, path.criteria[name]) for name, value in criteria.items()},
         **columns,
     )
 
