@@ -8,7 +8,7 @@ import fa_cli
 from benchmarks.fanc import fanc, workload
 from benchmarks.harness import FA, Row, process, timed
 from tests import published
-from tests.data import FACTORS, SAMPLES, correlations
+from tests.data import FACTORS, SAMPLES, correlations, planted
 
 TIMED_CARDINALITIES = 5
 """The published procedure takes minutes, so it is timed on this many, evenly spread, and scaled to the whole path."""
@@ -39,6 +39,14 @@ def against_fanc(name, oblique):
     return Row("sparse, default", label, seconds, "fanc", theirs and theirs[0], quality, 3)
 
 
+def many_variables(n, p, **options):
+    data, loadings, _ = planted(np.random.default_rng(p), n, p, 5)
+    seconds, result = timed(lambda: fa_cli.sparse(data, factors=5, jobs=1, **options), 0.01)
+    quality = f"{result.fit['nonzero']:,} loadings kept, {np.count_nonzero(loadings):,} planted"
+    label = ", ".join([f"planted {p}", *(f"{name} {value}" for name, value in options.items())])
+    return Row("sparse, large", label, seconds, quality=quality)
+
+
 def rows():
     yield from map(against_published, FACTORS)
     for name in ("holzinger", "harman74", "bfi", "planted 60"):
@@ -52,5 +60,7 @@ def rows():
     seconds, result = run("harman74", factors=6)
     quality = f"BIC {result.fit['bic']:.2f}, {len(result.fit['empty_factors'])} empty"
     yield Row("sparse, overfactored", "harman74, m=6", seconds, quality=quality)
+    yield many_variables(2000, 500)
+    yield many_variables(4000, 1000, cardinality=1150)
     seconds, megabytes = process(FA, "sparse", SAMPLES / "bfi.csv", "--columns", "A1:O5", "-m", 5)
     yield Row("sparse process", "bfi", seconds, megabytes=megabytes)
