@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from statistics import NormalDist
 
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
+from fa_cli.core.normal import normal_quantile
 from fa_cli.core.parallel import SERIAL, Workers, chunks
 from fa_cli.core.wishart import bartlett_factors
 
@@ -168,11 +168,10 @@ def _spread_and_skew(mean_square: Fraction, mean_cube: Fraction) -> tuple[float,
 
 def _quantiles(below: Array, draws: int, values: Array, quantile: float) -> Array:
     """From the number of draws `below` each value. Distribution functions are nearly straight in probits."""
-    probit = np.vectorize(NormalDist().inv_cdf)
     shares = (below + 0.5) / (draws + 1)
     after = (shares < quantile).sum(axis=1).clip(1, len(values) - 1)
     rows = np.arange(len(below))
-    low, high = probit(shares[rows, after - 1]), probit(shares[rows, after])
-    way = ((probit(quantile) - low) / np.maximum(high - low, 1e-9)).clip(0, 1)
+    low, high = normal_quantile(shares[rows, after - 1]), normal_quantile(shares[rows, after])
+    way = ((normal_quantile(quantile) - low) / np.maximum(high - low, 1e-9)).clip(0, 1)
     quantiles: Array = values[after - 1] + way * (values[after] - values[after - 1])
     return quantiles

@@ -8,13 +8,13 @@ missing. Leading axes are a stack of data sets. An item need not use every categ
 """
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.correlations.bivariate import Cuts, cell_derivatives, cell_probabilities, cumulative_shares
 from fa_cli.core.correlations.newton import best_correlations
+from fa_cli.core.normal import normal_quantile
 from fa_cli.core.parallel import SERIAL, Workers, chunks
 
 _INDICATORS_AT_ONCE = 1_000_000
@@ -59,9 +59,8 @@ def thresholds_of(margins: Array) -> Array:
     shares = cumulative_shares(margins)[..., 1:-1]
     inner = (shares > 0) & (shares < 1)
     thresholds = np.where(shares > 0, np.inf, -np.inf)
-    # The standard library's quantile function spares the import of scipy, which takes longer than all of this.
     distinct, places = np.unique(shares[inner], return_inverse=True)
-    thresholds[inner] = np.array([*map(NormalDist().inv_cdf, distinct.tolist())])[places]
+    thresholds[inner] = normal_quantile(distinct)[places]
     return thresholds
 
 

@@ -1,6 +1,5 @@
 """Polychoric correlations under many sets of row weights, at the cost of one matrix product."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.correlations.bivariate import Cuts, cell_derivatives, cell_probabilities
 from fa_cli.core.correlations.polychoric import Polychoric, thresholds_of
+from fa_cli.core.normal import normal_cdf
 from fa_cli.core.parallel import chunks
 
 _CELLS_AT_ONCE = 500_000
-_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 def reweighted(fit: Polychoric, codes: Array, weights: Array) -> Polychoric:
@@ -55,7 +54,7 @@ def _cell_influence(first: Cuts, second: Cuts, rho: Array) -> Array:
 
 def _through_thresholds(score: Array, own: Cuts, other: Cuts, rho: Array) -> Array:
     """(K, pairs): the part of the score that a row in each category undoes by raising the thresholds above it."""
-    below = _erfc((rho * own.thresholds[:, None] - other.thresholds) / np.sqrt(2 * (1 - rho**2))) / 2
+    below = normal_cdf((other.thresholds - rho * own.thresholds[:, None]) / np.sqrt(1 - rho**2))
     at_threshold = np.diff(below, axis=1, prepend=0, append=1)
     jumps = ((score[:-1] - score[1:]) * at_threshold).sum(axis=1)
     return np.cumulative_sum(jumps[::-1], axis=0, include_initial=True)[::-1]
