@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fa_cli.analyses.run import Run
 from fa_cli.core.arrays import Array, to_correlation
@@ -9,7 +10,7 @@ from fa_cli.core.dependence import dependent_sets
 from fa_cli.core.identification import SINGULAR
 from fa_cli.core.moments import centred
 from fa_cli.core.spi.groups import within_groups
-from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.cells import DECORATED, NUMBER, Notation
 from fa_cli.files.reading.codes import refuse_missing_codes
 from fa_cli.files.reading.profile import Profile
 from fa_cli.model.errors import DataError, listed
@@ -31,7 +32,7 @@ def design(text: pd.DataFrame, settings: SpiSettings, run: Run) -> tuple[list[st
             names.append(name)
             columns.append(numbers)
             continue
-        codes, levels = pd.factorize(text[name], sort=True)
+        codes, levels = categories(text[name])
         if len(levels) == 1:
             raise DataError(f"Covariate {name} is constant in the rows used. Leave it out of --covariates.")
         if len(names) + len(levels) > MOST_COVARIATES:
@@ -45,17 +46,24 @@ def design(text: pd.DataFrame, settings: SpiSettings, run: Run) -> tuple[list[st
     return names, np.column_stack(columns)
 
 
+def categories(text: "pd.Series[str]") -> tuple[Array, pd.Index]:
+    """Codes, and the labels in order. Numbers go by value, so that 2 comes before 10."""
+    codes, labels = pd.factorize(text, sort=True)
+    order = np.argsort(Notation().read(pa.array(list(labels), pa.string()))[0], kind="stable")
+    return np.argsort(order)[codes], labels[order]
+
+
 def _numbers(text: "pd.Series[str]", settings: SpiSettings) -> Array | None:
     """The column as numbers, or None if it is mostly words."""
-    numbers = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float)
-    unreadable = ~np.isfinite(numbers)
-    if unreadable.mean() >= 0.5:
+    numbers, kinds = Notation().read(pa.array(text.tolist(), pa.string()))
+    # 45% and $12 were meant as numbers, and as categories they would fit a different model.
+    if np.isin(kinds, (NUMBER, DECORATED)).mean() <= 0.5:
         return None
-    if unreadable.any():
+    if (unreadable := (kinds != NUMBER) | ~np.isfinite(numbers)).any():
         first = unreadable.argmax()
         raise DataError(
             f"Covariate {text.name} is mostly numbers, but row {text.index[first] + 1:,} has '{text.iloc[first]:.40}'. "
-            "Mend it, add it to --na, or name the column in --categorical."
+            "Write it as a plain number, add it to --na, or name the column in --categorical."
         )
     column, kept = numbers[:, None], Notation().codes(settings.not_na)
     refuse_missing_codes([str(text.name)], Profile.of(column), column, [column], kept, "the data")

@@ -9,7 +9,7 @@ import pandas as pd
 from fa_cli.analyses.estimation.census import Census, refuse_constant, refuse_empty, report_deletion
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample, sample_of
-from fa_cli.analyses.spi.covariates import design, require_full_rank
+from fa_cli.analyses.spi.covariates import categories, design, require_full_rank
 from fa_cli.core.arrays import Array
 from fa_cli.core.identification import SINGULAR
 from fa_cli.core.parallel import chunks
@@ -76,7 +76,7 @@ def load_units(data: Source, settings: SpiSettings, run: Run) -> Units:
     names, covariates = design(text, settings, run)
     ids, sizes = score_ids[places], None
     if label:
-        codes, ids = pd.factorize(text[label], sort=True)
+        codes, ids = categories(text[label])
         order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
         values, covariates, places = values[order], covariates[order], places[order]
     if settings.average_by and sizes is not None:
