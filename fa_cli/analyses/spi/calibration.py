@@ -1,7 +1,7 @@
 """Each family's critical value, by the method asked for and by the cheaper ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -66,6 +66,10 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
     facts: dict[str, dict[str, Any]] = {}
     for name, family in families.items():
         found = {each: simulation.critical_value(name, level) for each, simulation in simulations.items()}
+        if name != "best":
+            # With one or two statements, chance could put a simultaneous interval inside the one-at-a-time one.
+            least = bonferroni(level, 2)
+            found = {each: replace(value, value=max(value.value, least)) for each, value in found.items()}
         found["bonferroni"] = CriticalValue(bonferroni(level, family.tails), 0.0)
         by_method = {each: found.get(each) for each in ("bootstrap", "monte-carlo", "bonferroni")}
         facts[name] = {

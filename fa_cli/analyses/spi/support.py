@@ -31,11 +31,13 @@ FIRM_ANCHOR = 3.3
 def fault_of_fit(model: FactorModel, anchors: list[str], count: int) -> str | None:
     """What shows before any draw."""
     assert model.uniquenesses is not None
+    assert model.variances is not None
     if cases := model.heywood_cases:
         return f"it is a Heywood case, with next to no unique variance left for {listed(cases, 4)}"
     rows = [model.variables.index(name) for name in anchors]
-    noise = np.sqrt(np.cumsum(model.uniquenesses[rows]) / count)
-    if len(weak := np.flatnonzero(model.loadings[rows, range(len(rows))] < FIRM_ANCHOR * noise)):
+    # Standardized, since the errors of anchors in different units cannot be added.
+    noise = np.sqrt(np.cumsum((model.uniquenesses / model.variances)[rows]) / count)
+    if len(weak := np.flatnonzero(model.standardized_loadings[rows, range(len(rows))] < FIRM_ANCHOR * noise)):
         return f"the anchor {anchors[weak[0]]} hardly loads on {model.factors[weak[0]]}, so it cannot fix its direction"
     return None
 
@@ -60,7 +62,7 @@ def warn_of_estimation_error(calibration: Calibration, settings: SpiSettings, ru
     raised = {family: calibration.raised(family) for family in calibration.families}
     family, (plain, value) = max(raised.items(), key=lambda item: item[1][1] / item[1][0])
     source = "the groups' spreads" if settings.group_by else "the loadings and uniquenesses"
-    finding = f"Error in {source} raises the critical value ({family}) from {plain:.1f} to {value:.1f}."
+    finding = f"Error in {source} raises the 95% critical value ({family}) from {plain:.1f} to {value:.1f}."
     if settings.method != "bootstrap" and value > NOTABLE_SHORTFALL * plain:
         cost = f"--method {settings.method} leaves that out, so its intervals are too short. Use the bootstrap."
     elif value > NOTABLE_INFLATION * plain:
