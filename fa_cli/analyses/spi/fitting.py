@@ -55,6 +55,11 @@ def orient(model: FactorModel, settings: SpiSettings, run: Run) -> tuple[Oriente
     return Oriented(model, None, facts, {}), Orientation(model.loadings, np.eye(factors), anchors)
 
 
+def search_facts(found: object) -> dict[str, Any]:
+    """How the search for the best likelihood went."""
+    return {name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")}
+
+
 def resample_groups(settings: SpiSettings) -> bool:
     return settings.response != "normal" and settings.method != "bonferroni"
 
@@ -77,9 +82,6 @@ def fit_linear(units: Units, factors: int, settings: SpiSettings, run: Run) -> F
     oriented, orientation = orient(fitted_model(sample, found.loadings, found.uniquenesses, weights), settings, run)
     model = replace(oriented.model, means=units.regression.projections[0] * units.basis[0, 0])
     assert model.scoring is not None
-    facts = {
-        name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")
-    }
     usual = model_tables(replace(model, covariances=None))
     tables = {name: usual[name] for name in ("weights", "determinacy")} | {"coefficients": _coefficients(units)}
     linear, row_scores = None, None
@@ -97,7 +99,7 @@ def fit_linear(units: Units, factors: int, settings: SpiSettings, run: Run) -> F
     if settings.covariates or units.averaged:
         # Weights alone would not give a new row the score that these rows have.
         model = replace(model, scoring=None)
-    return Fitted(model, response, facts | oriented.fit, tables | oriented.tables, linear, row_scores)
+    return Fitted(model, response, search_facts(found) | oriented.fit, tables | oriented.tables, linear, row_scores)
 
 
 def _coefficients(units: Units) -> pd.DataFrame:

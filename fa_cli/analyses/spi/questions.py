@@ -69,8 +69,8 @@ def check_settings(settings: SpiSettings) -> None:
         "--group-by resamples rows, which suits Likert items too. It has no ordinal model: leave out --response.": (
             settings.group_by and settings.response == "ordinal"
         ),
-        "--method bonferroni assumes normal errors, so it does not go with --response resample.": (
-            settings.group_by and settings.response == "resample" and settings.method == "bonferroni"
+        "--method bonferroni takes normal quantiles, so it cannot serve --response resample.": (
+            settings.response == "resample" and settings.method == "bonferroni"
         ),
         "--method bonferroni makes no draws, so --draws does not apply.": (
             settings.method == "bonferroni" and settings.draws

@@ -33,8 +33,6 @@ def choose_response(units: Units, factors: int, settings: SpiSettings, run: Run)
             f"Items with few categories are taken as continuous: {listed(coarse, 4)}. Such intervals can cover far "
             f"less often than they claim, above all at a floor or ceiling. {remedy}",
         )
-    if settings.response == "resample" and settings.method == "bonferroni":
-        raise UsageError("--method bonferroni takes normal quantiles, so it cannot serve --response resample.")
     if settings.response != "auto":
         return settings.response, f"As --response {settings.response} asks."
     return _continuous_choice(units, factors, settings, run)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.spi.fitting import Fitted, orient
+from fa_cli.analyses.spi.fitting import Fitted, orient, search_facts
 from fa_cli.analyses.spi.questions import count_draws
 from fa_cli.analyses.spi.units import Units
 from fa_cli.core.arrays import Array
@@ -58,13 +58,10 @@ def fit_items(units: Units, factors: int, settings: SpiSettings, run: Run) -> Fi
     model = OrdinalModel(latent, orientation, found.uniquenesses)
     draws = count_draws(settings, Response.default_draws)
     response = model.response(settings.level, draws, run.rng("refits"), run.workers)
-    facts = {
-        name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")
-    }
     tables: dict[str, Table] = {"thresholds": _thresholds(units, tops, latent.estimate.thresholds)}
     if probits:
         tables["coefficients"] = _coefficients(units, probits)
-    return Fitted(oriented.model, response, facts | oriented.fit, tables | oriented.tables)
+    return Fitted(oriented.model, response, search_facts(found) | oriented.fit, tables | oriented.tables)
 
 
 def _require_loaded(orientation: Orientation) -> None:
@@ -102,8 +99,7 @@ def _probits(units: Units, codes: Sequence[Array]) -> list[Probit]:
 
 def _signs(units: Units) -> Array:
     """Negative for a reversed item."""
-    assert units.sample.scales is not None
-    return np.sign(units.sample.scales)
+    return np.sign(units.scales)
 
 
 def _thresholds(units: Units, tops: Sequence[Array], thresholds: Array) -> pd.DataFrame:
