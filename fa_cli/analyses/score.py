@@ -27,7 +27,8 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
     fitted = open_saved(result, run)
     model, (command, earlier) = fitted.model, fitted.fitted_by
     if model.scoring is None:
-        raise DataError(f"{fitted.name} has no score weights: this fa {command} fit cannot score new rows.")
+        cause = "it has covariates, averaged rows or ordinal items" if command == "spi" else "it has no score weights"
+        raise DataError(f"{fitted.name} is a fa {command} fit that cannot score new rows: {cause}.")
     if model.means is None or model.scales is None:
         raise DataError(f"{fitted.name} was fitted to a matrix, so it has no means to score rows by. Fit it to rows.")
     if earlier.get("scores") == "exact":

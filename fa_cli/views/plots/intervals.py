@@ -30,7 +30,11 @@ def _even_selection(count: int) -> np.ndarray:
 
 def caterpillars(result: Result) -> Iterator[Drawing]:
     for factor, rows in list(_by_factor(result).items())[:_MOST_FACTORS]:
-        ranked = rows.sort_values("shrunken" if "shrunken" in rows else "estimate", ascending=False, kind="stable")
+        ranking = result.fit["ranking"]
+        lowest_first = (ranking["factor"], ranking["direction"]) == (factor, "low")
+        ranked = rows.sort_values(
+            "shrunken" if "shrunken" in rows else "estimate", ascending=lowest_first, kind="stable"
+        )
         places = _even_selection(len(ranked))
         shown, named = ranked.iloc[places], len(ranked) <= _MOST_NAMED
         figure, axes = canvas(6.0, max(ROW_INCHES * len(shown), 1.5) if named else 5.0)

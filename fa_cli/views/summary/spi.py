@@ -43,6 +43,11 @@ def _noun(result: Result) -> str:
     return "group" if result.settings["group_by"] or result.settings["average_by"] else "unit"
 
 
+def _average(result: Result) -> str:
+    """What a score of 0 is. Large groups weigh more in the average row."""
+    return "the average row" if result.settings["group_by"] else "the average"
+
+
 def _design_lines(result: Result, page: Page) -> None:
     settings, fit = result.settings, result.fit
     if column := settings["group_by"]:
@@ -86,7 +91,7 @@ def _league(result: Result, page: Page) -> None:
     page.heading(f"League table on {ranking['factor']} ({ranking['direction']}est first{order})")
     page.grid([*header, ""], rows)
     star = "; * may be the best" if "best" in result.tables else ""
-    page.say(f"─ all at once, ━ one at a time, ┊ the average{star}", "dim")
+    page.say(f"─ all at once, ━ one at a time, ┊ {_average(result)}{star}", "dim")
 
 
 def _shortened(name: str, page: Page) -> str:
@@ -116,20 +121,24 @@ def _findings(result: Result, page: Page) -> None:
     factor, pairs = ranking["factor"], ranking["pairs"]
     for name, table in result.table("intervals").groupby("factor", sort=False):
         above, below = int((table["lower"] > 0).sum()), int((table["upper"] < 0).sum())
-        page.say(f"On {name}, {_split(above, below, fit['units'], noun, 'the average')}.")
+        page.say(f"On {name}, {_split(above, below, fit['units'], noun, _average(result))}.")
     if differing := ranking["pairs_differing"]:
         page.say(f"On {factor}, {differing:,} of {counted(pairs, 'pair')} differ{'s' * (differing == 1)}.")
     else:
         page.say(f"On {factor}, no two {noun}s can be told apart.")
     if comparison.get("kind") == "best":
         names = [str(name) for name in result.table("best").index]
+        best = "best" if ranking["direction"] == "high" else "best (lowest)"
         if len(names) == 1:
-            page.say(f"{names[0]} is the best on {factor}.", "bold")
+            page.say(f"{names[0]} is the {best} on {factor}.", "bold")
         else:
-            page.say(f"The best on {factor} is one of these {len(names):,}: {listed(names, 12)}.", "bold")
+            page.say(f"The {best} on {factor} is one of these {len(names):,}: {listed(names, 12)}.", "bold")
+        if (leaders := (result.table("ranks")["rank_lower"] == 1).sum()) > len(names):
+            page.say(f"The ranks allow {leaders:,} to be first: they hold for all pairs at once, so are wider.", "dim")
     elif comparison.get("kind") == "against":
         counts = comparison["above"], comparison["below"], fit["units"] - 1
         page.say(f"On {factor}, {_split(*counts, f'other {noun}', comparison['id'])}.", "bold")
+        page.say("That holds if it was named before looking. If not, use --compare pairwise.", "dim")
     elif comparison.get("kind") == "pairwise" and differing:
         first = next(result.chunks("comparisons"))
         page.gap()
