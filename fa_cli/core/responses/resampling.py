@@ -109,7 +109,10 @@ def resampled_response(model: LinearModel) -> Response:
     population = Population.of(model)
 
     def draws(rng: np.random.Generator, count: int, *, refit: bool) -> Draws:
-        return model.draws_from_rows(*population.simulate(rng, count, len(model.residuals)), refit=refit)
+        made = model.draws_from_rows(*population.simulate(rng, count, len(model.residuals)), refit=refit)
+        # The best unit lies where a sample says least about the shape, and its simulated errors are too kind.
+        # So take the least favourable case: that the most underrated unit is the best.
+        return replace(made, truth=-made.errors)
 
     return replace(
         model.response(),
