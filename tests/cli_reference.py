@@ -8,7 +8,8 @@ from fa_cli.cli.command import flag_help, flag_names, ordered_options, value_nam
 INTRODUCTION = """# Command reference
 
 Made by `make reference`. Each option is also a key of a `-c/--config` file and, apart from `--print`, `--json`,
-`--quiet` and `--verbose`, a keyword of the Python function, with underscores for hyphens. A LIST is separated by commas.
+`--quiet` and `--verbose`, a keyword of the Python function, with underscores for hyphens.
+A LIST is separated by commas.
 """
 
 

@@ -42,7 +42,7 @@ def pair_plots(result: Result) -> Iterator[Drawing]:
         figure = Figure(figsize=(side := max(1.6 * size, 4.0), side), layout="constrained")
         grid = figure.subplots(size, size, sharex="col", sharey="row", squeeze=False)
         for row, column in np.ndindex(size, size):
-            axes = grid[row, column]
+            axes = grid.item(row, column)
             axes.set_visible(column <= row)
             axes.axhline(0, color=GREY, linewidth=0.5)
             axes.axvline(0, color=GREY, linewidth=0.5)
@@ -53,6 +53,7 @@ def pair_plots(result: Result) -> Iterator[Drawing]:
                 ".",
                 markersize=2.5 if many else 6,
                 alpha=0.5 if many else 1,
+                color=BLUE,
                 rasterized=many,
             )
             axes.set(xlabel=table.columns[column] * (row == size - 1), ylabel=table.columns[row + 1] * (column == 0))
