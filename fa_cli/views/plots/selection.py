@@ -24,7 +24,7 @@ def factor_count(result: Result) -> Iterator[Drawing]:
     figure = Figure(figsize=(4.0 * table.shape[1], 3.2), layout="constrained")
     for axes, (name, column) in zip(figure.subplots(1, table.shape[1], squeeze=False)[0], table.items(), strict=True):
         values = column.dropna()
-        values = values[values.index <= max(12, 2 * result.fit["factors"], values.index[values.argmin()] + 2)]
+        values = values[values.index <= max(12, 2 * result.fit["factors"], values.index[int(values.argmin())] + 2)]
         axes.plot(values.index, values, "o-", color=BLUE, markersize=4)
         axes.plot(values.idxmin(), values.min(), "D", color=VERMILION, markersize=8)
         axes.set(xlabel="Factors", ylabel=str(name).upper())
