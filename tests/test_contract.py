@@ -1,6 +1,7 @@
 """What holds for every command."""
 
 import json
+import pickle
 import re
 from importlib.resources import files
 
@@ -99,7 +100,7 @@ def test_python_gives_the_result_that_both_formats_read_back(ran, inputs, tmp_pa
     name, folder, outcome = ran
     arguments, options = inputs[name]
     result = getattr(fa_cli, name)(*arguments, **options, out=tmp_path, format="json")
-    for saved in map(fa_cli.load, (folder, tmp_path)):
+    for saved in (fa_cli.load(folder), fa_cli.load(tmp_path), pickle.loads(pickle.dumps(result))):
         assert saved.record() == result.record()
         assert list(saved.tables) == list(result.tables)
         for table in result.tables:

@@ -1,4 +1,4 @@
-"""`fa efa` against factanal and EFAtools. Our times are of the whole Python call, with every table."""
+"""`fa efa` against factanal and EFAtools. Our times are of the whole Python call, and of reading its loadings."""
 
 import warnings
 
@@ -43,7 +43,7 @@ def objective_at(matrix, uniquenesses, factors, method):
 
 def against_peers(group, method, label, matrix, n, factors, target=None):
     options = {"factors": factors, "n_obs": n, "method": method, "rotation": "none", "jobs": 1}
-    seconds, result = timed(lambda: fa_cli.efa(matrix, **options))
+    seconds, (result, _) = timed(lambda: (fit := fa_cli.efa(matrix, **options), fit.loadings))
     peers = in_r("efa.R", ["EFAtools"], correlations=matrix, n=n, factors=factors, method=method)
     if peers is None:
         return Row(group, label, seconds, "EFAtools", target=target)

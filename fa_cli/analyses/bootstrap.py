@@ -87,7 +87,7 @@ def bootstrap_tables(
 
     parts = chunks(settings.bootstrap, min(_DRAWS_AT_ONCE, _CELLS_AT_ONCE // cells))
     tasks = list(zip(parts, run.rng("bootstrap").spawn(len(parts)), strict=True))
-    pieces = [piece for piece in run.workers.map(work, tasks, "Bootstrap") if piece]
+    pieces = [piece for piece in run.workers.map(work, tasks, "Bootstrap", pure=True) if piece]
     _report_lost(settings.bootstrap, sum(len(piece.loadings) for piece in pieces), run)
     draws = _Draws.joined(pieces)
     facts = {

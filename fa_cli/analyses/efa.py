@@ -1,6 +1,6 @@
 """Classical exploratory factor analysis."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from fa_cli.core.scores import component_scoring
 from fa_cli.model.data import Source
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.factors import FactorModel
-from fa_cli.model.result import Result, Streamed, Table
+from fa_cli.model.result import Result, Table, later
 from fa_cli.model.settings.efa import EfaSettings
 
 _DRAW_TOLERANCE = 1e-5
@@ -129,12 +129,12 @@ def _warn_of_weak_factors(model: FactorModel, run: Run) -> None:
 def _eigenvalues(model: FactorModel, *, standardized: bool, reduced: bool) -> dict[str, Table]:
     """Those of S and of S - Ψ, where S was kept."""
 
-    def table() -> Iterator[pd.DataFrame]:
+    def table() -> pd.DataFrame:
         assert model.covariances is not None and model.uniquenesses is not None
         matrices = {"correlation" if standardized else "covariance": model.covariances}
         if reduced:
             matrices["reduced"] = model.covariances - np.diag(model.uniquenesses)
         columns = {f"{name}_eigenvalue": np.linalg.eigvalsh(matrix)[::-1] for name, matrix in matrices.items()}
-        yield pd.DataFrame(columns, index=pd.RangeIndex(1, len(model.variables) + 1, name="number"))
+        return pd.DataFrame(columns, index=pd.RangeIndex(1, len(model.variables) + 1, name="number"))
 
-    return {} if model.covariances is None else {"eigenvalues": Streamed(table, per_row=False)}
+    return {} if model.covariances is None else {"eigenvalues": later(table)}

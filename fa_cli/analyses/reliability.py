@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from fa_cli.analyses.sample import Sample
+from fa_cli.analyses.solution import by_variable
 from fa_cli.core.arrays import Array
 from fa_cli.core.reliability import alpha, omega, scale_keys
 from fa_cli.model.factors import FactorModel
-from fa_cli.model.result import Table
+from fa_cli.model.result import Table, later
 
 
 def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bool) -> dict[str, Table]:
@@ -34,6 +35,6 @@ def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bo
         "standardized_alpha": alpha(keys, ones, standardized),
     }
     return {
-        "item_keys": pd.DataFrame(keys, index=pd.Index(model.variables, name="variable"), columns=model.factors),
-        "reliability": pd.DataFrame(columns, index=pd.Index(model.factors, name="factor")),
+        "item_keys": later(lambda: by_variable(keys, model.variables)),
+        "reliability": later(lambda: pd.DataFrame(columns, index=pd.Index(model.factors, name="factor"))),
     }

@@ -125,7 +125,7 @@ def execute(body: Callable[..., Result], inputs: tuple[Any, ...], settings: Sett
 
 
 def one_blas_thread() -> Any:
-    """Threads go to whole chunks of work instead, which also keeps results the same for any `jobs`."""
+    """Cores go to whole chunks of work instead, which also keeps results the same for any `jobs`."""
     return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 

@@ -17,7 +17,7 @@ from fa_cli.core.scores import Scoring, scoring
 from fa_cli.model.errors import listed
 from fa_cli.model.factors import FactorModel, factor_names
 from fa_cli.model.limits import MOST_VARIABLES_WRITTEN_SQUARE
-from fa_cli.model.result import Result, Table
+from fa_cli.model.result import Result, Table, later
 
 
 def fitted_model(
@@ -90,26 +90,32 @@ def by_factor(values: Array) -> pd.DataFrame:
 
 def model_tables(model: FactorModel) -> dict[str, Table]:
     """Every table that follows from the model alone."""
-    loadings = by_variable(model.loadings, model.variables)
-    unique = {} if model.uniquenesses is None else {"uniqueness": model.uniquenesses}
     tables: dict[str, Table] = {
-        "loadings": loadings,
-        "uniquenesses": pd.DataFrame({**unique, "communality": model.communalities}, index=loadings.index),
-        "factor_correlations": by_factor(model.factor_correlations),
-        "structure": by_variable(model.structure, model.variables),
-        "variance": _variance_table(model),
+        "loadings": later(lambda: by_variable(model.loadings, model.variables)),
+        "uniquenesses": later(lambda: _uniqueness_table(model)),
+        "factor_correlations": later(lambda: by_factor(model.factor_correlations)),
+        "structure": later(lambda: by_variable(model.structure, model.variables)),
+        "variance": later(lambda: _variance_table(model)),
     }
     if model.covariances is not None and model.uniquenesses is not None:
-        residuals = model.covariances - model.structure @ model.loadings.T
-        diagonal(residuals)[...] -= model.uniquenesses
-        tables["residuals"] = pd.DataFrame(residuals, index=loadings.index, columns=list(model.variables))
-    if model.scoring is not None:
-        tables["weights"] = by_variable(model.scoring.weights, model.variables)
-        tables["determinacy"] = pd.DataFrame(
-            {"determinacy": model.scoring.determinacy, "prediction_error": model.scoring.prediction_error},
-            index=pd.Index(model.factors, name="factor"),
-        )
+        tables["residuals"] = later(lambda: _residual_table(model))
+    if (scores := model.scoring) is not None:
+        quality = {"determinacy": scores.determinacy, "prediction_error": scores.prediction_error}
+        tables["weights"] = later(lambda: by_variable(scores.weights, model.variables))
+        tables["determinacy"] = later(lambda: pd.DataFrame(quality, index=pd.Index(model.factors, name="factor")))
     return tables
+
+
+def _uniqueness_table(model: FactorModel) -> pd.DataFrame:
+    unique = {} if model.uniquenesses is None else {"uniqueness": model.uniquenesses}
+    return pd.DataFrame({**unique, "communality": model.communalities}, pd.Index(model.variables, name="variable"))
+
+
+def _residual_table(model: FactorModel) -> pd.DataFrame:
+    assert model.covariances is not None and model.uniquenesses is not None
+    residuals = model.covariances - model.structure @ model.loadings.T
+    diagonal(residuals)[...] -= model.uniquenesses
+    return pd.DataFrame(residuals, index=pd.Index(model.variables, name="variable"), columns=list(model.variables))
 
 
 def _variance_table(model: FactorModel) -> pd.DataFrame:

@@ -94,7 +94,7 @@ def _null_changes(
 
     parts = chunks(draws, _CELLS_PER_CHUNK // width**2)
     jobs = list(zip(parts, rng.spawn(len(parts)), strict=True))
-    first, second = np.concatenate(workers.map(changes, jobs, "Simulating no drift"), axis=1)
+    first, second = np.concatenate(workers.map(changes, jobs, "Simulating no drift", pure=True), axis=1)
     null = np.concatenate([_changes(np.roll(second, shift, axis=0), first) for shift in range(_PAIRINGS)])
     scaled: Array = null * np.sqrt(inflation / inflation.mean())
     return scaled

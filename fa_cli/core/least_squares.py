@@ -92,7 +92,7 @@ def best_least_squares(
     def fit(part: slice) -> Fits:
         return fit_least_squares(covariances, factors, points[part], root=root, tol=tol, max_iter=max_iter)
 
-    fits = Fits.joined(workers.map(fit, chunks(starts, _CELLS_AT_ONCE // covariances.size), "Starts"))
+    fits = Fits.joined(workers.map(fit, chunks(starts, _CELLS_AT_ONCE // covariances.size), "Starts", pure=True))
     return best_of(fits, float(variances.min() / variances.mean()) ** 2)
 
 

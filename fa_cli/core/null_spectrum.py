@@ -50,7 +50,7 @@ def simulated_spectrum(
         return np.linalg.eigvalsh(simulate(job[1], job[0].stop - job[0].start))[:, ::-1]
 
     jobs = list(zip(blocks, rng.spawn(len(blocks)), strict=True))
-    values = np.concatenate(workers.map(work, jobs, "Parallel analysis"))
+    values = np.concatenate(workers.map(work, jobs, "Parallel analysis", pure=True))
     # This order statistic is exceeded with the stated probability, however few the draws.
     return NullSpectrum(values.mean(axis=0), np.quantile(values, quantile, axis=0, method="weibull"), draws)
 
@@ -115,7 +115,7 @@ def normal_spectrum(
         return np.bincount(places.ravel(), minlength=len(grid) * (most + 1))
 
     blocks = chunks(draws, _CELLS_AT_ONCE // len(grid))
-    tallies = workers.map(tally, list(zip(blocks, rng.spawn(len(blocks)), strict=True)), "Parallel analysis")
+    tallies = workers.map(tally, list(zip(blocks, rng.spawn(len(blocks)), strict=True)), "Parallel analysis", pure=True)
     below = np.sum(tallies, axis=0).reshape(len(grid), -1).cumsum(axis=1)[:, :most].T
     values, bend = _as_correlation(grid, n_obs - 1, size)
     shifts = np.interp(means := values[0] + np.trapezoid(1 - below / draws, values), values, bend)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,11 @@ class Streamed:
     chunks: Callable[[], Iterator[pd.DataFrame]]
     per_row: bool = True
     """It has a row for each row of the data, and is written with fewer digits."""
+
+
+def later(make: Callable[[], pd.DataFrame]) -> Streamed:
+    """A small table that is made on demand: a dozen DataFrames take longer to build than a small fit does."""
+    return Streamed(lambda: iter([make()]), per_row=False)
 
 
 Table: TypeAlias = pd.DataFrame | Streamed
@@ -77,6 +83,14 @@ class Result:
         if name not in self.__dict__.get("tables", ()):
             raise AttributeError(f"This result has no table or attribute '{name}'.")
         return self.table(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tables that are not yet made are functions, which cannot be pickled."""
+        tables = {
+            name: Streamed(partial(iter, [self.table(name)]), isinstance(table, Streamed) and table.per_row)
+            for name, table in self.tables.items()
+        }
+        return {**self.__dict__, "tables": tables}
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]

@@ -51,8 +51,8 @@ def fit_pattern(
     def fit(part: slice) -> Fits:
         return _fit_chunk(correlations, patterns[part] != 0, starts[part], tol, max_iter)
 
-    fits = workers.stream(fit, chunks(count, _LOADINGS_AT_ONCE // (variables * factors)))
-    return correlations.rescaled(Fits.joined(list(fits)))
+    fits = workers.map(fit, chunks(count, _LOADINGS_AT_ONCE // (variables * factors)), "Refits", pure=True)
+    return correlations.rescaled(Fits.joined(fits))
 
 
 def _fit_chunk(correlations: Correlations, allowed: Array, starts: Array, tol: float, max_iter: int) -> Fits:

@@ -38,7 +38,7 @@ def best_dense(
     def fit_all(points: Array) -> list[tuple[Fits, Array]]:
         parts = chunks(len(points), _CELLS_AT_ONCE // (covariances.size * factors))
         return workers.map(
-            lambda part: fit_profile(correlations, factors, points[part], tol, max_iter), parts, "Starts"
+            lambda part: fit_profile(correlations, factors, points[part], tol, max_iter), parts, "Starts", pure=True
         )
 
     ceilings = unexplained_shares(correlations)

@@ -75,11 +75,15 @@ def _race(
         better.iterations[...] += fits.iterations
         return better
 
-    fits = MdfaFits.joined(workers.map(begun, list(zip(parts, rng.spawn(len(parts)), strict=True)), "Starts"))
+    fits = MdfaFits.joined(
+        workers.map(begun, list(zip(parts, rng.spawn(len(parts)), strict=True)), "Starts", pure=True)
+    )
     fits = fits[fits.loss <= fits.loss.min() + _FIRST_HEAT_MARGIN * np.median(variances)]
     distinct, finders = _merged(fits.uniquenesses / variances, fits.loss)
     heats = [fits[distinct[part]] for part in chunks(len(distinct), at_once)]
-    fits = MdfaFits.joined(workers.map(lambda heat: continued(heat, max(tol, _SECOND_HEAT_TOL)), heats, "Best starts"))
+    fits = MdfaFits.joined(
+        workers.map(lambda heat: continued(heat, max(tol, _SECOND_HEAT_TOL)), heats, "Best starts", pure=True)
+    )
     at_best = int(finders[fits.loss <= fits.loss.min() + 10 * same_loss(variances)].sum())
     # The loss is flat in these cases, so a small gradient is not yet a small error. Go further if rounding allows.
     best = continued(fits[fits.loss.argmin(axis=0, keepdims=True)], tol / 30)

@@ -147,7 +147,7 @@ class Search:
         factors = best.models.factors
         largest = max(_LOADINGS_AT_ONCE // self.problem.variables, _FEWEST_FACTORS_AT_ONCE) // factors
         parts = chunks(len(everyone), largest)
-        outcomes = self.workers.map(work, parts, label)
+        outcomes = self.workers.map(work, parts, label, pure=True)
         for part, (found, prices) in zip(parts, outcomes, strict=True):
             own = going_on[part]
             found.iterations[: len(own)] += best.iterations[own]

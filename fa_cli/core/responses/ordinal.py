@@ -64,7 +64,9 @@ class OrdinalModel:
             start = np.tile(self.uniquenesses, (len(correlations), 1))
             return fit_dense(correlations, loadings.shape[1], start, loadings=loadings, tol=_REFIT_TOLERANCE)
 
-        fits = Fits.joined(workers.map(refit, chunks(count, _REFIT_CELLS_AT_ONCE // len(loadings) ** 2), "Refits"))
+        fits = Fits.joined(
+            workers.map(refit, chunks(count, _REFIT_CELLS_AT_ONCE // len(loadings) ** 2), "Refits", pure=True)
+        )
         # The pull of an item levels off as it steepens, which a first-order movement would not show.
         own = np.maximum(self.uniquenesses, LEAST_UNIQUENESS)
         steepening = 1 + np.tanh(np.sqrt(own / fits.uniquenesses) - 1)

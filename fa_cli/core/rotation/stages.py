@@ -42,7 +42,7 @@ class Stage:
         def solve(part: slice) -> Ends:
             return self.solver(smoothed.among(part), starts[part], self.tol, self.max_iter)
 
-        pieces = workers.map(solve, chunks(len(starts), _CELLS_IN_CACHE // cells), "Rotating")
+        pieces = workers.map(solve, chunks(len(starts), _CELLS_IN_CACHE // cells), "Rotating", pure=True)
         return Ends(*map(np.concatenate, zip(*pieces, strict=True)))
 
 

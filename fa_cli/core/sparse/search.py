@@ -180,7 +180,7 @@ class Search:
             )
 
         parts = chunks(len(starts), _CELLS_AT_ONCE // self.variables**2)
-        return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns"))
+        return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns", pure=True))
 
     def _raced(self, starts: Starts, effort: Effort) -> MdfaFits:
         """One step from every start, and a whole fit from those that may still lead."""

@@ -98,7 +98,7 @@ class Sieve:
             return found
 
         parts = chunks(len(mixing), _CELLS_AT_ONCE // self.target.size)
-        found = Screened.joined(self.workers.map(work, parts, "Screening starts"))
+        found = Screened.joined(self.workers.map(work, parts, "Screening starts", pure=True))
         for count, key in zip(cardinalities.tolist(), pattern_keys(found.loadings).tolist(), strict=True):
             self.arrivals[count][key] += 1
         return found

@@ -76,7 +76,7 @@ def simulate(
         return values, int(made.floored.sum()), int(np.any([made.failed, *broken], axis=0).sum())
 
     values, floored, failed = zip(
-        *workers.map(work, list(zip(rng.spawn(len(sizes)), sizes, strict=True)), label), strict=True
+        *workers.map(work, list(zip(rng.spawn(len(sizes)), sizes, strict=True)), label, pure=True), strict=True
     )
     joined = (np.concatenate(pieces) for pieces in zip(*values, strict=True))
     statistics = {name: np.where(np.isnan(each), np.inf, each) for name, each in zip(families, joined, strict=True)}

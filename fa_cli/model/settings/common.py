@@ -15,9 +15,7 @@ _OUTPUT = {"group": "Output", "recorded": False}
 class OutputOptions(Settings):
     out: Path | None = option(None, "Folder to write the result to.", short="-o", metavar="DIR", **_OUTPUT)
     format: Literal["csv", "json"] = option("csv", "Format of the tables.", **_OUTPUT)
-    jobs: int | None = option(
-        None, "Threads to use. By default, every core, up to 8.", minimum=1, maximum=256, **_OUTPUT
-    )
+    jobs: int | None = option(None, "Cores to use. By default, every core, up to 8.", minimum=1, maximum=256, **_OUTPUT)
 
 
 @dataclass(frozen=True, kw_only=True)
