@@ -95,7 +95,7 @@ def model_tables(model: FactorModel) -> dict[str, Table]:
         "uniquenesses": later(lambda: _uniqueness_table(model)),
         "factor_correlations": later(lambda: by_factor(model.factor_correlations)),
         "structure": later(lambda: by_variable(model.structure, model.variables)),
-        "variance": later(lambda: _variance_table(model)),
+        "variance": later(lambda: variance_table(model)),
     }
     if model.covariances is not None and model.uniquenesses is not None:
         tables["residuals"] = later(lambda: _residual_table(model))
@@ -118,7 +118,7 @@ def _residual_table(model: FactorModel) -> pd.DataFrame:
     return pd.DataFrame(residuals, index=pd.Index(model.variables, name="variable"), columns=list(model.variables))
 
 
-def _variance_table(model: FactorModel) -> pd.DataFrame:
+def variance_table(model: FactorModel) -> pd.DataFrame:
     explained = explained_variance(model.loadings, model.factor_correlations)
     shares = explained / (len(model.variables) if model.variances is None else model.variances.sum())
     return pd.DataFrame(

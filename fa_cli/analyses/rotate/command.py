@@ -10,7 +10,7 @@ from fa_cli.analyses.rotate.table import open_loadings
 from fa_cli.analyses.rotation import FAULTS, Oriented, orient, uncorrelating_matrix
 from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.saved import Saved, open_saved
-from fa_cli.analyses.solution import by_factor, model_tables
+from fa_cli.analyses.solution import by_factor, model_tables, variance_table
 from fa_cli.core.arrays import Array
 from fa_cli.core.rotation import principal_axes
 from fa_cli.files.results.reading import is_result
@@ -25,7 +25,7 @@ _FIT_INDICES = (
     *("heywood", "parameters", "df", "chi_square", "p_value", "rmsea", "rmsea_lower", "rmsea_upper"),
     *("cfi", "tli", "srmr", "bic", "aic", "ebic", "uncorrected", "at_maximum_likelihood"),
 )
-_OF_THE_OLD_FACTORS = (*FAULTS, "not_converged", "empty_factor", "thin_factor")
+_OF_THE_OLD_FACTORS = (*FAULTS, "not_converged", "empty_factor", "thin_factor", "estimation_error", "not_normal")
 
 
 @analysis(RotateSettings)
@@ -40,10 +40,9 @@ def rotate(data: Source | Result, settings: RotateSettings, run: Run) -> Result:
     model, record = open_loadings(data, settings, run)
     oriented, matrix = orient(model, settings, run, "--starts", **settings.search())
     tables = {**model_tables(oriented.model), "rotation_matrix": by_factor(matrix)}
-    variance = tables["variance"]
-    if record["unstandardized"] and isinstance(variance, pd.DataFrame):
+    if record["unstandardized"]:
         # The total variance is not known, so neither is any share of it.
-        tables["variance"] = variance[["variance"]]
+        tables["variance"] = variance_table(oriented.model)[["variance"]]
     return run.result(data=record, model=oriented.model, fit=_search_facts(oriented), tables=tables)
 
 
