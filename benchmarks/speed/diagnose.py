@@ -100,7 +100,7 @@ def large():
     ]:
         data = made(*shape, **making)
         seconds = timed(lambda: sampled(data, **options))[0]  # noqa: B023
-        quality = f"2 threads: {seconds / timed(lambda: sampled(data, 2, **options))[0]:.2f} times as fast"  # noqa: B023
+        quality = f"2 cores: {seconds / timed(lambda: sampled(data, 2, **options))[0]:.2f} times as fast"  # noqa: B023
         yield Row(group, f"{workload}, {shape[0]:,} x {shape[1]:,}", seconds, quality=quality)
     for n, p, m in [(24_000, 25, 5), (3000, 500, 10), (5000, 2000, 10), (100, 20_000, 4)]:
         data = made(n, p, m)

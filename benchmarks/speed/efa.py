@@ -60,7 +60,7 @@ def bootstrap():
     quality = f"mean se {result.loading_intervals.se.mean():.4f}" + (f" against {peer['mean_se']:.4f}" if peer else "")
     yield Row("efa bootstrap", "bfi, 500 draws, oblimin", seconds, "EFAtools", peer and peer["seconds"], quality, 8)
     one, two = (timed(lambda j=jobs: fa_cli.efa(complete, factors=5, bootstrap=4000, jobs=j))[0] for jobs in (1, 2))
-    yield Row("efa threads", "bfi, 4,000 draws, jobs=2", two, "jobs=1", one, target=1.6)
+    yield Row("efa, second core", "bfi, 4,000 draws, jobs=2", two, "jobs=1", one, target=1.6)
 
 
 def large():

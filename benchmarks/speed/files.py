@@ -37,7 +37,7 @@ def tall(folder):
             quality += f"; uniquenesses within {np.abs(ours - peer).max():.0e}"
         yield Row("large file", f"fa {command[0]}, {name}", seconds, PEER, theirs, quality, 2, memory)
     alone, _ = process(FA, *command, path, "-m", 5, "-o", folder / "out", "-q", "--jobs", 1)
-    yield Row("large file, threads", f"fa efa, {name}", seconds, "--jobs 1", alone)
+    yield Row("large file, second core", f"fa efa, {name}", seconds, "--jobs 1", alone)
     longer, more = process(FA, *command, *[path] * 10, "-m", 5, "-o", folder / "out", "-q")
     quality = f"{longer / seconds:.1f} times the time and {more / memory:.2f} times the memory"
     yield Row(

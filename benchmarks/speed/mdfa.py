@@ -71,7 +71,7 @@ def rows():
 
     one, two = (timed(lambda jobs=jobs: fit(crowded, 6, workers=Workers(jobs)), 0.1) for jobs in (1, 2))
     same = np.array_equal(one[1].loadings, two[1].loadings)
-    yield Row("mdfa threads", "planted p=100, m=6, jobs=2", two[0], "jobs=1", one[0], f"identical: {same}")
+    yield Row("mdfa, second core", "planted p=100, m=6, jobs=2", two[0], "jobs=1", one[0], f"identical: {same}")
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")

@@ -51,7 +51,7 @@ def rows():
         yield Row(group, f"n = {n:,}, p = {p:,}, m = {m}", seconds, quality=f"BIC {result.fit['bic']:.2f}")
     with_two, threaded = timed(lambda: fa_cli.penalized(data, factors=m, jobs=2))
     same = "identical" if threaded.path.equals(result.path) else "DIFFERENT"
-    yield Row("penalized, two threads", f"n = {n:,}, p = {p:,}, m = {m}", with_two, "jobs=1", seconds, same, 1.6)
+    yield Row("penalized, second core", f"n = {n:,}, p = {p:,}, m = {m}", with_two, "jobs=1", seconds, same, 1.6)
 
     group = "penalized, whole process"
     seconds, megabytes = process(FA, "penalized", SAMPLES / "bfi.csv", "--columns", "A1:O5", "-m", 5, repeats=3)

@@ -38,7 +38,7 @@ def rows():
         for kind in ("ceiling", "t5"):
             frame = simulated(np.random.default_rng(0), kind, 10_000, 5, 25)[0]
             two, one = (run(frame, 5, jobs=jobs)[0] for jobs in (2, 1))
-            yield Row("spi responses, jobs=2", f"{kind}, 10,000 x 25, m = 5", two, "jobs=1", one, target=1.6)
+            yield Row("spi responses, second core", f"{kind}, 10,000 x 25, m = 5", two, "jobs=1", one, target=1.6)
 
 
 def run(frame, factors, jobs=1, **options):

@@ -73,7 +73,7 @@ def rows():
 
     (one, first), (both, second) = timed(lambda: threaded(1)), timed(lambda: threaded(2))
     same = "identical" if np.array_equal(first.loadings, second.loadings) else "DIFFERENT"
-    yield Row("rotation, threads", "2,000 x 30, geomin, 40 starts, 2 jobs", both, "1 job", one, same, 1.6)
+    yield Row("rotation, second core", "2,000 x 30, geomin, 40 starts, 2 jobs", both, "1 job", one, same, 1.6)
     with tempfile.TemporaryDirectory() as folder:
         fa_cli.efa("sample_data/bfi.csv", factors=5, columns="A1:O5", out=Path(folder, "fit"))
         arguments = ("rotate", Path(folder, "fit"), "--rotation", "geomin", "-o", Path(folder, "rotated"))

@@ -56,7 +56,9 @@ def rows():
     for name in ("holzinger", "harman74"):
         yield against_fanc(name, True)
     seconds, result = run("planted 200", jobs=2)
-    yield Row("sparse threads", "planted 200, jobs=2", seconds, "jobs=1", large.seconds, f"BIC {result.fit['bic']:.2f}")
+    yield Row(
+        "sparse, second core", "planted 200, jobs=2", seconds, "jobs=1", large.seconds, f"BIC {result.fit['bic']:.2f}"
+    )
     seconds, result = run("harman74", factors=6)
     quality = f"BIC {result.fit['bic']:.2f}, {len(result.fit['empty_factors'])} empty"
     yield Row("sparse, overfactored", "harman74, m=6", seconds, quality=quality)

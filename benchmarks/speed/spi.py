@@ -69,4 +69,4 @@ def rows():
     yield from whole_processes()
     data = simulated(20_000, 50, 3)
     one, two = (gaussian(data, 3, jobs=jobs, draws=1000)[0] for jobs in (1, 2))
-    yield Row("spi: threads", "20,000 x 50 x 3, jobs=2", two, "jobs=1", one, target=1.6)
+    yield Row("spi, second core", "20,000 x 50 x 3, jobs=2", two, "jobs=1", one, target=1.6)

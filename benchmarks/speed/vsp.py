@@ -50,6 +50,6 @@ def rows():
         yield against_r("vsp, overfactored", 2, "50,000 x 5,000 with 10 topics, m = 20", crowded, path)
     (one, first), (both, second) = (timed(lambda j=jobs: fa_cli.vsp(large, factors=FACTORS, jobs=j)) for jobs in (1, 2))
     same = "identical" if first.scores.equals(second.scores) else "DIFFERENT"
-    yield Row("vsp, threads", f"{label}, in memory, 2 jobs", both, "1 job", one, same)
+    yield Row("vsp, second core", f"{label}, in memory, 2 jobs", both, "1 job", one, same)
     answers = binary(rng, 1000, 300)[0]
     yield Row("vsp, link", "1,000 x 300, logit, m = 3", timed(lambda: fa_cli.vsp(answers, factors=3, link="logit"))[0])
