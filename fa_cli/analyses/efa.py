@@ -14,7 +14,7 @@ from fa_cli.analyses.reliability import reliability_tables
 from fa_cli.analyses.rotation import rotate_model
 from fa_cli.analyses.run import Run, analysis
 from fa_cli.analyses.sample import Sample, choose_factors, load_sample, warn_of_unlike_variances
-from fa_cli.analyses.solution import factor_result, fitted_model
+from fa_cli.analyses.solution import factor_result, fitted_model, search_facts
 from fa_cli.core.arrays import Array
 from fa_cli.core.least_squares import MOST_VARIANCE_RATIO, best_least_squares, fit_least_squares, principal_components
 from fa_cli.core.likelihood import BestFit, Fits, best_dense, dense_parameters, fit_dense
@@ -55,7 +55,7 @@ def efa(data: Source, settings: EfaSettings, run: Run) -> Result:
     drawn, intervals = bootstrap_tables(sample, oriented, refit, settings, run)
     fit: dict[str, Any] = {
         "method": settings.method,
-        **{name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")},
+        **search_facts(found),
         **fit_indices(sample, model, parameters, maximum=settings.method == "ml"),
         **oriented.fit,
         **drawn,

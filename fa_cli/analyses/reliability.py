@@ -19,9 +19,8 @@ def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bo
 
     def scale_variances(item_deviations: Array) -> Array:
         weights = keys * (item_deviations / deviations)[:, None]
-        if sample.root is not None:
-            return ((sample.root @ weights) ** 2).sum(axis=0)  # type: ignore[no-any-return]
-        variances: Array = (weights * (sample.covariances @ weights)).sum(axis=0)
+        terms = weights * (sample.covariances @ weights) if sample.root is None else (sample.root @ weights) ** 2
+        variances: Array = terms.sum(axis=0)
         return variances
 
     ones = np.ones(len(keys))

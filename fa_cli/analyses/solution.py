@@ -64,6 +64,11 @@ def factor_result(
     return run.result(data=sample.record, model=model, fit=facts, tables={**usual, **tables})
 
 
+def search_facts(found: object) -> dict[str, Any]:
+    """How the search for the best likelihood went."""
+    return {name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")}
+
+
 def heywood_variables(model: FactorModel, run: Run) -> list[str]:
     """The variables with next to no unique variance, after a warning that names them."""
     names = model.heywood_cases

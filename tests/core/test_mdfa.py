@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from fa_cli.core.mdfa import exact_scores, fit_mdfa, mdfa_scoring, refit_mdfa
+from fa_cli.core.mdfa import exact_weights, fit_mdfa, mdfa_scoring, refit_mdfa
+from fa_cli.core.moments import Moments
 from fa_cli.core.parallel import Workers
 from tests import cases, published
 from tests.data import REFERENCE, correlations, items, planted
@@ -102,8 +103,9 @@ def test_exact_scores_meet_the_constraints_and_attain_the_loss(factors, count, s
     rows -= rows.mean(axis=0)
     matrix = rows.T @ rows / count
     found = fit(matrix, factors, starts=2)
-    common, unique = exact_scores(rows, found.loadings, found.uniquenesses, rng=np.random.default_rng(1))
-    both = np.hstack([common, unique])
+    with_noise = np.hstack([rows, np.random.default_rng(1).standard_normal((count, factors))])
+    both = exact_weights(Moments.of(with_noise), found.loadings, found.uniquenesses).scores(with_noise)
+    common, unique = both[:, :factors], both[:, factors:]
     np.testing.assert_allclose(both.T @ both, count * np.eye(9 + factors), atol=1e-8)
     np.testing.assert_allclose(both.mean(axis=0), 0, atol=1e-12)
     errors = rows - common @ found.loadings.T - unique * np.sqrt(found.uniquenesses)

@@ -130,7 +130,7 @@ def smooth(variables: Sequence[str], matrix: Array, run: Run) -> tuple[Array, fl
     run.warn(
         "smoothed",
         f"The estimated correlations are not positive definite (least eigenvalue {values[0]:.3g}), so they were "
-        f"smoothed. The largest change is {changes[i, j]:.3g}, for {variables[i]} with {variables[j]}; "
+        f"smoothed. The largest change is {changes[i, j]:.3g}, for {variables[int(i)]} with {variables[int(j)]}; "
         f"the root mean square change is {typical:.3g}.",
     )
     facts = {"least_eigenvalue": values[0], "largest_change": changes[i, j], "rms_change": typical}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fa_cli.analyses.rotation import Oriented, rotate_model
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.solution import fitted_model, model_tables
+from fa_cli.analyses.solution import fitted_model, model_tables, search_facts
 from fa_cli.analyses.spi.units import Units
 from fa_cli.core.arrays import Array
 from fa_cli.core.likelihood import best_dense
@@ -53,11 +53,6 @@ def orient(model: FactorModel, settings: SpiSettings, run: Run) -> tuple[Oriente
     model.loadings[anchors] = np.tril(model.loadings[anchors])
     facts = {"rotation": {"name": "corner", "anchors": names}}
     return Oriented(model, None, facts, {}), Orientation(model.loadings, np.eye(factors), anchors)
-
-
-def search_facts(found: object) -> dict[str, Any]:
-    """How the search for the best likelihood went."""
-    return {name: getattr(found, name) for name in ("objective", "converged", "iterations", "starts", "starts_at_best")}
 
 
 def resample_groups(settings: SpiSettings) -> bool:

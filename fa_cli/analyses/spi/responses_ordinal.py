@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.spi.fitting import Fitted, orient, search_facts
+from fa_cli.analyses.solution import search_facts
+from fa_cli.analyses.spi.fitting import Fitted, orient
 from fa_cli.analyses.spi.questions import count_draws
 from fa_cli.analyses.spi.units import Units
 from fa_cli.core.arrays import Array

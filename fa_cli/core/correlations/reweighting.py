@@ -57,4 +57,5 @@ def _through_thresholds(score: Array, own: Cuts, other: Cuts, rho: Array) -> Arr
     below = normal_cdf((other.thresholds - rho * own.thresholds[:, None]) / np.sqrt(1 - rho**2))
     at_threshold = np.diff(below, axis=1, prepend=0, append=1)
     jumps = ((score[:-1] - score[1:]) * at_threshold).sum(axis=1)
-    return np.cumulative_sum(jumps[::-1], axis=0, include_initial=True)[::-1]
+    sums: Array = np.cumulative_sum(jumps[::-1], axis=0, include_initial=True)[::-1]
+    return sums

@@ -3,13 +3,12 @@
 from fa_cli.core.mdfa.fit import MdfaFit, fit_mdfa, refit_mdfa
 from fa_cli.core.mdfa.higher_rank import higher_rank_approximation
 from fa_cli.core.mdfa.minimize import MdfaFits
-from fa_cli.core.mdfa.scores import ExactWeights, exact_scores, exact_weights, mdfa_scoring
+from fa_cli.core.mdfa.scores import ExactWeights, exact_weights, mdfa_scoring
 
 __all__ = [
     "ExactWeights",
     "MdfaFit",
     "MdfaFits",
-    "exact_scores",
     "exact_weights",
     "fit_mdfa",
     "higher_rank_approximation",

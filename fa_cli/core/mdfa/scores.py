@@ -64,18 +64,3 @@ def exact_weights(
     regression = np.linalg.solve(to_correlation(covariances), between / deviations) / deviations
     of_noise = symmetric_power(products[variables:, variables:] - between.T @ regression, -0.5) @ of_noise
     return ExactWeights(moments.means, np.vstack([of_rows - regression @ of_noise, of_noise]))
-
-
-def exact_scores(
-    rows: Array,
-    loadings: Array,
-    uniquenesses: Array,
-    factor_correlations: Array | None = None,
-    *,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """Centred F (n x m) and U (n x p) with F'F = nΦ, U'U = nI and F'U = 0 that minimize ‖X - FΛ' - UD‖²."""
-    factors = loadings.shape[1]
-    joined = np.hstack([rows, rng.standard_normal((len(rows), factors))])
-    scores = exact_weights(Moments.of(joined), loadings, uniquenesses, factor_correlations).scores(joined)
-    return scores[:, :factors], scores[:, factors:]
