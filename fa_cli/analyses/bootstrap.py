@@ -14,7 +14,6 @@ from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import Sample
 from fa_cli.core.alignment import align
 from fa_cli.core.arrays import Array, diagonal
-from fa_cli.core.parallel import chunks
 from fa_cli.core.stacks import Stack
 from fa_cli.model.errors import DataError, UsageError, listed
 from fa_cli.model.factors import HEYWOOD_SHARE, FactorModel
@@ -69,9 +68,8 @@ def bootstrap_tables(
         return {}, {}
     draw, cells = replicator(sample)
 
-    def work(task: tuple[slice, np.random.Generator]) -> _Draws | None:
-        part, rng = task
-        stack = draw(rng, part.stop - part.start)
+    def work(rng: np.random.Generator, count: int) -> _Draws | None:
+        stack = draw(rng, count)
         if not len(stack := stack[np.isfinite(stack).all(axis=(1, 2))]):
             return None
         fits = refit(stack)
@@ -85,9 +83,9 @@ def bootstrap_tables(
             found.loadings, fits.uniquenesses, found.factor_correlations, converged, heywood, found.congruence
         )
 
-    parts = chunks(settings.bootstrap, min(_DRAWS_AT_ONCE, _CELLS_AT_ONCE // cells))
-    tasks = list(zip(parts, run.rng("bootstrap").spawn(len(parts)), strict=True))
-    pieces = [piece for piece in run.workers.map(work, tasks, "Bootstrap", pure=True) if piece]
+    largest = min(_DRAWS_AT_ONCE, _CELLS_AT_ONCE // cells)
+    made = run.workers.simulate(work, settings.bootstrap, largest, run.rng("bootstrap"), "Bootstrap")
+    pieces = [piece for piece in made if piece]
     _report_lost(settings.bootstrap, sum(len(piece.loadings) for piece in pieces), run)
     draws = _Draws.joined(pieces)
     facts = {

@@ -10,7 +10,7 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal, nearest_orthonormal, symmetric_power, to_correlation
 from fa_cli.core.likelihood import BestFit, best_dense, fit_dense
-from fa_cli.core.parallel import SERIAL, Workers, chunks
+from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.wishart import bartlett_factors
 
 _TAIL_DRAWS = 20
@@ -80,11 +80,10 @@ def _null_changes(
     # Heavy tails act as fewer rows. What is left of each item's inflation then scales its change.
     freedoms = [max(round((size - 1) / inflation.mean()), factors + 2) for size in sizes]
 
-    def changes(job: tuple[slice, np.random.Generator]) -> Array:
-        part, stream = job
+    def changes(stream: np.random.Generator, count: int) -> Array:
         fits = []
         for freedom in freedoms:
-            halves = bartlett_factors(stream, part.stop - part.start, freedom, width) @ root
+            halves = bartlett_factors(stream, count, freedom, width) @ root
             fits.append(
                 fit_dense(
                     to_correlation(halves.mT @ halves), factors, fit.uniquenesses, loadings=fit.loadings, tol=1e-3
@@ -92,9 +91,8 @@ def _null_changes(
             )
         return np.stack(fits)
 
-    parts = chunks(draws, _CELLS_PER_CHUNK // width**2)
-    jobs = list(zip(parts, rng.spawn(len(parts)), strict=True))
-    first, second = np.concatenate(workers.map(changes, jobs, "Simulating no drift", pure=True), axis=1)
+    pieces = workers.simulate(changes, draws, _CELLS_PER_CHUNK // width**2, rng, "Simulating no drift")
+    first, second = np.concatenate(pieces, axis=1)
     null = np.concatenate([_changes(np.roll(second, shift, axis=0), first) for shift in range(_PAIRINGS)])
     scaled: Array = null * np.sqrt(inflation / inflation.mean())
     return scaled

@@ -8,7 +8,7 @@ import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal
 from fa_cli.core.normal import normal_quantile
-from fa_cli.core.parallel import SERIAL, Workers, chunks
+from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.wishart import bartlett_factors
 
 _SMALLEST_BIDIAGONAL = (8, 30)
@@ -44,13 +44,11 @@ def simulated_spectrum(
     workers: Workers = SERIAL,
 ) -> NullSpectrum:
     """Of the matrices that `simulate` gives. It handles `cells` cells for each."""
-    blocks = chunks(draws, _CELLS_AT_ONCE // cells)
 
-    def work(job: tuple[slice, np.random.Generator]) -> Array:
-        return np.linalg.eigvalsh(simulate(job[1], job[0].stop - job[0].start))[:, ::-1]
+    def work(stream: np.random.Generator, count: int) -> Array:
+        return np.linalg.eigvalsh(simulate(stream, count))[:, ::-1]
 
-    jobs = list(zip(blocks, rng.spawn(len(blocks)), strict=True))
-    values = np.concatenate(workers.map(work, jobs, "Parallel analysis", pure=True))
+    values = np.concatenate(workers.simulate(work, draws, _CELLS_AT_ONCE // cells, rng, "Parallel analysis"))
     # This order statistic is exceeded with the stated probability, however few the draws.
     return NullSpectrum(values.mean(axis=0), np.quantile(values, quantile, axis=0, method="weibull"), draws)
 
@@ -109,13 +107,12 @@ def normal_spectrum(
     if most < rank:
         grid = grid[_counts_above(rng, 1, rank, long, grid)[:, 0] < most + 10]
 
-    def tally(job: tuple[slice, np.random.Generator]) -> Array:
-        counts = np.minimum(_counts_above(job[1], job[0].stop - job[0].start, rank, long, grid), most)
+    def tally(stream: np.random.Generator, count: int) -> Array:
+        counts = np.minimum(_counts_above(stream, count, rank, long, grid), most)
         places = counts + (most + 1) * np.arange(len(grid))[:, None]
         return np.bincount(places.ravel(), minlength=len(grid) * (most + 1))
 
-    blocks = chunks(draws, _CELLS_AT_ONCE // len(grid))
-    tallies = workers.map(tally, list(zip(blocks, rng.spawn(len(blocks)), strict=True)), "Parallel analysis", pure=True)
+    tallies = workers.simulate(tally, draws, _CELLS_AT_ONCE // len(grid), rng, "Parallel analysis")
     below = np.sum(tallies, axis=0).reshape(len(grid), -1).cumsum(axis=1)[:, :most].T
     values, bend = _as_correlation(grid, n_obs - 1, size)
     shifts = np.interp(means := values[0] + np.trapezoid(1 - below / draws, values), values, bend)

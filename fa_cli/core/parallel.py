@@ -11,6 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from fa_cli.core.forking import Item, Outcome, can_fork, forked
 
 SECONDS_WORTH_A_FORK = 0.1
@@ -45,6 +47,19 @@ class Workers:
             outcomes.append(outcome)
             self.progress(label, len(outcomes), len(items))
         return outcomes
+
+    def simulate(
+        self,
+        draw: Callable[[np.random.Generator, int], Outcome],
+        draws: int,
+        largest: int,
+        rng: np.random.Generator,
+        label: str,
+    ) -> list[Outcome]:
+        """A pure `draw(stream, count)` for each chunk of at most `largest` draws, each with its own random stream."""
+        counts = [part.stop - part.start for part in chunks(draws, largest)]
+        tasks = list(zip(rng.spawn(len(counts)), counts, strict=True))
+        return self.map(lambda task: draw(*task), tasks, label, pure=True)
 
     def _outcomes(self, work: Callable[[Item], Outcome], items: Sequence[Item], pure: bool) -> Iterator[Outcome]:
         if pure and self.jobs > 1 and len(items) >= _FEWEST_TO_FORK and can_fork():

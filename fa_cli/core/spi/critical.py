@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fa_cli.core.arrays import Array
-from fa_cli.core.parallel import SERIAL, Workers, chunks
+from fa_cli.core.parallel import SERIAL, Workers
 from fa_cli.core.spi.predictions import Draws, Sampler
 
 Statistic = Callable[[Draws], Array]
@@ -67,16 +67,15 @@ def simulate(
     label: str = "Bootstrap",
 ) -> Simulation:
     """Every family's statistic on the same draws. None is dropped: one that is not finite counts as a miss."""
-    sizes = [piece.stop - piece.start for piece in chunks(draws, _CELLS_AT_ONCE // cells_per_draw)]
 
-    def work(task: tuple[np.random.Generator, int]) -> tuple[list[Array], int, int]:
-        made = sampler(*task)
+    def work(stream: np.random.Generator, count: int) -> tuple[list[Array], int, int]:
+        made = sampler(stream, count)
         values = [statistic(made) for statistic in families.values()]
         broken = [~np.isfinite(value).reshape(len(value), -1).all(axis=1) for value in values]
         return values, int(made.floored.sum()), int(np.any([made.failed, *broken], axis=0).sum())
 
     values, floored, failed = zip(
-        *workers.map(work, list(zip(rng.spawn(len(sizes)), sizes, strict=True)), label, pure=True), strict=True
+        *workers.simulate(work, draws, _CELLS_AT_ONCE // cells_per_draw, rng, label), strict=True
     )
     joined = (np.concatenate(pieces) for pieces in zip(*values, strict=True))
     statistics = {name: np.where(np.isnan(each), np.inf, each) for name, each in zip(families, joined, strict=True)}
