@@ -17,6 +17,7 @@ from fa_cli.core.parallel import SERIAL, Workers, chunks
 from fa_cli.core.responses.items import Answers, Items, Likelihood
 from fa_cli.core.responses.latent import Latent, LatentFit
 from fa_cli.core.responses.posterior import Posterior, interpolated, watched_deviate
+from fa_cli.core.spi.critical import bonferroni
 from fa_cli.core.spi.orientation import Orientation
 from fa_cli.core.spi.predictions import Draws, Response, Spread
 
@@ -43,7 +44,7 @@ class OrdinalModel:
         rows, size = len(self.latent.codes), self.orientation.loadings.shape[1]
         count = max(min(draws // _DRAWS_PER_REFIT, _SHIFTS_HELD // (rows * size)), _FEWEST_REFITS)
         refits, changes = self._refits(count, rng, workers)
-        deviate = max(-NormalDist().inv_cdf((1 - level) / (2 * rows * size)), 1.0)
+        deviate = max(bonferroni(level, 2 * rows * size), 1.0)
         return self._predictions(changes, deviate, workers).response(refits, deviate)
 
     @property

@@ -1,12 +1,12 @@
 """Estimates of the factors and errors behind each row, which are what non-normality is looked for in."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
 from fa_cli.core.arrays import Array, diagonal, symmetric_power
+from fa_cli.core.normal import normal_quantile
 
 _TINY = 1e-9
 _DENOISING_STEPS = 6
@@ -73,7 +73,7 @@ class Split:
 
 def normal_deviates(count: int) -> Array:
     """The normal quantiles at the middles of `count` equal shares."""
-    return np.array([*map(NormalDist().inv_cdf, ((np.arange(count) + 0.5) / count).tolist())])
+    return normal_quantile((np.arange(count) + 0.5) / count)
 
 
 def standardized(columns: Array) -> Array:

@@ -23,19 +23,21 @@ def describe(result: Result, page: Page) -> None:
             page.say(f"{ranked.index[0]} has the lowest BIC, by {ranked.iloc[1] - ranked.iloc[0]:.2f}.")
     for name, overview in models.iloc[1:].iterrows():
         page.heading(f"{name} against {reference}")
-        page.grid(["factor", "matches", "verdict", "congruence"], map(_pair, _of(result, "congruence", name)), labels=3)
+        pairs = _of(result, "congruence", name).itertuples(index=False, name=None)
+        page.grid(["factor", "matches", "verdict", "congruence"], map(_pair, pairs), labels=3)
         if pd.notna(overview["zero_agreement"]):
             page.say(f"They agree on zero or nonzero for {overview['zero_agreement']:.1%} of the paired loadings.")
         for table, title in (("differences", "loadings"), ("factor_correlation_differences", "factor correlations")):
-            rows = result.table(table).loc[result.table(table).index == name]
+            rows = _of(result, table, name)
             if rows["difference"].abs().max() >= 5e-4:
                 page.heading(f"Largest differences in {title}")
                 rows = rows.set_index(list(rows.columns[:2])).rename(columns={"value": "this"})
                 page.frame(rows if page.whole else rows.head(_LARGEST_SHOWN))
 
 
-def _of(result: Result, table: str, name: object) -> list[tuple[object, ...]]:
-    return list(result.table(table).loc[result.table(table).index == name].itertuples(index=False, name=None))
+def _of(result: Result, table: str, name: object) -> pd.DataFrame:
+    rows = result.table(table)
+    return rows.loc[rows.index == name]
 
 
 def _pair(row: tuple[object, ...]) -> list[str]:

@@ -62,6 +62,17 @@ def loadings(model: FactorModel, page: Page, *, exact_zeros: bool = False) -> No
     page.grid(["variable", *model.factors, *shares], rows)
 
 
+def sparse_loadings(model: FactorModel, nonzero: int, page: Page) -> None:
+    loadings(model, page, exact_zeros=True)
+    page.say(f"{nonzero:,} of {model.loadings.size:,} loadings are not zero.")
+
+
+def kind_of_factors(model: FactorModel, *, oblique: bool) -> str:
+    """`3 correlated factors`."""
+    count = len(model.factors)
+    return counted(count, f"{'correlated' if oblique else 'uncorrelated'} factor") if count > 1 else "1 factor"
+
+
 def _in_units(value: float, unit: float) -> str:
     """Two decimals, unless the variable's unit is so small that they would all be zero."""
     return number(value, 2) if unit > 0.1 else f"{value:z.1e}"

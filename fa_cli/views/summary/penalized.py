@@ -10,15 +10,12 @@ _NAMES = {"mcp": "MC+", "lasso": "lasso", "scad": "SCAD", "enet": "elastic net",
 def describe(result: Result, page: Page) -> None:
     model, fit, settings = result.model, result.fit, result.settings
     assert model is not None
-    kind = "correlated" if settings["oblique"] else "uncorrelated"
-    factors = counted(len(model.factors), f"{kind} factor") if len(model.factors) > 1 else "1 factor"
-    page.heading(f"Penalized likelihood factor analysis: {factors}")
+    page.heading(f"Penalized likelihood factor analysis: {parts.kind_of_factors(model, oblique=settings['oblique'])}")
     parts.data_lines(result, page)
     shape = "" if settings["penalty"] == "lasso" else f", gamma {float(fit['gamma']):.4g}"
     choice = f", the lowest {settings['criterion'].upper()} of {fit['cells']:,} cells" if fit["cells"] > 1 else ""
     page.say(f"Penalty: {_NAMES[settings['penalty']]} with rho {fit['rho']:.4g}{shape}{choice}", indent=2)
-    parts.loadings(model, page, exact_zeros=True)
-    page.say(f"{fit['nonzero']:,} of {model.loadings.size:,} loadings are not zero.")
+    parts.sparse_loadings(model, fit["nonzero"], page)
     parts.factors(result, page)
     page.heading("Fit")
     fit_lines(result, page)

@@ -10,12 +10,11 @@ _RIVALS_SHOWN = 3
 def describe(result: Result, page: Page) -> None:
     model, fit, settings = result.model, result.fit, result.settings
     assert model is not None
-    kind = "correlated" if settings["oblique"] else "uncorrelated"
-    factors = counted(len(model.factors), f"{kind} factor") if len(model.factors) > 1 else "1 factor"
-    page.heading(f"Sparse matrix decomposition factor analysis: {factors}")
+    page.heading(
+        f"Sparse matrix decomposition factor analysis: {parts.kind_of_factors(model, oblique=settings['oblique'])}"
+    )
     parts.data_lines(result, page)
-    parts.loadings(model, page, exact_zeros=True)
-    page.say(f"{fit['nonzero']:,} of {model.loadings.size:,} loadings are not zero.")
+    parts.sparse_loadings(model, fit["nonzero"], page)
     parts.factors(result, page)
     if settings["cardinality"] is None:
         _choice(result, page)
