@@ -20,7 +20,11 @@ class FactorModel:
     loadings: Array
     """The pattern, p x m."""
     factor_correlations: Array
+    names: tuple[str, ...] | None = None
+    """Of the factors, if not F1, F2 and so on."""
     uniquenesses: Array | None = None
+    error_covariances: Array | None = None
+    """p x p with a zero diagonal, where a confirmatory model lets errors correlate."""
     variances: Array | None = None
     """The diagonal of S: all ones unless covariances were analysed."""
     covariances: Array | None = None
@@ -40,7 +44,7 @@ class FactorModel:
 
     @property
     def factors(self) -> list[str]:
-        return factor_names(self.loadings.shape[1])
+        return list(self.names or factor_names(self.loadings.shape[1]))
 
     @property
     def structure(self) -> Array:
@@ -57,7 +61,7 @@ class FactorModel:
         """Σ = ΛΦΛ' + Ψ."""
         implied: Array = self.structure @ self.loadings.T
         diagonal(implied)[...] += 0.0 if self.uniquenesses is None else self.uniquenesses
-        return implied
+        return implied if self.error_covariances is None else np.asarray(implied + self.error_covariances)
 
     @property
     def standardized_loadings(self) -> Array:

@@ -8,24 +8,24 @@ from fa_cli.schema.factors import FactorModel, factor_names
 from fa_cli.schema.table import Streamed, Table, later
 
 
-def by_variable(values: Array, variables: Sequence[str]) -> Table:
+def by_variable(values: Array, variables: Sequence[str], factors: Sequence[str] = ()) -> Table:
     """A variables x factors table."""
-    return Table.of_matrix("variable", variables, factor_names(values.shape[1]), values)
+    return Table.of_matrix("variable", variables, factors or factor_names(values.shape[1]), values)
 
 
-def by_factor(values: Array) -> Table:
+def by_factor(values: Array, factors: Sequence[str] = ()) -> Table:
     """A factors x factors table."""
-    names = factor_names(len(values))
+    names = factors or factor_names(len(values))
     return Table.of_matrix("factor", names, names, values)
 
 
 def model_tables(model: FactorModel) -> dict[str, Table | Streamed]:
     unique = {} if model.uniquenesses is None else {"uniqueness": model.uniquenesses}
     tables: dict[str, Table | Streamed] = {
-        "loadings": by_variable(model.loadings, model.variables),
+        "loadings": by_variable(model.loadings, model.variables, model.factors),
         "uniquenesses": Table.of({"variable": model.variables}, {**unique, "communality": model.communalities}),
-        "factor_correlations": by_factor(model.factor_correlations),
-        "structure": by_variable(model.structure, model.variables),
+        "factor_correlations": by_factor(model.factor_correlations, model.factors),
+        "structure": by_variable(model.structure, model.variables, model.factors),
         "variance": variance_table(model),
     }
     if model.covariances is not None and model.uniquenesses is not None:
@@ -36,7 +36,7 @@ def model_tables(model: FactorModel) -> dict[str, Table | Streamed]:
     if (scores := model.scoring) is not None:
         quality = {"determinacy": scores.determinacy, "prediction_error": scores.prediction_error}
         if scores.weights is not None:
-            tables["weights"] = by_variable(scores.weights, model.variables)
+            tables["weights"] = by_variable(scores.weights, model.variables, model.factors)
         tables["determinacy"] = Table.of({"factor": model.factors}, quality)
     return tables
 

@@ -102,7 +102,7 @@ def _model(section: object) -> FactorModel:
         **dict.fromkeys(("factor_correlations", "score_covariances", "validity"), (factors, factors)),
         "ranges": (2, size),
         **dict.fromkeys(("uniquenesses", "variances", "means", "scales", "sampling_inflation"), (size,)),
-        **dict.fromkeys(("covariances", "pearson_correlations"), (size, size)),
+        **dict.fromkeys(("covariances", "pearson_correlations", "error_covariances"), (size, size)),
     }
     arrays = vars(model) | (vars(model.scoring) if model.scoring else {})
     if any(arrays.get(name) is not None and arrays[name].shape != shape for name, shape in shapes.items()):
