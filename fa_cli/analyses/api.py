@@ -58,6 +58,8 @@ def _input_rows(data: Any, result: Result, run: Run) -> InputRows | None:
     from fa_cli.files.reading.sources.frames import frame_of, is_data_frame
 
     frame = frame_of(data) if isinstance(data, dict) else data
+    if run.selected is not None:
+        return InputRows(frame.index[run.selected] if is_data_frame(frame) else run.selected)
     index = frame.index.copy() if is_data_frame(frame) else range(result.data["rows_read"] + len(run.skipped))
     return InputRows(index, run.skipped)
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import Workers
 from fa_cli.schema.data import Origin
 from fa_cli.schema.errors import Notice
@@ -27,6 +28,7 @@ class Run:
     notices: list[Notice] = field(default_factory=list)
     inputs: list[Path] = field(default_factory=list)
     skipped: tuple[int, ...] = ()
+    selected: Array | None = None
     factors_reason: str | None = None
     reasons: dict[str, str] = field(default_factory=dict)
 
@@ -48,6 +50,7 @@ class Run:
         """Take over a reader's notices, and protect its files from being overwritten."""
         self.inputs.extend(origin.paths)
         self.skipped += origin.skipped
+        self.selected = self.selected if origin.selected is None else origin.selected
         self.notices.extend(origin.notices)
 
     def result(self, kind: type[R], *, data: Record, fit: Fit, tables: Tables, model: FactorModel | None = None) -> R:

@@ -1,5 +1,6 @@
 """Labelled data: what a file or a frame has become once it is read."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ class Origin:
 
     paths: tuple[Path, ...]
     """Empty for standard input and for data in memory."""
-    checksum: Callable[[], str]
+    input_checksum: Callable[[], str]
     """SHA-256 of the input, in hex. A function, so that it can be worked out beside the first pass."""
     left_out: tuple[str, ...] = ()
     """Columns that were not analysed."""
@@ -35,6 +36,15 @@ class Origin:
     """The places, from 0, of the rows that were taken out because they are not data."""
     item_texts: Mapping[str, str] | None = None
     answers: Mapping[str, tuple[str, ...]] | None = None
+    selection: str = ""
+    """Tells which rows --where and --half chose. Empty if they are all the rows."""
+    selected: Array | None = None
+    """The places of those rows, from 0, for data in memory."""
+
+    def checksum(self) -> str:
+        """Identifies the input, and the rows that were chosen from it."""
+        whole = self.input_checksum()
+        return hashlib.sha256((whole + self.selection).encode()).hexdigest() if self.selection else whole
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.columns import match_columns
 from fa_cli.files.results.reading import load
 from fa_cli.schema.data import FileName
-from fa_cli.schema.errors import DataError
+from fa_cli.schema.errors import DataError, UsageError
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import ModelResult, Result
 from fa_cli.schema.results.fit import FitSource
@@ -53,7 +53,14 @@ def open_saved(source: FileName | Result, run: Run) -> Saved:
     run.inputs.extend(result.inputs)
     if not isinstance(result, ModelResult):
         raise DataError(f"{name} is a result of fa {result.command}, which fits no factors. Name a fitted result.")
-    return Saved(name, result)
+    saved = Saved(name, result)
+    earlier, own = saved.origin.settings, run.settings.record()
+    if earlier.get("half") and own.get("half") and earlier["seed"] != own["seed"]:
+        raise UsageError(
+            f"{name} was fitted to a half drawn with --seed {earlier['seed']}, and another seed draws halves that "
+            "overlap it. Give that seed here too."
+        )
+    return saved
 
 
 def warn_if_unconverged(saved: Saved, run: Run) -> None:

@@ -23,7 +23,7 @@ from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.formats import SPARSE_FORMS, refuse_other_options
 from fa_cli.files.reading.sources.opening import IN_MEMORY, Opened, is_sparse, opened
 from fa_cli.schema.data import LabelledArray, Matrix, Origin, Rows, Source
-from fa_cli.schema.errors import DataError
+from fa_cli.schema.errors import DataError, UsageError
 from fa_cli.schema.settings.input import CellOptions, ColumnOptions, FileOptions
 from fa_cli.schema.table import Table, is_missing
 
@@ -56,7 +56,7 @@ def open_data(
             plan = plan_columns(table, coding.settings, carry, variables)
             scan = _scanned(plan, table, files, options, workers, variables is None)
             data = coding.finished(rows_of(scan, variables, ranges))
-            if variables is None and scan.spool.rows == len(data.variables) > 2:
+            if variables is None and not data.origin.selection and scan.spool.rows == len(data.variables) > 2:
                 # The choice of columns may have freed a matrix from what stood beside it.
                 values = np.concatenate([chunk.values for chunk in data.chunks()])
                 square = Square(list(data.variables), values) if is_matrix_like(values) else None
@@ -65,10 +65,16 @@ def open_data(
             if variables is not None or len(files.inputs) > 1:
                 need = "Rows of data are needed here" if len(files.inputs) < 2 else "Only rows can span several files"
                 raise DataError(f"{table.place} is a correlation or covariance matrix. {need}.")
+            _refuse_selection(options, f"{table.place} is a correlation or covariance matrix")
             from fa_cli.files.reading.matrices.completing import matrix_of
 
             data = matrix_of(square, options, table.place, table.notices)
         return replace(data, origin=files.stamped(data.origin))
+
+
+def _refuse_selection(settings: ColumnOptions, what: str) -> None:
+    if flags := settings.given(("where", "half")):
+        raise UsageError(f"{flags[0]} needs a table of rows, and {what}.")
 
 
 def _as_column_options(settings: FileOptions, source: Any) -> ColumnOptions:
@@ -157,6 +163,8 @@ def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) 
             rows, count = coding.finished(rows_of(scan, expects_counts=True)), scan.spool.rows
             sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
             array = _held_whole(rows, count)
+            return replace(array, origin=files.stamped(array.origin))
+        _refuse_selection(settings, "this is a matrix or a list of its entries")
         return replace(array, origin=files.stamped(array.origin))
 
 
@@ -166,4 +174,4 @@ def _held_whole(rows: Rows, count: int) -> LabelledArray:
         values[start : start + len(chunk.values)] = chunk.values
         start += len(chunk.values)
         ids.append(chunk.ids())
-    return LabelledArray(values, np.concatenate(ids), rows.variables, rows.origin)
+    return LabelledArray(values[:start], np.concatenate(ids), rows.variables, rows.origin)

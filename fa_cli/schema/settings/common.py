@@ -6,6 +6,7 @@ from typing import Literal, TypedDict, cast
 from fa_cli.schema.limits import MOST_DRAWS, MOST_FACTORS, MOST_STARTS
 from fa_cli.schema.options import Settings, option
 from fa_cli.schema.settings.input import ColumnOptions
+from fa_cli.schema.settings.input import SeedOptions as SeedOptions
 
 _OUTPUT = {"group": "Output", "recorded": False}
 
@@ -54,10 +55,6 @@ class DataOptions(ColumnOptions):
     standardize: bool = option(
         True, "Analyse correlations rather than covariances.", group="Data", negative="no-standardize"
     )
-
-
-class SeedOptions(Settings):
-    seed: int = option(0, "Seed of all random numbers.", minimum=0)
 
 
 class Limits(TypedDict, total=False):

@@ -1,4 +1,4 @@
-"""Options that say how to read a file, and which of its columns to use."""
+"""Options that say how to read a file, and which of its rows and columns to use."""
 
 from typing import Literal
 
@@ -25,7 +25,22 @@ class FileOptions(Settings):
     sheet: str | None = option(None, "Sheet of a workbook, by name or number from 1.", group="File")
 
 
-class CellOptions(FileOptions):
+class SeedOptions(Settings):
+    seed: int = option(0, "Seed of all random numbers.", minimum=0)
+
+
+class CellOptions(FileOptions, SeedOptions):
+    where: str | None = option(
+        None, "Rows to use, such as \"age >= 18 and site != 'pilot'\".", group="Data", metavar="EXPR"
+    )
+    half: int | None = option(
+        None,
+        "Use one random half of the rows. With one --seed, every command has the same two.",
+        group="Data",
+        metavar="1|2",
+        minimum=1,
+        maximum=2,
+    )
     id: str | None = option(None, "Column that names the rows.", group="Data", metavar="COLUMN")
     na: tuple[str, ...] = option((), "More values that mean missing, such as -99.", group="Data")
     not_na: tuple[str, ...] = option((), "Values that look like missing codes but are real, such as 999.", group="Data")

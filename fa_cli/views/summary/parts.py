@@ -1,5 +1,8 @@
 """The parts of a summary that commands share."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
@@ -23,10 +26,16 @@ _MISSING = {
 }
 
 
+def named_rows(sources: Sequence[str], settings: Mapping[str, Any]) -> str:
+    """`survey.csv (where age >= 18, half 1)`."""
+    chosen = ", ".join(f"{name} {settings[name]}" for name in ("where", "half") if settings.get(name))
+    return (listed(sources, 3) or "the input") + (chosen and f" ({chosen})")
+
+
 def data_lines(result: ModelResult | DiagnoseResult, page: Page) -> None:
     """Which rows and columns were analysed, and how."""
     data, settings = result.data, result.settings if result.fit.source is None else result.fit.source.settings
-    source = listed(data.sources, 3) or "the input"
+    source = named_rows(data.sources, settings)
     if data.kind == "rows":
         used, read = data.rows_used or 0, data.rows_read
         size = f"{used:,} of {read:,} rows" if used != read else counted(used, "row")

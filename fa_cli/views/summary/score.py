@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from fa_cli.schema.commands.score import ScoreResult
-from fa_cli.schema.errors import counted, listed
+from fa_cli.schema.errors import counted
 from fa_cli.schema.table import as_text
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.page import Page
@@ -13,7 +13,7 @@ def describe(result: ScoreResult, page: Page) -> None:
     model, data = result.model, result.data
     assert model.scoring is not None and data.rows_read is not None
     page.heading(f"Scores from a fit of fa {result.fit.source.command} ({model.scoring.method})")
-    source = listed(data.sources, 3) or "the input"
+    source = parts.named_rows(data.sources, result.settings)
     page.say(f"Data: {source}, {data.rows_used:,} of {counted(data.rows_read, 'row')} scored")
     page.gap()
     first = result.tables["scores"].whole() if page.whole else next(result.tables["scores"].chunks()).head(_ROWS_SHOWN)

@@ -1,7 +1,7 @@
 import numpy as np
 
 from fa_cli.schema.commands.vsp import VspResult
-from fa_cli.schema.errors import counted, listed
+from fa_cli.schema.errors import counted
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.page import Page, number
 
@@ -53,4 +53,4 @@ def _matrix_line(result: VspResult, page: Page) -> None:
         f"{settings['link']} link, {'refined' if settings['refine'] else 'not refined'}": settings["link"],
     }
     how = "; ".join(step for step, taken in steps.items() if taken) or "not scaled or centred"
-    page.say(f"Matrix: {listed(data.sources) or 'the input'}, {size}; {how}", indent=2)
+    page.say(f"Matrix: {parts.named_rows(data.sources, result.settings)}, {size}; {how}", indent=2)

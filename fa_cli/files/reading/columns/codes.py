@@ -60,7 +60,7 @@ def refuse_missing_codes(
         )
 
 
-def refuse_coded_group(name: str, labels: Sequence[str], settings: CellOptions) -> None:
+def refuse_coded_group(name: str, labels: Sequence[str], settings: CellOptions, role: str = "a group") -> None:
     """Stop if one of a column's distinct `labels` is a code such as -99 or 999, far from any others."""
     numbers = Notation().read(labels)[0]
     is_code = _is_among(numbers, USUAL_CODES) & ((numbers <= -7) | (numbers >= 97))
@@ -69,7 +69,7 @@ def refuse_coded_group(name: str, labels: Sequence[str], settings: CellOptions) 
         code for code in numbers[is_code] if abs(code) > 3 * largest or code < 0 <= np.nanmin([*numbers[~is_code], 0])
     }
     if (codes := codes - set(numbers_among(settings.not_na))) and not settings.as_is:
-        raise DataError(f"{min(codes):.12g} looks like a code for missing, but is a group of {name}.\n{remedy(codes)}")
+        raise DataError(f"{min(codes):.12g} looks like a code for missing, but is {role} of {name}.\n{remedy(codes)}")
 
 
 def remedy(codes: Iterable[float]) -> str:

@@ -95,6 +95,15 @@ def strays(
     return np.zeros_like(numbered), ""
 
 
+def among_items(names: Sequence[str], top: Array, profile: Profile, asked: Array) -> Array:
+    """Which of the columns that the mask `asked` picks belong with the rest, by their names or their values."""
+    places = np.flatnonzero(asked).tolist()
+    is_alike = like_items(top, profile, places, ~asked, any_scale=False)
+    is_alike &= [not _BACKGROUND.fullmatch(names[at]) for at in places]
+    apart = strays(names, top, profile, np.zeros_like(asked), expects_counts=False)[0]
+    return np.asarray((is_alike | are_numbered(names)[asked]) & ~apart[asked])
+
+
 def _strays_among_counts(top: Array, is_background: Array) -> Array:
     """Background columns, and any column that is the sum of all the others."""
     filled = np.nan_to_num(top)

@@ -18,7 +18,7 @@ from fa_cli.schema.errors import DataError, UsageError, listed, suggestion
 from fa_cli.schema.settings.input import ColumnOptions
 
 TEXT, EMPTY, IDENTIFIER, METADATA, UNNAMED = "text", "empty", "ids", "survey metadata", "no name"
-COUNTER = "row numbers or ranks"
+COUNTER, BESIDE = "row numbers or ranks", "named in another option"
 """Why a column is left out."""
 
 _WHO = "subject|subj|participant|respondent|resp|person|patient|student|user|worker|case|record|row|response"
@@ -52,6 +52,8 @@ class Plan(NamedTuple):
     carried: Sequence[int] = ()
     labels: Sequence[int] = ()
     """More columns wanted as text."""
+    beside: Sequence[int] = ()
+    """Those that --where names. They are read like `carried`, but may be variables too."""
     left_out: Mapping[int, str] = MappingProxyType({})
     suspects: Mapping[int, str] = MappingProxyType({})
     """Those of `numbers` that their names would leave out, and why, unless their values are those of items."""
@@ -63,7 +65,7 @@ class Plan(NamedTuple):
 
     @property
     def texts(self) -> list[int]:
-        return list(dict.fromkeys([*([] if self.id is None else [self.id]), *self.carried, *self.labels]))
+        return list(dict.fromkeys([*([] if self.id is None else [self.id]), *self.carried, *self.labels, *self.beside]))
 
 
 def column_names(table: RawTable) -> list[str]:
@@ -84,6 +86,7 @@ def plan_columns(
     names = column_names(table)
     finder = Finder(names)
     carried = list(dict.fromkeys(_one(name, finder, table.place) for name in carry))
+    beside = [_one(name, finder, "--where") for name in _compared_columns(settings)]
     if variables is not None:
         wanted = positions_of(variables, names, table.place, "the model has")
         required = frozenset(wanted)
@@ -112,12 +115,21 @@ def plan_columns(
         required=required,
         id=id_column,
         carried=carried,
+        beside=beside,
         suspects={at: suspects[at] for at in numbers if at in suspects and at not in required},
-        left_out={at: reason for at, reason in left_out.items() if at in considered},
+        left_out={at: reason for at, reason in left_out.items() if at in considered and at not in beside},
         debatable=frozenset(at for at in suspects if _is_debatable(table, at, suspects)),
         padding=padding,
         id_was_guessed=settings.id is None and id_column is not None and bool(table.names[id_column]),
     )
+
+
+def _compared_columns(settings: ColumnOptions) -> list[str]:
+    if settings.where is None:
+        return []
+    from fa_cli.files.reading.rows.conditions import parse
+
+    return [each.column for each in parse(settings.where).comparisons()]
 
 
 def positions_of(wanted: Sequence[str], names: Sequence[str], place: str, whose: str) -> list[int]:

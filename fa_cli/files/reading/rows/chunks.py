@@ -10,10 +10,12 @@ import numpy as np
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.arrow import factorized, numpy_text
 from fa_cli.files.reading.columns.codes import refuse_missing_codes
-from fa_cli.files.reading.columns.items import like_items, refuse_strays, row_counters
-from fa_cli.files.reading.columns.plan import COUNTER, EMPTY, TEXT, refuse_duplicates
+from fa_cli.files.reading.columns.items import among_items, like_items, refuse_strays, row_counters
+from fa_cli.files.reading.columns.plan import BESIDE, COUNTER, EMPTY, TEXT, refuse_duplicates
 from fa_cli.files.reading.raw_table import note, quoted
 from fa_cli.files.reading.rows.scan import Scan
+from fa_cli.files.reading.rows.selection import ChosenRows, select
+from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.frames import BLOCK_CELLS
 from fa_cli.schema.data import Chunk, Origin, Rows
 from fa_cli.schema.errors import DataError, Notice, listed
@@ -28,7 +30,8 @@ def numeric_columns(scan: Scan) -> tuple[Array, dict[int, str]]:
     reasons = {at: EMPTY for at, count in counts.items() if not count and at not in plan.required}
     words, faults = scan.words, []
     for at, count in words.words.items():
-        is_numeric = at in plan.required or (counts.get(at, 0) + words.numbers[at] >= count and at not in plan.suspects)
+        is_suspect = at in plan.suspects or (at in plan.beside and scan.settings.columns in ((), ("*",)))
+        is_numeric = at in plan.required or (counts.get(at, 0) + words.numbers[at] >= count and not is_suspect)
         faults += [words.first[at]] if is_numeric and at in words.first else []
         reasons[at] = plan.suspects.get(at, TEXT)
     if faults:
@@ -46,20 +49,33 @@ def _not_variables(scan: Scan, columns: Array, top: Array) -> dict[int, str]:
     return {positions[at]: plan.suspects.get(positions[at], COUNTER) for at in (*unlike, *counters)}
 
 
+def _only_beside(scan: Scan, selection: ChosenRows, columns: Array, top: Array) -> dict[int, str]:
+    """The columns that another option names, such as the age in --where, unless they are plainly items."""
+    positions = np.array(scan.plan.numbers)[columns]
+    if not (asked := np.array([at in scan.plan.beside for at in positions.tolist()])).any():
+        return {}
+    is_item = (selection.profile.low < selection.profile.high)[columns][asked]
+    if not scan.settings.as_is:
+        is_item &= among_items([scan.plan.names[at] for at in positions], top, scan.profile[columns], asked)
+    return dict.fromkeys(positions[asked][~is_item].tolist(), BESIDE)
+
+
 def rows_of(
     scan: Scan, model: Sequence[str] | None = None, known: Array | None = None, *, expects_counts: bool = False
 ) -> Rows:
     """`model` is the variables of a saved fit, if that chose the columns, and `known` the ranges that it saw.
 
-    The origin has no paths yet.
+    Columns and codes are judged on all the rows, so that every selection has the same. The origin has no paths yet.
     """
     plan, spool, settings, place = scan.plan, scan.spool, scan.settings, listed(scan.places, 3)
     columns, reasons = numeric_columns(scan)
+    selection = select(scan, settings)
     top = next(spool.regrouped(columns, max(BLOCK_CELLS // 4 // max(len(columns), 1), 20)))[0]
     guesses = model is None and not settings.as_is
     with np.errstate(all="ignore"):
-        if len(columns) and guesses and settings.columns in ((), ("*",)):
-            reasons |= _not_variables(scan, columns, top)
+        if len(columns) and model is None and settings.columns in ((), ("*",)):
+            reasons |= _not_variables(scan, columns, top) if guesses else {}
+            reasons |= _only_beside(scan, selection, columns, top)
             is_kept = np.array([plan.numbers[column] not in reasons for column in columns])
             columns, top = columns[is_kept], top[:, is_kept]
         if not len(columns):
@@ -77,8 +93,9 @@ def rows_of(
 
     def chunks() -> Iterator[Chunk]:
         start = 1
-        for values, texts in spool.regrouped(columns, size):
+        for values, texts in selection.spool.regrouped(columns, size):
             numbers = partial(np.arange, start, start := start + len(values), dtype=np.int64)
+            numbers = numbers if selection.spool is spool else partial(np.from_dlpack, texts[-1])
             ids = numbers if plan.id is None else partial(numpy_text, texts[0])
             yield Chunk(values, ids, tuple(text_or_none(texts[plan.texts.index(at)]) for at in plan.carried))
 
@@ -90,15 +107,30 @@ def rows_of(
         return digest.hexdigest()
 
     reasons |= plan.left_out
-    notices = (*scan.notices, *_left_out_notices(scan, reasons), *_id_notices(scan))
+    notices = (
+        *scan.notices,
+        *selection.notices,
+        *_left_out_notices(scan, reasons),
+        *_id_notices(scan, selection.spool),
+    )
     if (kept := [plan.names[at] for at in positions if at in plan.suspects]) and not expects_counts:
         message = f"Analysed {listed(kept)}, named like ids or metadata but with the values of items. See --exclude."
         notices += (Notice("columns_kept", message),)
     used = {*positions, *plan.carried, plan.id}
     left_out = [name for at, name in enumerate(plan.names) if at not in used and at not in plan.padding]
     carried = tuple(plan.names[at] for at in plan.carried)
-    origin = Origin((), checksum, tuple(left_out), tuple(dict.fromkeys(notices)), skipped=tuple(sorted(scan.skipped)))
-    return Rows(tuple(model or variables), chunks, origin, carried, np.array([profile.low, profile.high]))
+    skipped = tuple(sorted(scan.skipped)) if scan.in_memory else ()
+    origin = Origin(
+        (),
+        checksum,
+        tuple(left_out),
+        tuple(dict.fromkeys(notices)),
+        skipped=skipped,
+        selected=selection.places,
+        selection=selection.digest,
+    )
+    ranges = np.array([selection.profile.low, selection.profile.high])[:, columns]
+    return Rows(tuple(model or variables), chunks, origin, carried, ranges)
 
 
 def text_or_none(text: Any) -> Array:
@@ -135,12 +167,12 @@ def _left_out_notices(scan: Scan, reasons: dict[int, str]) -> list[Notice]:
     return [note("columns_left_out", f"Left out these columns: {parts}.")]
 
 
-def _id_notices(scan: Scan) -> list[Notice]:
+def _id_notices(scan: Scan, spool: Spool) -> list[Notice]:
     if scan.plan.id is None:
         return []
     name = scan.plan.names[scan.plan.id]
     notices = [note("id_column", f"Column {name} names the rows.")] if scan.plan.id_was_guessed else []
-    ids = next(scan.spool.regrouped(np.empty(0, dtype=int), IDS_CHECKED))[1][0]
+    ids = next(spool.regrouped(np.empty(0, dtype=int), IDS_CHECKED))[1][0]
     distinct, which = factorized(ids)
     if len(distinct) < len(ids):
         counts = np.bincount(which)

@@ -55,7 +55,7 @@ class Scan:
     notices: list[Notice] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)
-    """For `Origin.skipped`. Every row that is taken out must be here, or scores cannot line up with a DataFrame."""
+    """The place of every row that is taken out, counted through all the tables."""
 
     def __post_init__(self) -> None:
         self.words = Words(self.plan, self.places)
@@ -64,6 +64,7 @@ class Scan:
     def add(self, table: RawTable) -> None:
         numbers, texts = self._positions(table)
         self.places.append(table.place)
+        self._above = self.spool.rows + len(self.skipped)
         self.notices += table.notices
         # Summary rows can be known only at the end, so the first block and the last two wait until then.
         ends: list[Block] = []
@@ -99,7 +100,7 @@ class Scan:
         return wanted[: len(plan.numbers)], [*wanted[len(plan.numbers) :], *found]
 
     def _without(self, block: Block, rows: Array) -> Block:
-        self.skipped += block.rows[rows].tolist() if self.in_memory else []
+        self.skipped += (block.rows[rows] + self._above).tolist()
         return block.where(~rows) if rows.any() else block
 
     def _cleaned(self, block: Block, table: RawTable) -> Block:
@@ -108,7 +109,7 @@ class Scan:
         texts = list(block.texts)
         for column, at in enumerate(self.plan.texts):
             texts[column] = _trimmed(texts[column], table)
-            if at in self.plan.carried and at != self.plan.id:
+            if at in (*self.plan.carried, *self.plan.beside) and at != self.plan.id:
                 texts[column] = self._as_carried(texts[column], at, table)
         codes = table.notation.codes
         values = np.where(np.isin(block.values, codes), np.nan, block.values) if len(codes) else block.values

@@ -41,7 +41,7 @@ def opened(source: Any, settings: CellOptions) -> Iterator[Opened]:
         def stamped(origin: Origin) -> Origin:
             paths = tuple(Path(name) for name, each in zip(names, inputs, strict=True) if each.path == Path(name))
             digest = checksum.result()
-            return replace(origin, paths=paths, checksum=lambda: digest)
+            return replace(origin, paths=paths, input_checksum=lambda: digest)
 
         yield Opened(inputs, (file_table(each, settings, notation, cleanup) for each in inputs), stamped)
 

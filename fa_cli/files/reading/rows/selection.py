@@ -1,0 +1,122 @@
+"""The rows that --where and --half choose, among all that were read and checked."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from fa_cli.core.numerics.arrays import Array
+from fa_cli.files.arrow import arrow_numbers, factorized
+from fa_cli.files.columns import Finder
+from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.columns.codes import USUAL_CODES, refuse_coded_group
+from fa_cli.files.reading.columns.profile import Profile
+from fa_cli.files.reading.raw_table import note, quoted
+from fa_cli.files.reading.rows.conditions import CellTest, parse
+from fa_cli.files.reading.rows.scan import Scan, as_categories
+from fa_cli.files.reading.rows.spool import Spool
+from fa_cli.schema.errors import DataError, Notice, counted, listed
+from fa_cli.schema.settings.input import CellOptions
+
+
+class ChosenRows(NamedTuple):
+    spool: Spool
+    """As the scan's, with each row's number among all the rows as one more text."""
+    profile: Profile
+    notices: tuple[Notice, ...] = ()
+    digest: str = ""
+    """Of the places of the rows. Empty if they are all the rows."""
+    places: Array | None = None
+    """From 0, for data in memory."""
+
+
+def select(scan: Scan, settings: CellOptions) -> ChosenRows:
+    if settings.where is None and settings.half is None:
+        return ChosenRows(scan.spool, scan.profile)
+    where = None if settings.where is None else _Where(scan, settings)
+    spool, profile = Spool(in_memory=scan.in_memory), Profile.of(np.empty((0, len(scan.plan.numbers))))
+    rows_before_gaps = np.sort(scan.skipped) - np.arange(len(scan.skipped))
+    digest, held, start = hashlib.sha256(), [], 0
+    for values, texts in scan.spool:
+        numbers = np.arange(start, start := start + len(values), dtype=np.int64)
+        # Places count the skipped rows too, since which rows are skipped depends on the columns.
+        places = numbers + np.searchsorted(rows_before_gaps, numbers, "right")
+        chosen = np.ones(len(values), dtype=bool) if where is None or not len(values) else where.holds(texts)
+        if settings.half is not None and len(values):
+            chosen &= halves(places, settings.seed) == settings.half
+        if chosen.any():
+            own = [text.filter(arrow_numbers(chosen)) for text in (*texts, arrow_numbers(numbers + 1))]
+            spool.insert(len(spool.parts), values := values[chosen].astype(float, copy=False), own)
+            profile = profile.merged(Profile.of(values))
+            digest.update(places[chosen].data)
+            held += [places[chosen]] * scan.in_memory
+    asked = [f"--where {settings.where}"] * bool(where) + [f"--half {settings.half}"] * bool(settings.half)
+    absent = [] if where is None else where.absent_values()
+    if not spool.rows:
+        raise DataError(
+            " ".join([f"No row of {listed(scan.places, 3)} is left by {' with '.join(asked)}.", *absent[:1]])
+        )
+    message = (
+        f"Took {spool.rows:,} of {counted(start, 'row')}, and left out {start - spool.rows:,}: {' with '.join(asked)}."
+    )
+    if where is not None and where.undecided:
+        message += f" Among those left out, {where.undecided:,} lack a cell that is compared."
+    notices = (note("rows_selected", message), *(Notice("value_not_found", f"--where: {each}") for each in absent))
+    return ChosenRows(
+        spool, profile, notices, digest.hexdigest() * (spool.rows < start), np.concatenate(held) if held else None
+    )
+
+
+def halves(places: Array, seed: int) -> Array:
+    """1 or 2 for each of some rising places. A coin parts each pair of rows, so that the halves are equal in size.
+
+    A row's half depends on its place and the seed alone, and stays the same when rows are added below.
+    """
+    pairs = places // 2
+    stream = np.random.PCG64([seed, *b"half"]).advance(int(pairs[0]))
+    coins = (stream.random_raw(int(pairs[-1] - pairs[0]) + 1) % 2).astype(int)
+    return np.asarray(1 + (coins[pairs - pairs[0]] + places) % 2)
+
+
+class _Where:
+    """Tests one part of the rows after another, and remembers what the user should be told."""
+
+    def __init__(self, scan: Scan, settings: CellOptions) -> None:
+        self.condition, self.settings, finder = parse(settings.where or ""), settings, Finder(scan.plan.names)
+        self.columns = {
+            each: scan.plan.texts.index(finder.all(each.column)[0]) for each in self.condition.comparisons()
+        }
+        self.unseen: dict[CellTest, list[str]] = {
+            each: [] for each in self.columns if each.sign in ("eq", "ne") and each.text
+        }
+        self.undecided = 0
+
+    def holds(self, texts: list[object]) -> Array:
+        cells = {column: factorized(texts[column]) for column in set(self.columns.values())}
+        outcomes, has_gap = {}, np.False_
+        for each, column in self.columns.items():
+            labels, which = cells[column]
+            tidy = each._replace(text=as_categories([each.text])[0])
+            outcomes[each] = tidy.holds(labels)[which]
+            has_gap = has_gap | np.array([not label for label in labels])[which]
+            if each in self.unseen:
+                self.unseen[each] = self.unseen[each] or sorted(filter(None, labels))
+                if tidy.equals(labels).any():
+                    del self.unseen[each]
+        chosen = self.condition.holds(outcomes)
+        self.undecided += int((has_gap & ~chosen).sum())
+        for each, column in self.columns.items():
+            if each.sign not in ("eq", "ne"):
+                # An age of 999 must not pass for an adult's. A code in rows that are left out does no harm.
+                labels, which = cells[column]
+                counts = np.isin(Notation().read(labels)[0], USUAL_CODES, invert=True)
+                counts[which[chosen]] = True
+                refuse_coded_group(each.column, np.array(labels)[counts].tolist(), self.settings, "a value")
+        return chosen
+
+    def absent_values(self) -> list[str]:
+        return [
+            f"Column {each.column} never has {quoted(each.text)}. "
+            f"It has {listed(list(map(quoted, seen[:7])), 7) or 'no values'}{' and others' * (len(seen) > 7)}."
+            for each, seen in self.unseen.items()
+        ]
