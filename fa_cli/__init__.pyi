@@ -54,7 +54,7 @@ def diagnose(
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
     columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
-    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json"] = "csv",
+    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
     report: bool = False, parallel: Literal["components", "reduced"] = "components", quantile: float = 0.95,
     draws: int | None = None, max_factors: int | None = None, similar: float = 0.9,
@@ -65,16 +65,17 @@ def efa(
     data: Source, *, rotation: _Rotation1 | None = "oblimin", oblique: bool | None = None, kaiser: bool | None = None,
     rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
     scores: Literal["regression", "bartlett", "ten-berge"] = "regression", bootstrap: int | None = None,
-    level: float = 0.95, seed: int = 0, starts: int | None = None, tol: float | None = None,
-    max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None,
-    encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
-    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
-    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
-    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
-    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
-    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json"] = "csv",
-    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, method: Literal["ml", "minres", "paf", "wlsmv", "pca"] = "ml",
+    level: float = 0.95, keep: _List = (), align_to: _Table | None = None, names: _List = (), seed: int = 0,
+    starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
+    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
+    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
+    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
+    reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
+    correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    factors: int | None = None, method: Literal["ml", "minres", "paf", "wlsmv", "pca"] = "ml",
 ) -> EfaResult:
     """Fit Σ = ΛΦΛ' + Ψ by maximum likelihood, minres, principal axes or WLSMV, or take principal components."""
 
@@ -82,45 +83,47 @@ def mdfa(
     data: Source, *, rotation: _Rotation1 | None = "varimax", oblique: bool | None = None, kaiser: bool | None = None,
     rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
     scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate",
-    bootstrap: int | None = None, level: float = 0.95, seed: int = 0, starts: int | None = None,
-    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
-    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
-    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
-    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
-    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
-    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
-    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json"] = "csv",
-    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None,
-) -> MdfaResult:
-    """Fit X = FΛ' + UD + E by least squares, with the factor scores F and U as parameters."""
-
-def sparse(
-    data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
-    scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate", seed: int = 0,
-    starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    bootstrap: int | None = None, level: float = 0.95, keep: _List = (), align_to: _Table | None = None,
+    names: _List = (), seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
     delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
     skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
     where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
     not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
     reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
     correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
-    out: FileName | None = None, format: Literal["csv", "json"] = "csv", jobs: int | None = None,
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
     plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, cardinality: int | None = None, all_cardinalities: bool = False,
-) -> SparseResult:
-    """Fit MDFA with exactly c nonzero loadings, and choose c by the maximum likelihood refit of each pattern."""
+    factors: int | None = None,
+) -> MdfaResult:
+    """Fit X = FΛ' + UD + E by least squares, with the factor scores F and U as parameters."""
 
-def penalized(
+def sparse(
     data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
-    scores: Literal["regression", "bartlett", "ten-berge"] = "regression", seed: int = 0, starts: int | None = None,
+    scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate", keep: _List = (),
+    align_to: _Table | None = None, names: _List = (), seed: int = 0, starts: int | None = None,
     tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
     ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
     sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
     columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
-    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json"] = "csv",
+    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
+    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
+    report: bool = False, factors: int | None = None, cardinality: int | None = None, all_cardinalities: bool = False,
+) -> SparseResult:
+    """Fit MDFA with exactly c nonzero loadings, and choose c by the maximum likelihood refit of each pattern."""
+
+def penalized(
+    data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
+    scores: Literal["regression", "bartlett", "ten-berge"] = "regression", keep: _List = (),
+    align_to: _Table | None = None, names: _List = (), seed: int = 0, starts: int | None = None,
+    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
+    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
+    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
+    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
     report: bool = False, factors: int | None = None, penalty: Literal["mcp", "lasso", "scad", "enet",
     "prenet"] = "mcp", rho: _List = (), gamma: _List = (), grid: _Table | None = None,
@@ -128,75 +131,76 @@ def penalized(
     """Minimize log|Σ| + tr(Σ⁻¹S) + 2ΣP(|λ|) over a grid of penalties, and report the fit with the best criterion."""
 
 def rotate(
-    data: Source | Result, *, rotation: _Rotation1 | None = "varimax", oblique: bool | None = None,
-    kaiser: bool | None = None, rotation_parameter: float | None = None, target: _Table | None = None, seed: int = 0,
-    starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
-    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
-    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None, columns: _List = (),
-    exclude: _List = (), factor_correlations: _Table | None = None, unstandardized: bool = False,
-    out: FileName | None = None, format: Literal["csv", "json"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    data: Source | Result, *, align_to: _Table | None = None, names: _List = (),
+    rotation: _Rotation1 | None = "varimax", oblique: bool | None = None, kaiser: bool | None = None,
+    rotation_parameter: float | None = None, target: _Table | None = None, seed: int = 0, starts: int | None = None,
+    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, columns: _List = (), exclude: _List = (), factor_correlations: _Table | None = None,
+    unstandardized: bool = False, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
+    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
+    report: bool = False,
 ) -> RotateResult:
     """Rotate loadings to a simpler structure, leaving ΛΦΛ' as it is."""
 
 def vsp(
-    data: Source | sparray | spmatrix, *, seed: int = 0, starts: int | None = None, tol: float | None = None,
-    max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None,
-    encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
-    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
-    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
-    columns: _List = (), exclude: _List = (), out: FileName | None = None, format: Literal["csv", "json"] = "csv",
-    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax",
-    kaiser: bool = False, scale: bool | None = None, center: bool = False, standardize: bool = False,
-    regularization: float = 0.0, link: Literal["logit", "probit"] | None = None, refine: bool | None = None,
-    top: int = 10,
+    data: Source | sparray | spmatrix, *, keep: _List = (), align_to: _Table | None = None, names: _List = (),
+    seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
+    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
+    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
+    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax", kaiser: bool = False,
+    scale: bool | None = None, center: bool = False, standardize: bool = False, regularization: float = 0.0,
+    link: Literal["logit", "probit"] | None = None, refine: bool | None = None, top: int = 10,
 ) -> VspResult:
     """Fit A ≈ ZBY' by a truncated SVD whose two sides are rotated apart. Z is `scores`, Y `loadings`, B `mixing`."""
 
 def spi(
     data: Source, *, rotation: _Rotation2 | None = "varimax", oblique: bool | None = None, kaiser: bool | None = None,
     rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
-    seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
-    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
-    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
-    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
-    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
-    reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
-    correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
-    out: FileName | None = None, format: Literal["csv", "json"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, compare: str | int | None = None, rank_by: str | int | None = None,
-    direction: Literal["high", "low"] | None = None, targets: _Table | None = None, level: float = 0.95,
-    method: Literal["bootstrap", "monte-carlo", "bonferroni"] = "bootstrap", response: Literal["auto", "normal",
-    "resample", "ordinal"] = "auto", draws: int | None = None, force: bool = False, anchors: _List = (),
-    covariates: _List = (), categorical: _List = (), group_by: str | int | None = None,
+    keep: _List = (), align_to: _Table | None = None, names: _List = (), seed: int = 0, starts: int | None = None,
+    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
+    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
+    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
+    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
+    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
+    report: bool = False, factors: int | None = None, compare: str | int | None = None,
+    rank_by: str | int | None = None, direction: Literal["high", "low"] | None = None, targets: _Table | None = None,
+    level: float = 0.95, method: Literal["bootstrap", "monte-carlo", "bonferroni"] = "bootstrap",
+    response: Literal["auto", "normal", "resample", "ordinal"] = "auto", draws: int | None = None, force: bool = False,
+    anchors: _List = (), covariates: _List = (), categorical: _List = (), group_by: str | int | None = None,
     average_by: str | int | None = None,
 ) -> SpiResult:
     """Simultaneous prediction intervals for factor scores, their differences and their ranks."""
 
 def score(
-    result: FileName | Result, data: Source, *, seed: int = 0, delimiter: str | int | None = None, decimal: Literal[".",
-    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
-    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    result: FileName | Result, data: Source, *, keep: _List = (), seed: int = 0, delimiter: str | int | None = None,
+    decimal: Literal[".", ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None,
+    header: bool | None = None, sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
-    out: FileName | None = None, format: Literal["csv", "json"] = "csv", jobs: int | None = None,
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
     missing: Literal["listwise", "pairwise", "em"] | None = None,
 ) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
 
 def compare(
-    *results: FileName | Result, out: FileName | None = None, format: Literal["csv", "json"] = "csv",
+    *results: FileName | Result, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
     report: bool = False,
 ) -> CompareResult:
     """Compare two or more results with the first. Each is a Result or the name of a result folder."""
 
 def check(
-    result: FileName | Result, *, seed: int = 0, out: FileName | None = None, format: Literal["csv", "json"] = "csv",
-    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, rules: _Table | None = None, baseline: _Table | None = None, false_alarm_rate: float = 0.01,
-    min_change: float = 0.1, junit: FileName | None = None,
+    result: FileName | Result, *, seed: int = 0, out: FileName | None = None, format: Literal["csv", "json",
+    "parquet"] = "csv", jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg",
+    "png"] = "svg", report: bool = False, rules: _Table | None = None, baseline: _Table | None = None,
+    false_alarm_rate: float = 0.01, min_change: float = 0.1, junit: FileName | None = None,
 ) -> CheckResult:
     """Judge a fit. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule."""
 

@@ -6,7 +6,7 @@ from fa_cli.cli.flags import flag_help, flag_names, ordered_options, value_name
 INTRODUCTION = """# Command reference
 
 Made by `make reference`. Each option is also a key of a `-c/--config` file and, apart from `--print`, `--json`,
-`--quiet` and `--verbose`, a keyword of the Python function, with underscores for hyphens.
+`--quiet`, `--verbose`, `--each` and `--by`, a keyword of the Python function, with underscores for hyphens.
 A LIST is separated by commas.
 """
 

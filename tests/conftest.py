@@ -31,7 +31,7 @@ class Outcome:
     def refused(self, code, *words):
         """Assert a short, clean error with this exit code and these words."""
         assert self.code == code, self.err or self.out
-        assert self.out == ""
+        assert self.out == "" or list(json.loads(self.out)) == ["error"]
         assert self.err.startswith("Error: ") and len(self.err.strip().split("\n")) <= 2, self.err
         for word in words:
             assert word in self.err, self.err

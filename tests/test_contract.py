@@ -99,11 +99,12 @@ def test_a_rerun_from_the_recorded_settings_on_two_threads_writes_the_same_files
     assert outcome.out == (folder / "result.json").read_text()
 
 
-def test_python_gives_the_result_that_both_formats_read_back(ran, inputs, tmp_path):
+def test_python_gives_the_result_that_every_format_reads_back(ran, inputs, tmp_path):
     name, folder, outcome = ran
     arguments, options = inputs[name]
     result = getattr(fa_cli, name)(*arguments, **options, out=tmp_path, format="json")
-    for saved in (fa_cli.load(folder), fa_cli.load(tmp_path), pickle.loads(pickle.dumps(result))):
+    fa_cli.save(result, tmp_path / "parquet", "parquet")
+    for saved in (*map(fa_cli.load, (folder, tmp_path, tmp_path / "parquet")), pickle.loads(pickle.dumps(result))):
         assert saved.record() == result.record()
         assert list(saved.tables) == list(result.tables)
         for table in result.tables:
@@ -138,6 +139,8 @@ def test_no_command_loads_pandas_on_a_csv_file(inputs, tmp_path):
         ["rotate", box, "--rotation", "target", "--target", box, "--format", "json", "-o", tmp_path / "json"],
         ["rotate", tmp_path / "json", "--print", "loadings"],
         ["penalized", rows, "-m", 2, "--grid", grid],
+        ["efa", rows, "-m", 2, "--half", 1, "--where", "007 > 3", "--format", "parquet", "-o", tmp_path / "parquet"],
+        ["efa", SAMPLES / "holzinger.csv", "-m", 1, "--columns", "x4:x6", "--by", "sex", "--keep", "ageyr"],
         ["efa", SAMPLES / "harman74.csv", "-m", 4, "--n-obs", 145, "--bootstrap", 20],
         ["efa", SAMPLES / "bfi.csv", "--columns", "A1:O5", "--correlation", "polychoric", "--missing", "pairwise"],
         ["spi", SAMPLES / "holzinger.csv", "-m", 1, "--columns", "x4:x6", "--covariates", "ageyr", "--group-by", "sex"],

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -39,12 +40,20 @@ def entry_of(command: str) -> Callable[..., Result]:
 def execute(command: str, inputs: tuple[Any, ...], settings: Settings, workers: Workers) -> Result:
     """Nothing is written yet, but a destination that cannot be used fails before the work."""
     check_destination(settings)
-    run = Run(command, settings, workers)
+    run, began = Run(command, settings, workers), time.perf_counter()
     for name, option in settings.options().items():
         if option.table and isinstance(path := getattr(settings, name), Path):
             run.inputs.append(path)
+    if (earlier := getattr(settings, "align_to", None)) is not None:
+        from fa_cli.analyses.inputs.saved import open_saved
+
+        run.aligned_to = open_saved(earlier, run).model
     result = entry_of(command)(*inputs, settings=settings, run=run)
-    return replace(result, input_rows=_input_rows(inputs[-1], result, run))
+    if run.kept is not None:
+        from fa_cli.analyses.solution.scores import with_kept_columns
+
+        result = with_kept_columns(result, run.kept)
+    return replace(result, input_rows=_input_rows(inputs[-1], result, run), seconds=time.perf_counter() - began)
 
 
 def _input_rows(data: Any, result: Result, run: Run) -> InputRows | None:

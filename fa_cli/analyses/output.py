@@ -2,11 +2,13 @@
 
 import json
 import os
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from fa_cli.core.numerics.workers import SERIAL, Workers
+from fa_cli.files.escaping import file_names
 from fa_cli.files.results.folder import RECORD
 from fa_cli.files.results.writing import check_folder, write_result
 from fa_cli.files.standalone import PAGE, fingerprint, refuse_foreign, remove_stale, sealed, write_files
@@ -17,7 +19,7 @@ from fa_cli.schema.results.base import Result
 from fa_cli.schema.settings.common import OutputOptions, PlotOptions, ReportOptions
 
 if TYPE_CHECKING:
-    from fa_cli.schema.commands.check import CheckResult
+    from fa_cli.schema.commands.check import CheckResult, Suite
 
 _PLOTS = (".svg", ".png")
 
@@ -36,7 +38,9 @@ def check_destination(settings: Settings) -> None:
         check_folder(destination)
 
 
-def write_outputs(result: Result, settings: Settings, workers: Workers = SERIAL) -> dict[str, Any] | None:
+def write_outputs(
+    result: Result, settings: Settings, workers: Workers = SERIAL, suites: "Sequence[Suite]" = ()
+) -> dict[str, Any] | None:
     """Write everything that was asked for, or else nothing. Gives result.json's contents if it was written."""
     if not isinstance(settings, OutputOptions):
         return None
@@ -44,7 +48,7 @@ def write_outputs(result: Result, settings: Settings, workers: Workers = SERIAL)
     if junit := getattr(settings, "junit", None):
         from fa_cli.views.junit import junit_xml
 
-        loose[junit] = junit_xml(cast("CheckResult", result))
+        loose[junit] = junit_xml(suites or [cast("CheckResult", result).suite])
     for path in loose:
         refuse_foreign(path, result.inputs)
     record = None
@@ -102,13 +106,16 @@ def _plots(result: Result, settings: PlotOptions) -> dict[Path, bytes]:
     from fa_cli.views.plots import plots
 
     suffix = settings.plot_format
-    files = {settings.plots / f"{plot.name}.{suffix}": plot.content for plot in plots(result, suffix)}
+    drawn = plots(result, suffix)
+    # A plot may be called after a factor, which the user names.
+    names = file_names([plot.name for plot in drawn])
+    files = {settings.plots / f"{name}.{suffix}": plot.content for name, plot in zip(names, drawn, strict=True)}
     if not files:
         raise UsageError(f"This fa {result.command} result has no plots. Leave --plots out.")
     return files
 
 
-def save(result: Result, folder: FileName, format: Literal["csv", "json"] = "csv") -> None:
+def save(result: Result, folder: FileName, format: Literal["csv", "json", "parquet"] = "csv") -> None:
     """Write a result folder, as `out=` does."""
     settings = OutputOptions.of({"out": folder, "format": format})
     check_destination(settings)

@@ -1,5 +1,6 @@
 """One analysis while it runs: its random streams, its notices, and the Result that it ends in."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from fa_cli.schema.options import Settings
 from fa_cli.schema.record import Record
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.fit import Fit
-from fa_cli.schema.table import Tables
+from fa_cli.schema.table import Table, Tables
 
 R = TypeVar("R", bound=Result)
 
@@ -29,6 +30,8 @@ class Run:
     inputs: list[Path] = field(default_factory=list)
     skipped: tuple[int, ...] = ()
     selected: Array | None = None
+    kept: Callable[[], Iterator[Table]] | None = None
+    aligned_to: FactorModel | None = None
     factors_reason: str | None = None
     reasons: dict[str, str] = field(default_factory=dict)
 
@@ -51,6 +54,7 @@ class Run:
         self.inputs.extend(origin.paths)
         self.skipped += origin.skipped
         self.selected = self.selected if origin.selected is None else origin.selected
+        self.kept = self.kept or origin.kept
         self.notices.extend(origin.notices)
 
     def result(self, kind: type[R], *, data: Record, fit: Fit, tables: Tables, model: FactorModel | None = None) -> R:

@@ -6,16 +6,15 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
 
 from fa_cli import __version__
 from fa_cli.cli.commands import COMMANDS
+from fa_cli.cli.failures import explained, fail
 from fa_cli.cli.flags import register
-from fa_cli.schema.errors import ExitCode, FaError
-from fa_cli.schema.text import printable_lines
+from fa_cli.schema.errors import ExitCode
 
 _BLAS_THREADS = (*(f"{name}_NUM_THREADS" for name in ("OPENBLAS", "MKL", "BLIS", "OMP")), "VECLIB_MAXIMUM_THREADS")
 
@@ -61,26 +60,13 @@ def run(arguments: Sequence[str]) -> int:
     try:
         app = build(named or list(COMMANDS))
         return int(app(arguments[len(named) :], prog_name=program, standalone_mode=False) or 0)
-    except FaError as error:
-        return _fail(str(error), error.exit_code)
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()} See '{program} --help'.", ExitCode.BAD_USAGE)
+        message, code = f"{error.format_message()} See '{program} --help'.", ExitCode.BAD_USAGE
     except (KeyboardInterrupt, typer.Abort):
         return ExitCode.INTERRUPTED
-    except MemoryError:
-        return _fail("There is not enough memory. Use fewer variables, factors or draws.", ExitCode.BAD_DATA)
-    except OSError as error:
-        return _fail(str(error), ExitCode.BAD_DATA)
     except Exception as error:
-        if {"-v", "--verbose"} & set(arguments):
-            sys.excepthook(type(error), error, error.__traceback__)
-        return _fail(f"This is a bug in fa ({type(error).__name__}: {error}). -v shows where.", ExitCode.BUG)
-
-
-def _fail(message: str, code: ExitCode) -> int:
-    with suppress(OSError):
-        print("Error:", printable_lines(message), file=sys.stderr)
-    return code
+        message, code = explained(error, verbose=bool({"-v", "--verbose"} & set(arguments)))
+    return fail(message, code, as_json="--json" in arguments)
 
 
 def main() -> NoReturn:

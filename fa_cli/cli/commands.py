@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from fa_cli.schema.commands import settings_type
 from fa_cli.schema.options import Settings
+from fa_cli.schema.settings.common import BatchOptions, StreamOptions
+from fa_cli.schema.settings.input import CellOptions
 
 
 class Argument(NamedTuple):
@@ -32,6 +34,11 @@ class Command(NamedTuple):
     @property
     def settings(self) -> type[Settings]:
         return settings_type(self.name)
+
+    @property
+    def option_groups(self) -> tuple[type[Settings], ...]:
+        """Its settings, and what only the command line has."""
+        return self.settings, StreamOptions, *[BatchOptions] * issubclass(self.settings, CellOptions)
 
 
 _COMMANDS = (

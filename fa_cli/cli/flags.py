@@ -9,7 +9,6 @@ from typer.core import TyperCommand
 
 from fa_cli.cli.commands import Argument, Command
 from fa_cli.schema.options import Option
-from fa_cli.schema.settings.common import StreamOptions
 
 _PANELS = ("Model", "Data", "File", "Output")
 _METAVARS = {int: "N", float: "X", Path: "FILE", str: "TEXT"}
@@ -71,7 +70,7 @@ def _flag(option: Option) -> Parameter:
 
 def ordered_options(command: Command) -> list[Option]:
     """By panel, with -m first and then the command's own options."""
-    options = [*command.settings.options().values(), *StreamOptions.options().values()]
+    options = [option for group in command.option_groups for option in group.options().values()]
     own = get_annotations(command.settings)
     return sorted(options, key=lambda each: (_PANELS.index(each.group), each.name != "factors", each.name not in own))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.errors import Notice
+from fa_cli.schema.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,8 @@ class Origin:
     """Tells which rows --where and --half chose. Empty if they are all the rows."""
     selected: Array | None = None
     """The places of those rows, from 0, for data in memory."""
+    kept: Callable[[], Iterator[Table]] | None = None
+    """The columns of --keep, as text, a chunk of rows at a time."""
 
     def checksum(self) -> str:
         """Identifies the input, and the rows that were chosen from it."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
+from fa_cli.schema.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,6 +78,12 @@ class Table:
     def assigned(self, **columns: ColumnLike) -> "Table":
         """With these columns added or replaced."""
         return self._with_values(self.values | columns)
+
+    def beside(self, other: "Table") -> "Table":
+        """With the other's columns that are not labels."""
+        if twice := [name for name in other.value_names if name in self]:
+            raise UsageError(f"Two columns of the scores would be called {twice[0]}. See --keep, --names and --id.")
+        return self._with_values(self.values | other.values)
 
     def _with_values(self, values: Mapping[str, ColumnLike]) -> "Table":
         return Table.of(dict(zip(self.names[: self.labels], self.columns, strict=False)), values)

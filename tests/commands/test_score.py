@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import fa_cli
-from tests.data import SAMPLES, items
+from tests.data import SAMPLES, items, planted
 
 HOLZINGER = items("holzinger")
 
@@ -80,3 +80,25 @@ def test_a_fit_that_did_not_converge_is_not_used_in_silence():
     ):
         with pytest.warns(fa_cli.FaWarning, match="did not converge"):
             use()
+
+
+@pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
+@pytest.mark.parametrize(
+    ("recode", "codes"),
+    [
+        (lambda rows: rows, set()),
+        (lambda rows: rows.head(3), set()),
+        (lambda rows: rows - 1, {"outside_range", "far_means"}),
+        (lambda rows: (rows - 1) * 2, {"outside_range", "far_means"}),
+        (lambda rows: 7 - rows, {"far_means"}),
+        (lambda rows: rows.head(1).assign(A2=0), {"outside_range"}),
+    ],
+)
+def test_recoded_ratings_get_a_warning(recode, codes):
+    fitted = fa_cli.efa(items("bfi").head(1400), factors=5)
+    assert {notice.code for notice in fa_cli.score(fitted, recode(items("bfi").tail(1400))).warnings} == codes
+
+
+def test_the_new_records_of_more_measurements_get_no_warning():
+    rows = planted(np.random.default_rng(0), 20_200, 12, 2)[0]
+    assert not fa_cli.score(fa_cli.efa(rows[:200], factors=2), rows[200:]).warnings

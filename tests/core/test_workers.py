@@ -25,7 +25,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux fork
 @pytest.fixture(autouse=True)
 def always_fork(monkeypatch):
     monkeypatch.setattr(parallel, "SECONDS_WORTH_A_FORK", 0)
-    monkeypatch.setattr(parallel, "_FEWEST_TO_FORK", 2)
+    monkeypatch.setattr(parallel, "FEWEST_TO_FORK", 2)
     monkeypatch.setattr(parallel, "_can_fork", lambda: sys.platform == "linux")
 
 

@@ -12,6 +12,7 @@ from fa_cli.core.solution.categories import Categories
 from fa_cli.core.solution.scores import POSTERIOR_MEAN, Scoring
 from fa_cli.files.reading import USUAL_CODES, open_data
 from fa_cli.files.reading.cells import numbers_among
+from fa_cli.files.reading.columns.profile import LONGEST_SCALE
 from fa_cli.schema.commands.score import ScoreFit, ScoreResult, ScoreSettings
 from fa_cli.schema.data import Chunk, FileName, Rows, Source
 from fa_cli.schema.errors import DataError, UnknownColumn, UsageError, counted, listed
@@ -22,11 +23,12 @@ from fa_cli.schema.results.fit import FitSource
 
 _FAR_DEVIATIONS = 10
 """A value this many of the fit's standard deviations from its mean was hardly measured on the same scale."""
+_FAR_MEAN = 0.5
 
 
 def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
-    fitted = _with_saved_thresholds(open_saved(result, run))
+    fitted = _with_saved_thresholds(saved := open_saved(result, run))
     inherited = _inherited(fitted, settings, run)
     run.settings = inherited
     try:
@@ -47,6 +49,7 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
         raise
     assert isinstance(rows, Rows)
     run.read(rows.origin)
+    _warn_if_unlike(rows, saved.model, saved.result.data.n_obs or 1, run)
     return fit(fitted, rows, inherited, run)
 
 
@@ -158,6 +161,35 @@ def _survey(rows: Rows, model: FactorModel, settings: ScoreSettings, run: Run) -
             "around it, or as the nearer end of the scale. Check the coding, or name a missing code with --na.",
         )
     return read, read - unscored
+
+
+def _warn_if_unlike(rows: Rows, model: FactorModel, fitted_rows: int, run: Run) -> None:
+    """Recoded answers give scores that look sound, so compare each variable's range and mean with the fit's."""
+    if model.variances is None or model.means is None or model.scales is None or rows.ranges is None:
+        return
+    low, high = rows.ranges if model.ranges is None else model.ranges
+    counts, totals, outside = np.zeros((3, len(low)))
+    for chunk in rows.chunks():
+        present = ~np.isnan(chunk.values)
+        counts, totals = counts + present.sum(axis=0), totals + chunk.values.sum(axis=0, where=present)
+        outside += ((chunk.values < low) | (chunk.values > high)).sum(axis=0)
+    # A rating has ends. A measurement sets new records, but only by a little, and about twice in as many rows again.
+    is_rating = (low % 1 == 0) & (high % 1 == 0) & (high - low <= LONGEST_SCALE)
+    is_odd = is_rating | (np.fmax(low - rows.ranges[0], rows.ranges[1] - high) > 0.75 * (high - low))
+    if (outside := outside.astype(int) * (is_odd | (outside > 5 + 16 * counts / fitted_rows))).any():
+        run.warn(
+            "outside_range",
+            f"Some values lie outside the range of the fit, in {_tally(model, outside)}. Check the coding.",
+        )
+    shifts = (totals / counts.clip(1) - model.means) / (np.abs(model.scales) * np.sqrt(model.variances))
+    is_far = (np.abs(shifts) > np.maximum(_FAR_MEAN, 4 * np.sqrt(1 / counts.clip(1) + 1 / fitted_rows))) & (
+        counts >= 10
+    )
+    if far := [f"{model.variables[at]} ({shifts[at]:+.1f} SD)" for at in np.argsort(-np.abs(shifts)) if is_far[at]]:
+        run.warn(
+            "far_means",
+            f"These means are far from the fit's: {listed(far)}. Check the coding, unless the people differ so much.",
+        )
 
 
 def _tally(model: FactorModel, counts: Array) -> str:

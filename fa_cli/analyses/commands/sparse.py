@@ -11,6 +11,7 @@ from fa_cli.analyses.sample.factor_count import choose_factors
 from fa_cli.analyses.solution.criterion import correlated_or_not, criterion_of
 from fa_cli.analyses.solution.fit_indices import fit_indices
 from fa_cli.analyses.solution.mdfa_scores import exact_score_tables, mdfa_model, need_of_scores, require_exact_scores
+from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.analyses.solution.result import factor_result
 from fa_cli.analyses.solution.sparsity import sparsity_of, warn_of_collinear_factors, with_criteria
 from fa_cli.analyses.solution.tables import model_tables
@@ -72,8 +73,8 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     found, row = path.estimates, path.chosen
     model = mdfa_model(sample, found.loadings, found.uniquenesses, settings.scores, found.factor_correlations)
     order = standard_order(found.loadings, found.factor_correlations)
-    refit = replace(model, scoring=None, **vars(path.refit)).transformed(order)
-    model = model.transformed(order)
+    model, asked = as_asked(model.transformed(order), run)
+    refit = replace(model, scoring=None, **vars(path.refit)).transformed(order @ asked)
     record = SparseFit(
         factors=factors,
         heywood=model.heywood_cases,

@@ -83,7 +83,12 @@ def bootstrap(
         covariances = Covariances(stack, sample.covariances.is_root)
         fits = refit(covariances)
         found = align(
-            fits.loadings, model.loadings, model.factor_correlations, oriented.rotation, sample.variances**0.5
+            fits.loadings,
+            model.loadings,
+            model.factor_correlations,
+            oriented.rotation,
+            sample.variances**0.5,
+            oriented.order,
         )
         heywood = np.asarray(is_heywood(fits.uniquenesses, covariances.variances).any(axis=1) & common_factors)
         converged = fits.converged & found.converged

@@ -42,6 +42,6 @@ def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bo
             variances, common = sample.scales**2 * (1 - 1 / sample.n_obs), model.structure @ model.loadings.T
             columns["omega"] = categorical_omega(keys, categories, variances, common, sample.matrix)
     return {
-        "item_keys": by_variable(keys, model.variables),
+        "item_keys": by_variable(keys, model.variables, model.factors),
         "reliability": Table.of({"factor": model.factors}, columns),
     }

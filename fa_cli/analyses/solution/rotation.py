@@ -1,18 +1,19 @@
 """Rotating a model as its settings ask, then ordering and signing its factors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import Self, Unpack
 
 import numpy as np
 
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.solution.tables import by_factor
+from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.rotation import CRITERIA, Rotated, Rotation, rotate
 from fa_cli.core.solution.ordering import standard_order
 from fa_cli.schema.errors import DataError, UsageError, counted
-from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.factors import FactorModel, factor_names
 from fa_cli.schema.results.fit import RotationRecord, RotationSearch
 from fa_cli.schema.settings.common import Limits
 from fa_cli.schema.settings.rotation import CriterionOptions, RotationOptions
@@ -40,15 +41,29 @@ class Oriented:
     record: RotationRecord
     matrix: Array
     """What takes the old loadings to the new."""
+    order: Array
+    """The last step of that: the signed permutation that --align-to and --names ask for."""
+
+    @classmethod
+    def named(
+        cls, model: FactorModel, rotation: Rotation | None, record: RotationRecord, matrix: Array, run: Run
+    ) -> Self:
+        model, order = as_asked(model, run)
+        return cls(model, rotation, record, matrix @ order + 0.0, order)
 
     @property
     def tables(self) -> Tables:
-        return {} if self.rotation is None else {"rotation_matrix": by_factor(self.matrix)}
+        return {} if self.rotation is None else {"rotation_matrix": rotation_table(self.matrix, self.model)}
 
     def after(self, search: Search) -> Search:
         """The search of the fit, which counts as converged only if its rotation converged too."""
         rotated = self.record.found is None or self.record.found.search.converged
         return search if rotated else replace(search, converged=False)
+
+
+def rotation_table(matrix: Array, model: FactorModel, before: Sequence[str] = ()) -> Table:
+    """Its rows are the factors `before` the rotation."""
+    return Table.of_matrix("factor", before or factor_names(len(matrix)), model.factors, matrix)
 
 
 def rotate_model(model: FactorModel, target: Table | None, settings: RotationOptions, run: Run) -> Oriented:
@@ -71,7 +86,7 @@ def orient(
         raise UsageError(f"{starts_flag} does not apply to --rotation none. Leave it out.")
     if rotation is None or len(model.factors) == 1:
         matrix = _ordering(model.loadings, model.factor_correlations, rotation)
-        return Oriented(model.transformed(matrix), None, RotationRecord(name="none"), matrix)
+        return Oriented.named(model.transformed(matrix), None, RotationRecord(name="none"), matrix, run)
     root = uncorrelating_matrix(model)
     found = rotate(
         model.loadings @ root, rotation, rng=run.rng("rotation"), workers=run.workers, starts=starts, **limits
@@ -81,7 +96,7 @@ def orient(
     _report_faults(found, rotation, run, starts_flag)
     # The solver's own loadings have their exact zeros.
     rotated = replace(model.transformed(matrix), loadings=found.loadings @ order + 0.0)
-    return Oriented(rotated, rotation, rotation_record(rotation, found.search), matrix)
+    return Oriented.named(rotated, rotation, rotation_record(rotation, found.search), matrix, run)
 
 
 def uncorrelating_matrix(model: FactorModel) -> Array:

@@ -12,7 +12,9 @@ from fa_cli.core.solution.categories import Categories
 from fa_cli.core.solution.posterior import posterior_moments
 from fa_cli.core.solution.scores import POSTERIOR_MEAN, Scoring, bartlett_from_available
 from fa_cli.schema.data import Rows
+from fa_cli.schema.errors import UsageError
 from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table, Tables
 
 _LEAST_UNIQUENESS = 1e-8
@@ -43,6 +45,23 @@ def score_tables(rows: Rows, model: FactorModel, *, incomplete: bool) -> Tables:
     if model.scoring.method not in _NOT_ESTIMATES:
         tables["score_errors"] = Streamed(lambda: chunks(errors=True))
     return tables
+
+
+def with_kept_columns(result: Result, kept: Callable[[], Iterator[Table]]) -> Result:
+    """With the columns of --keep beside its scores, whose chunks may have other sizes."""
+    if "scores" not in result.tables or result.settings.get("average_by"):
+        raise UsageError("--keep needs a score for each row of the data, and this fit has none. Leave it out.")
+
+    def chunks() -> Iterator[Table]:
+        coming = kept()
+        waiting = next(coming)
+        for scores in result.tables["scores"].chunks():
+            while len(waiting) < len(scores):
+                waiting = Table.joined([waiting, next(coming)])
+            yield scores.beside(waiting.head(len(scores)))
+            waiting = waiting.take(slice(len(scores), None))
+
+    return replace(result, tables={**result.tables, "scores": Streamed(chunks)})
 
 
 def with_posterior_means(model: FactorModel, categories: Categories, rows: Array) -> FactorModel:

@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 SECONDS_WORTH_A_FORK = 0.1
-_FEWEST_TO_FORK = 5
+FEWEST_TO_FORK = 5
 """The first item is timed alone, which among fewer would cost more than a fork gains."""
 
 Progress = Callable[[str, int, int | None], None]
@@ -71,7 +71,7 @@ class Workers:
         return self.map(lambda task: draw(*task), tasks, label, pure=True)
 
     def _values(self, work: Callable[[Item], Value], items: Sequence[Item], pure: bool) -> Iterator[Value]:
-        if pure and self.may_fork and self.jobs > 1 and len(items) >= _FEWEST_TO_FORK and _can_fork():
+        if pure and self.may_fork and self.jobs > 1 and len(items) >= FEWEST_TO_FORK and _can_fork():
             began = time.perf_counter()
             yield work(items[0])
             items = items[1:]

@@ -23,12 +23,18 @@ class Aligned:
 
 
 def align(
-    refits: Array, loadings: Array, factor_correlations: Array, rotation: Rotation | None, units: Array
+    refits: Array,
+    loadings: Array,
+    factor_correlations: Array,
+    rotation: Rotation | None,
+    units: Array,
+    reordered: Array | None = None,
 ) -> Aligned:
     """Uncorrelated refits (B, p, m), each at the optimum of `rotation` nearest to the fit's rotated `loadings`.
 
     Rotating them to the fit as a target would hide how much the criterion's own answer varies. Factors are
-    compared after dividing each variable by its entry of `units`.
+    compared after dividing each variable by its entry of `units`. If the factors were `reordered` after the rotation,
+    that is undone for it, since a target or a general factor has its own place.
     """
     count, _, size = refits.shape
     reference = loadings / units[:, None]
@@ -36,7 +42,7 @@ def align(
     if rotation is not None:
         mixing = np.linalg.cholesky(factor_correlations)
         starts = nearest_orthonormal((refits / units[:, None]).mT @ reference @ mixing) @ np.linalg.inv(mixing)
-        rotated = rotate_stack(refits, rotation, starts, tol=_TOLERANCE)
+        rotated = rotate_stack(refits, rotation, starts if reordered is None else starts @ reordered.T, tol=_TOLERANCE)
         refits, correlations, converged = rotated.loadings, rotated.factor_correlations, rotated.converged
     cosines = congruences(refits / units[:, None], reference)
     partners = best_partners(np.abs(cosines.mT))

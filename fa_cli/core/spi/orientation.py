@@ -25,5 +25,5 @@ class Orientation:
     def align(self, refits: Array) -> Array:
         """For uncorrelated loadings (draws, p, m), the matrices that take their scores to the printed factors."""
         if self.anchors is not None:
-            return corner_rotation(refits, self.anchors)
+            return np.asarray(corner_rotation(refits, self.anchors) @ self.to_printed)
         return np.asarray(nearest_orthonormal(refits.mT @ self.loadings) @ self.to_printed)

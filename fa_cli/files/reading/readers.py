@@ -1,7 +1,8 @@
 """The three ways to read a source: as observations, as a small table, and as a matrix to decompose."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import fields, replace
 from itertools import chain
 from os import PathLike
@@ -19,16 +20,32 @@ from fa_cli.files.reading.matrices.recognising import find_square
 from fa_cli.files.reading.raw_table import RawTable
 from fa_cli.files.reading.rows.chunks import numeric_columns, rows_of, text_or_none
 from fa_cli.files.reading.rows.scan import Scan
+from fa_cli.files.reading.rows.selection import groups_in
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.formats import SPARSE_FORMS, refuse_other_options
 from fa_cli.files.reading.sources.opening import IN_MEMORY, Opened, is_sparse, opened
 from fa_cli.schema.data import LabelledArray, Matrix, Origin, Rows, Source
-from fa_cli.schema.errors import DataError, UsageError
-from fa_cli.schema.settings.input import CellOptions, ColumnOptions, FileOptions
+from fa_cli.schema.errors import DataError, Notice, UsageError
+from fa_cli.schema.settings.input import CellOptions, ColumnOptions, FileOptions, ReaderOptions
 from fa_cli.schema.table import Table, is_missing
 
 MOST_TABLE_BYTES = 1_000_000_000
 _DEFAULTS = FileOptions()
+
+
+class SharedFiles(list[str]):
+    """Files that are parsed once for all the groups of the column `by`. Their first reader raises `GroupsFound`."""
+
+    def __init__(self, names: Sequence[str], by: str) -> None:
+        super().__init__(names)
+        self.by = by
+        self.rows: Callable[[str | None], Rows] | None = None
+        """Those that a --where chooses."""
+
+
+class GroupsFound(Exception):
+    def __init__(self, groups: list[str], notices: Sequence[Notice]) -> None:
+        self.groups, self.notices = groups, notices
 
 
 def open_data(
@@ -46,6 +63,8 @@ def open_data(
     `carry` names columns that come along as text and are never variables. `variables` names exactly the
     columns wanted, in their order, and always gives Rows. `answers` and `ranges` are what a fit found in them.
     """
+    if isinstance(source, SharedFiles) and source.rows is not None:
+        return source.rows(settings.where)
     options = _as_column_options(settings, source)
     with opened(source, options) as files:
         table = next(files.tables)
@@ -55,7 +74,7 @@ def open_data(
             table, files = coding.coded(table), files._replace(tables=map(coding.coded, files.tables))
             plan = plan_columns(table, coding.settings, carry, variables)
             scan = _scanned(plan, table, files, options, workers, variables is None)
-            data = coding.finished(rows_of(scan, variables, ranges))
+            data = _rows(source, scan, files, lambda each: coding.finished(rows_of(each, variables, ranges)))
             if variables is None and not data.origin.selection and scan.spool.rows == len(data.variables) > 2:
                 # The choice of columns may have freed a matrix from what stood beside it.
                 values = np.concatenate([chunk.values for chunk in data.chunks()])
@@ -65,23 +84,36 @@ def open_data(
             if variables is not None or len(files.inputs) > 1:
                 need = "Rows of data are needed here" if len(files.inputs) < 2 else "Only rows can span several files"
                 raise DataError(f"{table.place} is a correlation or covariance matrix. {need}.")
-            _refuse_selection(options, f"{table.place} is a correlation or covariance matrix")
+            _refuse_selection(source, options, f"{table.place} is a correlation or covariance matrix")
             from fa_cli.files.reading.matrices.completing import matrix_of
 
             data = matrix_of(square, options, table.place, table.notices)
         return replace(data, origin=files.stamped(data.origin))
 
 
-def _refuse_selection(settings: ColumnOptions, what: str) -> None:
-    if flags := settings.given(("where", "half")):
+def _rows(source: Any, scan: Scan, files: Opened, finished: Callable[[Scan], Rows]) -> Rows:
+    def chosen(where: str | None) -> Rows:
+        own = copy(scan)
+        own.settings = replace(scan.settings, where=where)
+        return replace(rows := finished(own), origin=files.stamped(rows.origin))
+
+    if not isinstance(source, SharedFiles):
+        return finished(scan)
+    notices = [each for each in chosen(scan.settings.where).origin.notices if each.code == "rows_selected"]
+    source.rows = chosen
+    raise GroupsFound(groups_in(scan, source.by), notices)
+
+
+def _refuse_selection(source: Any, settings: ReaderOptions, what: str) -> None:
+    if flags := ["--by"] * isinstance(source, SharedFiles) + settings.given(("where", "half", "keep")):
         raise UsageError(f"{flags[0]} needs a table of rows, and {what}.")
 
 
-def _as_column_options(settings: FileOptions, source: Any) -> ColumnOptions:
+def _as_column_options(settings: FileOptions, source: Any) -> ReaderOptions:
     """Bare rows in memory are always taken as they are."""
     is_list = isinstance(source, list | tuple) and not any(isinstance(each, str | PathLike) for each in source[:1])
-    given = {each.name: getattr(settings, each.name) for each in fields(ColumnOptions) if hasattr(settings, each.name)}
-    return replace(ColumnOptions(**given), as_is=given.get("as_is", False) or is_list or isinstance(source, np.ndarray))
+    given = {each.name: getattr(settings, each.name) for each in fields(ReaderOptions) if hasattr(settings, each.name)}
+    return replace(ReaderOptions(**given), as_is=given.get("as_is", False) or is_list or isinstance(source, np.ndarray))
 
 
 def _scanned(
@@ -139,6 +171,9 @@ def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) 
     """A matrix of any shape, in memory. A symmetric one is data like any other, and a sparse one stays sparse."""
     from fa_cli.files.reading.matrices import sparse, triplets
 
+    if isinstance(source, SharedFiles) and source.rows is not None:
+        rows = source.rows(settings.where)
+        return _held_whole(rows, sum(len(chunk.values) for chunk in rows.chunks()))
     settings = _as_column_options(settings, source)
     coding = Coding(settings)
     with opened(source, settings) as files:
@@ -160,11 +195,12 @@ def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) 
         else:
             plan = plan_columns(table, coding.settings)
             scan = _scanned(plan, table, files._replace(tables=tables), settings, workers)
-            rows, count = coding.finished(rows_of(scan, expects_counts=True)), scan.spool.rows
+            rows = _rows(source, scan, files, lambda each: coding.finished(rows_of(each, expects_counts=True)))
+            count = scan.spool.rows
             sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
             array = _held_whole(rows, count)
             return replace(array, origin=files.stamped(array.origin))
-        _refuse_selection(settings, "this is a matrix or a list of its entries")
+        _refuse_selection(source, settings, "this is a matrix or a list of its entries")
         return replace(array, origin=files.stamped(array.origin))
 
 

@@ -1,4 +1,4 @@
-"""A result's tables as CSV or JSON, and back."""
+"""A result's tables as CSV, JSON or Parquet, and back."""
 
 import csv
 import io
@@ -62,7 +62,26 @@ def encode(table: Table | Streamed, format: str, workers: Workers) -> tuple[Tabl
 
     names = first.names if format == "json" and not len(first) else None
     layout = TableLayout(labels=first.labels, per_row=brief, integer=integer, boolean=boolean, text=text, names=names)
-    return layout, pieces()
+    return layout, _parquet(chain([first], chunks)) if format == "parquet" else pieces()
+
+
+def _parquet(chunks: Iterator[Table]) -> Iterator[bytes]:
+    """A row group for each chunk. Numbers keep every digit, and text needs no escape."""
+    from pyarrow.parquet import ParquetWriter
+
+    sink, writer = io.BytesIO(), None
+    for chunk in chunks:
+        arrays = [
+            arrow_text(each.tolist()) if each.dtype == object else _numbers(each, False) for each in chunk.columns
+        ]
+        batch = pa.RecordBatch.from_arrays(arrays, names=list(chunk.names))
+        writer = writer or ParquetWriter(sink, batch.schema)
+        writer.write_batch(batch)
+        yield sink.getvalue()
+        sink.truncate(sink.seek(0))
+    assert writer is not None
+    writer.close()
+    yield sink.getvalue()
 
 
 def _csv_header(names: tuple[str, ...]) -> bytes:
@@ -117,7 +136,15 @@ def _json_rows(chunk: Table, brief: bool) -> bytes:
 def decode(path: Path, layout: TableLayout) -> Table:
     """A table that `encode` wrote."""
     kinds = {at: kind for kind in ("integer", "boolean", "text") for at in layout[kind]}
-    names, columns = _read_json(path, kinds, layout) if path.suffix == ".json" else _read_csv(path, kinds)
+    if path.suffix == ".parquet":
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(path) as file:
+            table = file.read()
+        names = table.column_names
+        columns = [_column(each.to_pylist(), kinds.get(at, "number")) for at, each in enumerate(table.columns)]
+    else:
+        names, columns = _read_json(path, kinds, layout) if path.suffix == ".json" else _read_csv(path, kinds)
     return Table(tuple(names), tuple(columns), min(layout.labels, len(names)))
 
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import NamedTuple
 
 from fa_cli.schema.options import Settings, option
 from fa_cli.schema.record import Omitted, Record
@@ -57,6 +58,14 @@ class Verdict(Record):
     detail: str = ""
 
 
+class Suite(NamedTuple):
+    """One check, for the JUnit file."""
+
+    name: str
+    verdicts: tuple[Verdict, ...]
+    seconds: float
+
+
 class DriftRecord(Record):
     p_value: float
     draws: int
@@ -75,3 +84,7 @@ class CheckResult(Result):
     fit: CheckFit
     rules: Frame
     drift: Frame
+
+    @property
+    def suite(self) -> Suite:
+        return Suite(self.data.result, self.fit.rules, self.seconds)

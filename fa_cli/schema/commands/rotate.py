@@ -5,7 +5,7 @@ from fa_cli.schema.options import option, with_default
 from fa_cli.schema.record import Inline
 from fa_cli.schema.results.base import FactorResult, Frame
 from fa_cli.schema.results.fit import Fit, RotationRecord
-from fa_cli.schema.settings.common import ReportOptions, SearchOptions
+from fa_cli.schema.settings.common import NamingOptions, ReportOptions, SearchOptions
 from fa_cli.schema.settings.input import ColumnOptions, FileOptions
 from fa_cli.schema.settings.rotation import CriterionOptions
 
@@ -23,7 +23,7 @@ class TableOptions(FileOptions):
     )
 
 
-class RotateSettings(ReportOptions, TableOptions, SearchOptions, CriterionOptions):
+class RotateSettings(ReportOptions, TableOptions, SearchOptions, CriterionOptions, NamingOptions):
     pass
 
 

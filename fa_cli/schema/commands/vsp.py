@@ -6,11 +6,11 @@ from fa_cli.schema.record import Inline, Omitted
 from fa_cli.schema.results.base import Frame, ModelResult
 from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.results.fit import Fit, RotationRecord
-from fa_cli.schema.settings.common import FitOptions, ReportOptions, SearchOptions
-from fa_cli.schema.settings.input import ColumnOptions
+from fa_cli.schema.settings.common import FitOptions, NamingOptions, ReportOptions, SearchOptions
+from fa_cli.schema.settings.input import ColumnOptions, KeepOptions
 
 
-class VspSettings(ReportOptions, ColumnOptions, SearchOptions):
+class VspSettings(ReportOptions, ColumnOptions, SearchOptions, NamingOptions, KeepOptions):
     factors: int | None = with_default(FitOptions, "factors", None, "Number of factors. Required.")
     rotation: Literal["varimax", "l1"] = option("varimax", "Rotation of both sides. L1 suits exact zeros.", null="none")
     kaiser: bool = option(False, "Give rows equal length while rotating.", negative="no-kaiser")

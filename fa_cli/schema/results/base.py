@@ -43,6 +43,8 @@ class Result:
     """Of data in memory, unless `id` names their rows."""
     reasons: Mapping[str, str] = field(default_factory=dict)
     """Why an open setting came out as it did. Not saved, since a rerun from `settings` has nothing to decide."""
+    seconds: float = 0.0
+    """How long it took. Only a JUnit file has this."""
     fa_version: str = __version__
     _frames: dict[str, Frame] = field(default_factory=dict, init=False)
 

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, cast
 
 from fa_cli.schema.limits import MOST_DRAWS, MOST_FACTORS, MOST_STARTS
 from fa_cli.schema.options import Settings, option
-from fa_cli.schema.settings.input import ColumnOptions
+from fa_cli.schema.settings.input import ColumnOptions, KeepOptions
 from fa_cli.schema.settings.input import SeedOptions as SeedOptions
 
 _OUTPUT = {"group": "Output", "recorded": False}
@@ -13,7 +13,7 @@ _OUTPUT = {"group": "Output", "recorded": False}
 
 class OutputOptions(Settings):
     out: Path | None = option(None, "Folder to write the result to.", short="-o", metavar="DIR", **_OUTPUT)
-    format: Literal["csv", "json"] = option("csv", "Format of the tables.", **_OUTPUT)
+    format: Literal["csv", "json", "parquet"] = option("csv", "Format of the tables.", **_OUTPUT)
     jobs: int | None = option(None, "Cores to use. By default, every core, up to 8.", minimum=1, maximum=256, **_OUTPUT)
 
 
@@ -33,6 +33,13 @@ class StreamOptions(Settings):
     json: bool = option(False, "Print result.json instead of the summary.", **_OUTPUT)
     quiet: bool = option(False, "No summary, notes or progress. Warnings still show.", short="-q", **_OUTPUT)
     verbose: bool = option(False, "Show long tables whole, and tracebacks.", short="-v", **_OUTPUT)
+
+
+class BatchOptions(Settings):
+    """Many runs in one. Only the command line has these, on every command that reads rows."""
+
+    each: bool = option(False, "One run for each file, into OUT/NAME, and OUT/summary.csv.", **_OUTPUT)
+    by: str | None = option(None, "One run for each group of this column, as for --each.", metavar="COLUMN", **_OUTPUT)
 
 
 class DataOptions(ColumnOptions):
@@ -77,7 +84,14 @@ class SearchOptions(SeedOptions):
         return cast(Limits, {name: value for name, value in given.items() if value is not None})
 
 
-class FitOptions(ReportOptions, DataOptions, SearchOptions):
+class NamingOptions(Settings):
+    align_to: Path | None = option(
+        None, "An earlier fit, whose order, signs and names the factors take.", table=True, metavar="RESULT"
+    )
+    names: tuple[str, ...] = option((), "Names of the factors, in order. A leading minus turns one round.")
+
+
+class FitOptions(ReportOptions, DataOptions, SearchOptions, NamingOptions, KeepOptions):
     """Everything that the commands which fit a factor model share."""
 
     factors: int | None = option(

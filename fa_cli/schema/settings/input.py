@@ -54,6 +54,10 @@ class CellOptions(FileOptions, SeedOptions):
     )
 
 
+class KeepOptions(Settings):
+    keep: tuple[str, ...] = option((), "Columns to carry into the scores, named as in --columns.", group="Data")
+
+
 class ColumnOptions(CellOptions):
     columns: tuple[str, ...] = option(
         (),
@@ -61,3 +65,7 @@ class ColumnOptions(CellOptions):
         group="Data",
     )
     exclude: tuple[str, ...] = option((), "Columns to leave out, named as in --columns.", group="Data")
+
+
+class ReaderOptions(ColumnOptions, KeepOptions):
+    """All that the reader heeds. A command takes some of them."""

@@ -22,7 +22,7 @@ _FREE_TO_DIFFER = {
     *ColumnOptions.options(),
     *SearchOptions.options(),
     *BootstrapOptions.options(),
-    *("n_obs", "scores", "rotation_starts", "draws", "all_cardinalities"),
+    *("n_obs", "scores", "rotation_starts", "draws", "all_cardinalities", "names", "align_to", "keep"),
     # These are chosen from the data unless they are given, and the test is of Pearson correlations either way.
     *("correlation", "missing"),
 }

@@ -10,6 +10,7 @@ from fa_cli.analyses.sample.building import sample_to_fit
 from fa_cli.analyses.sample.factor_count import choose_factors
 from fa_cli.analyses.solution.criterion import correlated_or_not, criterion_of
 from fa_cli.analyses.solution.fit_indices import fit_indices
+from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.analyses.solution.result import factor_result, fitted_model
 from fa_cli.analyses.solution.sparsity import sparsity_of, warn_of_collinear_factors, with_criteria
 from fa_cli.core.penalized import GAMMAS, PenalizedPath, fit_path
@@ -60,7 +61,7 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
     cell = path.chosen
     loadings, correlations = path.loadings[cell], path.factor_correlations[cell]
     model = fitted_model(sample, loadings, path.uniquenesses[cell].copy(), settings.scores, correlations)
-    model = model.transformed(standard_order(loadings, correlations))
+    model = as_asked(model.transformed(standard_order(loadings, correlations)), run)[0]
     indices = fit_indices(sample, model, int(path.parameters[cell]), run.workers, maximum=path.shrinkage == 1)
     record = PenalizedFit(
         factors=factors,

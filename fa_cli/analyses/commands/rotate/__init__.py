@@ -10,8 +10,8 @@ from fa_cli.analyses.commands.rotate.table import Loadings, open_loadings
 from fa_cli.analyses.inputs.data import read_target
 from fa_cli.analyses.inputs.saved import Saved, open_saved
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.solution.rotation import FAULTS, Oriented, orient, uncorrelating_matrix
-from fa_cli.analyses.solution.tables import by_factor, model_tables, variance_table
+from fa_cli.analyses.solution.rotation import FAULTS, Oriented, orient, rotation_table, uncorrelating_matrix
+from fa_cli.analyses.solution.tables import model_tables, variance_table
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.rotation import principal_axes
@@ -24,7 +24,16 @@ from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table
 
 _SAME_IN_ANY_ORIENTATION = ("unique_scores", "thresholds", "eigenvalues", "residuals")
-_OF_THE_OLD_FACTORS = (*FAULTS, "not_converged", "empty_factor", "thin_factor", "estimation_error", "not_normal")
+_OF_THE_OLD_FACTORS = (
+    *FAULTS,
+    "not_converged",
+    "empty_factor",
+    "thin_factor",
+    "estimation_error",
+    "not_normal",
+    "poor_alignment",
+    "factors_unmatched",
+)
 
 
 def rotate(data: Source | Result, settings: RotateSettings, run: Run) -> RotateResult:
@@ -42,7 +51,7 @@ def fit(source: Saved | Loadings, target: Table | None, settings: RotateSettings
         return _rotate_result(source, target, settings, run)
     oriented = orient(source.model, target, settings, run, "--starts", settings.starts, **settings.limits())
     model = oriented.model
-    tables = {**model_tables(model), "rotation_matrix": by_factor(oriented.matrix)}
+    tables = {**model_tables(model), "rotation_matrix": rotation_table(oriented.matrix, model)}
     if source.data.unstandardized:
         # The total variance is not known, so neither is any share of it.
         tables["variance"] = variance_table(model).select(["variance"])
@@ -65,9 +74,13 @@ def _rotate_result(saved: Saved, target: Table | None, settings: RotateSettings,
     oriented = orient(unrotated, target, settings, run, "--starts", settings.starts, **settings.limits())
     matrix = start @ oriented.matrix
     tables = {name: source.tables[name] for name in _SAME_IN_ANY_ORIENTATION if name in source.tables}
-    tables = {**model_tables(oriented.model), **tables, "rotation_matrix": by_factor(matrix)}
+    tables = {
+        **model_tables(oriented.model),
+        **tables,
+        "rotation_matrix": rotation_table(matrix, oriented.model, saved.model.factors),
+    }
     if "scores" in source.tables:
-        tables["scores"] = _rotated_scores(source, oriented.model.factors, np.linalg.inv(matrix).T)
+        tables["scores"] = _rotated_scores(saved, oriented.model.factors, np.linalg.inv(matrix).T)
     if dropped := [name for name in source.tables if name not in tables]:
         hint = " fa score gives the errors of the rotated scores." * ("score_errors" in dropped)
         run.note("tables_dropped", f"Left out, since they belong to the fit before rotation: {listed(dropped)}.{hint}")
@@ -98,8 +111,9 @@ def _search(oriented: Oriented) -> Search:
     return Search(math.nan) if oriented.record.found is None else oriented.record.found.search
 
 
-def _rotated_scores(source: Result, factors: list[str], to_new_factors: Array) -> Streamed:
+def _rotated_scores(saved: Saved, factors: list[str], to_new_factors: Array) -> Streamed:
     def rotated(chunk: Table) -> Table:
-        return chunk.assigned(**dict(zip(factors, (chunk.select(factors).matrix @ to_new_factors).T, strict=True)))
+        scores = Table.of_matrix("id", chunk["id"], factors, chunk.select(saved.model.factors).matrix @ to_new_factors)
+        return scores.beside(chunk.select(chunk.value_names[len(factors) :]))
 
-    return Streamed(lambda: map(rotated, source.tables["scores"].chunks()))
+    return Streamed(lambda: map(rotated, saved.result.tables["scores"].chunks()))

@@ -55,7 +55,8 @@ def orient(model: FactorModel, target: Table | None, settings: SpiSettings, run:
     model = model.transformed(matrix)
     model.loadings[anchors] = np.tril(model.loadings[anchors])
     record = RotationRecord(name="corner", anchors=tuple(names))
-    return Oriented(model, None, record, matrix), Orientation(model.loadings, np.eye(factors), anchors)
+    oriented = Oriented.named(model, None, record, matrix, run)
+    return oriented, Orientation(model.loadings, oriented.order, anchors)
 
 
 def best_fit(covariances: Covariances, factors: int, settings: SpiSettings, run: Run) -> BestFit:

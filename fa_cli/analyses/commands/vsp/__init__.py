@@ -8,10 +8,11 @@ import numpy as np
 from fa_cli.analyses.commands.vsp import outputs, preparation
 from fa_cli.analyses.commands.vsp.preparation import Prepared
 from fa_cli.analyses.run import Run
+from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.analyses.solution.rotation import rotation_record
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.rotation import Rotated, Rotation
-from fa_cli.core.vsp.factors import arranged, rotate_side
+from fa_cli.core.vsp.factors import Factors, arranged, rotate_side
 from fa_cli.core.vsp.regularized import regularize, varimax_value
 from fa_cli.core.vsp.svd import Svd, truncated_svd
 from fa_cli.files.reading import open_array
@@ -65,8 +66,16 @@ def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) ->
         estimate, rows = _regularized(estimate, rows, settings)
     columns = rotated("columns", estimate.svd.right)
     found = arranged(estimate.svd, rows, columns)
+    model, order = as_asked(outputs.model_of(found, opened, estimate.prepared), run)
+    if model.names is not None:
+        found = Factors(found.scores @ order, order.T @ found.mixing @ order, model.loadings)
     outputs.warn_of_faults(
-        found, estimate.svd, run, unique=rows.unique and columns.unique, regularized=bool(settings.regularization)
+        found,
+        model.factors,
+        estimate.svd,
+        run,
+        unique=rows.unique and columns.unique,
+        regularized=bool(settings.regularization),
     )
     search = replace(
         rows.search,
@@ -82,8 +91,7 @@ def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) ->
         rotation=rotation_record(rotation, rows.search),
         column_rotation=rotation_record(rotation, columns.search),
     )
-    model = outputs.model_of(found, opened, estimate.prepared)
-    tables = outputs.tables_of(found, estimate.svd, estimate.intercepts, opened, used, settings.top)
+    tables = outputs.tables_of(found, model.factors, estimate.svd, estimate.intercepts, opened, used, settings.top)
     return run.result(VspResult, data=outputs.data_record(opened, used), model=model, fit=record, tables=tables)
 
 

@@ -16,7 +16,7 @@ from fa_cli.core.vsp.svd import Svd
 from fa_cli.schema.commands.vsp import VspData
 from fa_cli.schema.data import LabelledArray
 from fa_cli.schema.errors import listed
-from fa_cli.schema.factors import FactorModel, factor_names
+from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import Streamed, Table, Tables, as_text
 
 _CELLS_IN_CHUNK = 500_000
@@ -53,10 +53,9 @@ def model_of(found: Factors, opened: LabelledArray, prepared: Prepared | None) -
 
 
 def tables_of(
-    found: Factors, svd: Svd, intercepts: Array | None, opened: LabelledArray, used: Array, top: int
+    found: Factors, names: list[str], svd: Svd, intercepts: Array | None, opened: LabelledArray, used: Array, top: int
 ) -> Tables:
-    names = factor_names(len(found.mixing))
-    loadings = by_variable(found.loadings, opened.column_names)
+    loadings = by_variable(found.loadings, opened.column_names, names)
     scores = found.scores
     if not used.all():
         scores = np.full((len(used), len(names)), np.nan)
@@ -69,20 +68,20 @@ def tables_of(
     tables: dict[str, Table | Streamed] = {
         "loadings": loadings,
         "scores": Streamed(score_chunks),
-        "mixing": by_factor(found.mixing),
-        "factor_correlations": by_factor(np.eye(len(names))),
+        "mixing": by_factor(found.mixing, names),
+        "factor_correlations": by_factor(np.eye(len(names)), names),
         "singular_values": Table.of({"number": np.arange(1, len(names) + 1)}, {"singular_value": svd.values}),
-        "top_rows": _top(found.scores, opened.row_names[used], top, "id", "score"),
-        "top_columns": _top(found.loadings, loadings["variable"], top, "variable", "loading"),
+        "top_rows": _top(found.scores, names, opened.row_names[used], top, "id", "score"),
+        "top_columns": _top(found.loadings, names, loadings["variable"], top, "variable", "loading"),
     }
     if intercepts is not None:
         tables["intercepts"] = Table.of({"variable": opened.column_names}, {"intercept": intercepts})
     return tables
 
 
-def _top(values: Array, labels: Array, count: int, label: str, quantity: str) -> Table:
+def _top(values: Array, names: list[str], labels: Array, count: int, label: str, quantity: str) -> Table:
     """Each factor's largest entries in size. Ties go to the earliest."""
-    count, names = min(count, len(values)), factor_names(values.shape[1])
+    count = min(count, len(values))
     places = []
     for sizes in np.abs(values.T, order="C"):
         leading = np.flatnonzero(sizes >= np.partition(sizes, -count)[-count] - 1e-8)
@@ -93,7 +92,7 @@ def _top(values: Array, labels: Array, count: int, label: str, quantity: str) ->
     return Table.of({"factor": np.array(names)[factors]}, columns)
 
 
-def warn_of_faults(found: Factors, svd: Svd, run: Run, *, unique: bool, regularized: bool) -> None:
+def warn_of_faults(found: Factors, names: list[str], svd: Svd, run: Run, *, unique: bool, regularized: bool) -> None:
     factors = len(found.mixing)
     if svd.following > svd.values[-1] * (1 - _TIED):
         run.warn(
@@ -110,6 +109,6 @@ def warn_of_faults(found: Factors, svd: Svd, run: Run, *, unique: bool, regulari
             remedy = "--regularization" if regularized else "-m"
             run.warn(
                 "localized_factor",
-                f"One {noun} holds over half of {listed(list(np.array(factor_names(factors))[spikes]))}, which then "
+                f"One {noun} holds over half of {listed(list(np.array(names)[spikes]))}, which then "
                 f"describes that {noun} and no group. Lower {remedy}, or leave it out.",
             )

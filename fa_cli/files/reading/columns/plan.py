@@ -53,7 +53,8 @@ class Plan(NamedTuple):
     labels: Sequence[int] = ()
     """More columns wanted as text."""
     beside: Sequence[int] = ()
-    """Those that --where names. They are read like `carried`, but may be variables too."""
+    """Those that --where and --keep name. They are read like `carried`, but may be variables too."""
+    kept: Sequence[int] = ()
     left_out: Mapping[int, str] = MappingProxyType({})
     suspects: Mapping[int, str] = MappingProxyType({})
     """Those of `numbers` that their names would leave out, and why, unless their values are those of items."""
@@ -86,7 +87,9 @@ def plan_columns(
     names = column_names(table)
     finder = Finder(names)
     carried = list(dict.fromkeys(_one(name, finder, table.place) for name in carry))
-    beside = [_one(name, finder, "--where") for name in _compared_columns(settings)]
+    kept = match_positions(getattr(settings, "keep", ()), names, "--keep")
+    refuse_duplicates([names[at] for at in kept], table.place)
+    beside = [*(_one(name, finder, "--where") for name in _compared_columns(settings)), *kept]
     if variables is not None:
         wanted = positions_of(variables, names, table.place, "the model has")
         required = frozenset(wanted)
@@ -116,6 +119,7 @@ def plan_columns(
         id=id_column,
         carried=carried,
         beside=beside,
+        kept=[at for at in kept if (at, names[at]) != (id_column, "id")],
         suspects={at: suspects[at] for at in numbers if at in suspects and at not in required},
         left_out={at: reason for at, reason in left_out.items() if at in considered and at not in beside},
         debatable=frozenset(at for at in suspects if _is_debatable(table, at, suspects)),

@@ -19,6 +19,7 @@ from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.frames import BLOCK_CELLS
 from fa_cli.schema.data import Chunk, Origin, Rows
 from fa_cli.schema.errors import DataError, Notice, listed
+from fa_cli.schema.table import Table
 
 IDS_CHECKED = 100_000
 _FEWEST_ROWS_TO_GUESS = 30
@@ -50,12 +51,14 @@ def _not_variables(scan: Scan, columns: Array, top: Array) -> dict[int, str]:
 
 
 def _only_beside(scan: Scan, selection: ChosenRows, columns: Array, top: Array) -> dict[int, str]:
-    """The columns that another option names, such as the age in --where, unless they are plainly items."""
+    """The columns that --where or --keep names, unless they vary and are chosen by --columns or like the items."""
     positions = np.array(scan.plan.numbers)[columns]
-    if not (asked := np.array([at in scan.plan.beside for at in positions.tolist()])).any():
+    if not (
+        asked := np.array([at in scan.plan.beside and at not in scan.plan.required for at in positions.tolist()])
+    ).any():
         return {}
     is_item = (selection.profile.low < selection.profile.high)[columns][asked]
-    if not scan.settings.as_is:
+    if not scan.settings.as_is and scan.settings.columns in ((), ("*",)):
         is_item &= among_items([scan.plan.names[at] for at in positions], top, scan.profile[columns], asked)
     return dict.fromkeys(positions[asked][~is_item].tolist(), BESIDE)
 
@@ -73,8 +76,8 @@ def rows_of(
     top = next(spool.regrouped(columns, max(BLOCK_CELLS // 4 // max(len(columns), 1), 20)))[0]
     guesses = model is None and not settings.as_is
     with np.errstate(all="ignore"):
-        if len(columns) and model is None and settings.columns in ((), ("*",)):
-            reasons |= _not_variables(scan, columns, top) if guesses else {}
+        if len(columns) and model is None:
+            reasons |= _not_variables(scan, columns, top) if guesses and settings.columns in ((), ("*",)) else {}
             reasons |= _only_beside(scan, selection, columns, top)
             is_kept = np.array([plan.numbers[column] not in reasons for column in columns])
             columns, top = columns[is_kept], top[:, is_kept]
@@ -99,6 +102,10 @@ def rows_of(
             ids = numbers if plan.id is None else partial(numpy_text, texts[0])
             yield Chunk(values, ids, tuple(text_or_none(texts[plan.texts.index(at)]) for at in plan.carried))
 
+    def kept_columns() -> Iterator[Table]:
+        for _, texts in selection.spool.regrouped(columns[:0], size):
+            yield Table.of({}, {plan.names[at]: text_or_none(texts[plan.texts.index(at)]) for at in plan.kept})
+
     @cache
     def checksum() -> str:
         digest = hashlib.sha256("\n".join(variables).encode())
@@ -116,6 +123,9 @@ def rows_of(
     if (kept := [plan.names[at] for at in positions if at in plan.suspects]) and not expects_counts:
         message = f"Analysed {listed(kept)}, named like ids or metadata but with the values of items. See --exclude."
         notices += (Notice("columns_kept", message),)
+    if model is None and not settings.columns and (both := [plan.names[at] for at in positions if at in plan.beside]):
+        message = f"Analysed {listed(both)}, named in another option but like the items. See --exclude."
+        notices += (Notice("columns_kept", message),)
     used = {*positions, *plan.carried, plan.id}
     left_out = [name for at, name in enumerate(plan.names) if at not in used and at not in plan.padding]
     carried = tuple(plan.names[at] for at in plan.carried)
@@ -128,6 +138,7 @@ def rows_of(
         skipped=skipped,
         selected=selection.places,
         selection=selection.digest,
+        kept=kept_columns if plan.kept else None,
     )
     ranges = np.array([selection.profile.low, selection.profile.high])[:, columns]
     return Rows(tuple(model or variables), chunks, origin, carried, ranges)

@@ -74,6 +74,12 @@ def group_name(label: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
+def within(where: str | None, column: str, group: str | None) -> str:
+    """The condition for those rows of `where` that are in one group, or with None in any."""
+    name, value = ("'" + text.replace("'", "''") + "'" for text in (column, group or ""))
+    return f"({where}) and " * (where is not None) + (f"{name} != NA" if group is None else f"{name} == {value}")
+
+
 def parse(where: str) -> Condition:
     tokens = ["", *reversed(_TOKEN.findall(where))]
     if tokens.count("(") > _MOST_BRACKETS:

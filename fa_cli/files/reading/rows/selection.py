@@ -12,11 +12,13 @@ from fa_cli.files.reading.cells import Notation
 from fa_cli.files.reading.columns.codes import USUAL_CODES, refuse_coded_group
 from fa_cli.files.reading.columns.profile import Profile
 from fa_cli.files.reading.raw_table import note, quoted
-from fa_cli.files.reading.rows.conditions import CellTest, parse
+from fa_cli.files.reading.rows.conditions import CellTest, group_name, parse
 from fa_cli.files.reading.rows.scan import Scan, as_categories
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.schema.errors import DataError, Notice, counted, listed
 from fa_cli.schema.settings.input import CellOptions
+
+MOST_GROUPS = 10_000
 
 
 class ChosenRows(NamedTuple):
@@ -65,6 +67,19 @@ def select(scan: Scan, settings: CellOptions) -> ChosenRows:
     return ChosenRows(
         spool, profile, notices, digest.hexdigest() * (spool.rows < start), np.concatenate(held) if held else None
     )
+
+
+def groups_in(scan: Scan, column: str) -> list[str]:
+    """Those of the chosen rows. Numbers go by value, so that 2 comes before 10."""
+    at, labels = scan.plan.texts.index(Finder(scan.plan.names).all(column)[0]), set[str]()
+    for _, texts in select(scan, scan.settings).spool:
+        labels.update(map(group_name, factorized(texts[at])[0]))
+        if len(labels) > MOST_GROUPS:
+            raise DataError(f"Column {column} has over {MOST_GROUPS:,} values, which is too many groups for --by.")
+    return [
+        str(label)
+        for _, label in sorted(zip(np.nan_to_num(Notation().read([*labels])[0], nan=np.inf), labels, strict=True))
+    ]
 
 
 def halves(places: Array, seed: int) -> Array:

@@ -4,7 +4,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
-from threading import Lock
+from mmap import ACCESS_READ, mmap
 from typing import IO, Any
 
 import numpy as np
@@ -32,7 +32,6 @@ class Spool:
         self.parts: list[Part | int] = []
         """Each is held, or is at this offset in the file."""
         self._file: IO[bytes] | None = None
-        self._lock = Lock()
 
     def insert(self, at: int, values: Array, texts: list[Any]) -> None:
         self.rows += len(values)
@@ -58,7 +57,8 @@ class Spool:
         for part in self.parts:
             if isinstance(part, int):
                 assert self._file is not None
-                with self._lock, open(self._file.fileno(), "rb", closefd=False) as reader:
+                # Threads and forks share the file's position, but a map has its own.
+                with mmap(self._file.fileno(), 0, access=ACCESS_READ) as reader:
                     reader.seek(part)
                     part = pickle.load(reader)
             yield part
