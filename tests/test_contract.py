@@ -48,11 +48,14 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     data, first, second, rules = (folder / name for name in ("rows.csv", "first", "second", "rules.yaml"))
     ROWS.assign(id=[f"=row {at:03}" for at in range(len(ROWS))]).to_csv(data, index=False)
+    ROWS.assign(school=["=a"] * 150 + ["<b>"] * 151).to_csv(grouped := folder / "groups.csv", index=False)
     fa_cli.efa(data, factors=3, out=first)
     fa_cli.efa(ROWS.head(250), factors=3, out=second)
     rules.write_text("converged: true\nmin_communality: 0.1\n")
     return {
         **{name: ([data], options) for name, options in READERS.items()},
+        "cfa": ([data], {"model": first}),
+        "invariance": ([grouped], {"model": first, "group_by": "school"}),
         "rotate": ([first], {"rotation": "geomin"}),
         "score": ([first, data], {}),
         "compare": ([first, second], {}),

@@ -118,6 +118,21 @@ _COMMANDS = (
         ),
     ),
     Command(
+        "cfa",
+        (DATA,),
+        help="Does this model fit? Confirmatory factor analysis by ML, MLR or WLSMV, in lavaan's syntax.",
+        examples=(
+            "fa cfa sample_data/holzinger.csv --model configs/holzinger.lav -o out/cfa",
+            "fa cfa sample_data/bfi.csv --model 'N =~ N1 + N2 + N3 + N4 + N5; N1 ~~ N2' --estimator wlsmv",
+        ),
+    ),
+    Command(
+        "invariance",
+        (Argument("data", "A table of rows; several files are one data set; - is stdin.", True),),
+        help="Does a model measure the same thing in every group? Invariance tests, unequal items and latent means.",
+        examples=("fa invariance sample_data/holzinger.csv --model configs/holzinger.lav --group-by school",),
+    ),
+    Command(
         "score",
         (RESULT, Argument("data", "The rows to score; several files are one data set; - is stdin.", many=True)),
         help="Scores for new rows from a saved fit.\n\n"

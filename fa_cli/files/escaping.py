@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import count
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# The operator =~ by itself, as in a table of parameters, is no formula.
+_FORMULA = re.compile(r"'*(?!=~\Z)[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 _UNSAFE = r"(?i)[^\w.+=-]|^[.-]|\.$|^$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))"
 _MOST_NAME_BYTES = 120

@@ -10,6 +10,12 @@ MOST_VARIABLES_WITH_INFLUENCES = 500
 MOST_STARTS = 100_000
 MOST_DRAWS = 1_000_000
 MOST_CONFIG_BYTES = 1_000_000
+MOST_GROUPS = 200
+MOST_MODEL_TERMS = 20_000
+MOST_MODEL_ENTRIES = 6_000
+"""Of a confirmatory model, over all groups: its free and fixed parameters, whose information is a square matrix."""
+MOST_ORDINAL_MODEL_ITEMS = 200
+"""For WLSMV, which holds the derivatives of every correlation in every parameter."""
 MOST_GRID_CELLS = 2_500
 MOST_LOADINGS_IN_GRID = 100_000_000
 """Cells x variables x factors, all of which a penalized path holds at once."""

@@ -8,6 +8,7 @@ import csv
 import math
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -54,6 +55,8 @@ class Option:
     """Whether `inf` is a value."""
     table: bool = False
     """A path to an input table, for which Python callers may pass the table itself."""
+    inline: str | None = None
+    """What marks a value as the file's contents themselves, rather than its path."""
     recorded: bool = True
     null: str | None = None
     """What Python's None and YAML's null stand for, where that is not the default."""
@@ -82,9 +85,11 @@ class Option:
             return [self.record(item) for item in value]
         if isinstance(value, Path) or (isinstance(value, float) and math.isinf(value)):
             return str(value)
-        return "(a table in memory)" if self.table and value is not None else value
+        return "(a table in memory)" if self.table and not isinstance(value, str | None) else value
 
     def _convert_one(self, value: Any) -> Any:
+        if self.inline and isinstance(value, str) and re.search(self.inline, value):
+            return value
         if self.kind is Path:
             if isinstance(value, str | os.PathLike) and os.fspath(value):
                 return Path(value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.core.solution.matching import Matching, match_factors
-from fa_cli.schema.commands.compare import Agreement, Compared, CompareData, CompareFit, CompareResult, CompareSettings
+from fa_cli.schema.commands.compare import Agreement, Compared, CompareData, CompareFit, CompareResult, CompareSettings, DifferenceTest
 from fa_cli.schema.data import FileName
 from fa_cli.schema.errors import DataError, UsageError, listed
 from fa_cli.schema.results.base import Result
@@ -43,17 +44,33 @@ def fit(solutions: Sequence[Saved], run: Run) -> CompareResult:
         pieces.append((congruence, differences, correlations))
     comparable = _same_data(solutions)
     if not comparable and sum(row.bic is not None for row in overview) > 1:
-        run.warn("bic_not_comparable", "These results were not fitted to the same data, so their BICs do not compare.")
+        is_mixed = len({"log_likelihood" in each.result.fit for each in solutions}) > 1
+        cause = "are of confirmatory and exploratory fits" if is_mixed else "were not fitted to the same data"
+        run.warn("bic_not_comparable", f"These results {cause}, so their BICs do not compare.")
     names = tuple(each.name for each in solutions)
     models = Table.of({"result": names}, {key: [row.get(key) for row in overview] for key in list(overview[-1])[1:]})
     joined = map(Table.joined, zip(*pieces, strict=True))
     tables = dict(zip(("congruence", "differences", "factor_correlation_differences"), joined, strict=True))
+    if tests := _difference_tests(solutions, run):
+        columns = {key: [test[key] for test in tests] for key in tests[0]}
+        tables["difference_tests"] = Table.of({key: columns.pop(key) for key in ("narrower", "wider")}, columns)
+    if grouped := [each.name for each in solutions if each.result.fit.groups]:
+        run.note("first_group_compared", f"The loadings of {listed(grouped)} that are compared are the first group's.")
     return run.result(
         CompareResult,
         data=CompareData(results=names, variables=len(variables)),
-        fit=CompareFit(reference=reference.name, same_data=comparable, results=tuple(overview)),
+        fit=CompareFit(reference=reference.name, same_data=comparable, results=tuple(overview), difference_tests=tests or None),
         tables={"models": models, **tables},
     )
+
+
+def _difference_tests(solutions: Sequence[Saved], run: Run) -> tuple[DifferenceTest, ...]:
+    """Of each confirmatory fit with the one before it, so that a series of ever narrower models is tested in turn."""
+    if len(confirmed := [each for each in solutions if each.result.command == "cfa"]) < 2:
+        return ()
+    from fa_cli.analyses.confirm.nested import difference_test
+
+    return tuple(filter(None, (difference_test(*pair, run) for pair in pairwise(confirmed))))
 
 
 def _named_apart(solutions: list[Saved]) -> list[Saved]:
@@ -152,6 +169,10 @@ def _same_data(solutions: Sequence[Saved]) -> bool:
             return False
         if other.result.data.n_obs != first.result.data.n_obs:
             return False
+        # A confirmatory fit's likelihood is of the rows in their own units, and an exploratory one's is of S.
+        stated = [each.result for each in (first, other) if "log_likelihood" in each.result.fit]
+        if stated:
+            return len(stated) == 2 and stated[0].data.checksum == stated[1].data.checksum
         if first.model.covariances is None or other.model.covariances is None:
             alike = all(
                 first.origin.settings.get(key) == other.origin.settings.get(key) for key in _SHAPE_THE_LIKELIHOOD

@@ -6,6 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged
 from fa_cli.analyses.run import Run
+from fa_cli.analyses.solution.group_scores import group_score_tables, rows_in_no_group
 from fa_cli.analyses.solution.scores import score_tables
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.categories import Categories
@@ -35,6 +36,7 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
         rows = open_data(
             data,
             replace(inherited, id=inherited.id or None),
+            carry=[fitted.origin.settings["group_by"]] if fitted.result.fit.groups else [],
             variables=fitted.model.variables,
             answers=fitted.result.data.answers,
             ranges=fitted.model.ranges,
@@ -49,13 +51,16 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
         raise
     assert isinstance(rows, Rows)
     run.read(rows.origin)
-    _warn_if_unlike(rows, saved.model, saved.result.data.n_obs or 1, run)
+    if groups := saved.result.fit.groups:
+        means = np.average([each.model.means for each in groups], 0, [each.rows for each in groups])
+    _warn_if_unlike(rows, replace(saved.model, means=means) if groups else saved.model, saved.result.data.n_obs or 1, run)
     return fit(fitted, rows, inherited, run)
 
 
 def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreResult:
-    model = fitted.model
+    model, groups, incomplete = fitted.model, fitted.result.fit.groups, settings.missing != "listwise"
     read, scored = _survey(rows, model, settings, run)
+    scored -= rows_in_no_group(rows, groups, run, incomplete=incomplete) if groups else 0
     data = DataRecord(
         kind="rows",
         sources=rows.origin.names,
@@ -67,10 +72,9 @@ def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreRe
         rows_used=scored,
     )
     source = FitSource(command=fitted.origin.command, settings=fitted.origin.settings)
-    tables = score_tables(rows, model, incomplete=settings.missing != "listwise")
-    return run.result(
-        ScoreResult, data=data, model=model, fit=ScoreFit(source=source, factors=len(model.factors)), tables=tables
-    )
+    tables = group_score_tables(rows, groups, incomplete=incomplete) if groups else score_tables(rows, model, incomplete=incomplete)
+    record = ScoreFit(source=source, factors=len(model.factors), groups=groups)
+    return run.result(ScoreResult, data=data, model=model, fit=record, tables=tables)
 
 
 def _with_saved_thresholds(fitted: Saved) -> Saved:
@@ -98,6 +102,8 @@ def _with_saved_thresholds(fitted: Saved) -> Saved:
 def _inherited(fitted: Saved, settings: ScoreSettings, run: Run) -> ScoreSettings:
     """The settings with the fit's own ids and codes, if the fit can score rows."""
     model, command, earlier = fitted.model, fitted.origin.command, fitted.origin.settings
+    if fitted.result.fit.get("admissible") is False:
+        raise DataError(f"The solution in {fitted.name} is not admissible, so it cannot score rows. Mend its model.")
     if model.scoring is None:
         cause = "it has covariates or averaged rows" if command == "spi" else "it has no score weights"
         raise DataError(f"{fitted.name} is a fa {command} fit that cannot score new rows: {cause}.")

@@ -28,6 +28,10 @@ class Need(NamedTuple):
     correlation: Literal["pearson", "polychoric"]
     reason: str
     complete_rows: bool = False
+    has_model: bool = False
+    """A stated model needs no count of factors, and can do without pairs of items that no row has."""
+    continuous: tuple[int, ...] = ()
+    """Columns that are not ordinal, however few values they have."""
 
 
 def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:

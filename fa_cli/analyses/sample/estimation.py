@@ -76,6 +76,8 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -
         kind = "pearson"
     missing = suitable_missing(census, kind, need) if settings.missing == "auto" else settings.missing
     estimator = Estimator(width, kind, missing if census.partial else "listwise", {})
+    if need is not None and need.has_model:
+        estimator, need = replace(estimator, allows_unpaired=True, continuous=need.continuous), None
     try:
         found = _estimated(rows, census, estimator, run)
     except NoMaximum:
@@ -84,7 +86,9 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -
         missing = "pairwise"
         found = _estimated(rows, census, replace(estimator, missing=missing), run)
     run.decided(correlation=kind, missing=missing)
-    found = replace(found, missing=missing, reason=reason if kind == suitable else None, some_rows=census.some_rows)
+    found = replace(
+        found, missing=missing, reason=reason if reason and kind == suitable else None, some_rows=census.some_rows
+    )
     if need is not None and ((need.complete_rows and census.partial) or kind != suitable_correlation(census, None)[0]):
         return replace(found, steered=True)
     return found
@@ -153,7 +157,7 @@ def _pair_by_pair(rows: Rows, census: Census, estimator: Estimator, run: Run) ->
     first_pass.refuse_too_many_variables(width)
     used = census.complete + (0 if estimator.missing == "listwise" else census.partial)
     if estimator.correlation == "polychoric":
-        levels = choose_levels(rows.variables, usable_rows(rows, estimator), used, run)
+        levels = choose_levels(rows.variables, usable_rows(rows, estimator), used, estimator.continuous, run)
         estimator = replace(estimator, levels=levels)
     elif estimator.correlation == "spearman":
         refuse_too_many_cells(used * width, "--correlation spearman")

@@ -33,12 +33,14 @@ def refuse_too_many_cells(cells: int, method: str) -> None:
         )
 
 
-def choose_levels(variables: Sequence[str], blocks: Iterable[Array], rows: int, run: Run) -> dict[int, Array]:
-    """The categories of the ordinal columns, with a note on any column that is taken as continuous."""
+def choose_levels(
+    variables: Sequence[str], blocks: Iterable[Array], rows: int, told: Sequence[int], run: Run
+) -> dict[int, Array]:
+    """The categories of the ordinal columns, with a note on any column that is taken as continuous unless `told`."""
     ordinal = OrdinalLevels(len(variables))
     for block in blocks:
         ordinal.add(block)
-    if not (levels := ordinal.levels):
+    if not (levels := {column: own for column, own in ordinal.levels.items() if column not in told}):
         raise DataError(
             f"Polychoric correlations are for ordinal items, and every column has over {MOST_CATEGORIES} distinct "
             "values. Use --correlation pearson or spearman."
@@ -48,8 +50,9 @@ def choose_levels(variables: Sequence[str], blocks: Iterable[Array], rows: int, 
             f"There are {len(levels):,} items of up to {categories} categories, and the limit for polychoric "
             f"correlations is {MOST_INDICATORS // categories:,}. Choose fewer with --columns."
         )
-    if continuous := [name for column, name in enumerate(variables) if column not in levels]:
+    if len(levels) < len(variables):
         refuse_too_many_cells(rows * len(variables), "--correlation polychoric with continuous columns")
+    if continuous := [name for column, name in enumerate(variables) if column not in (*levels, *told)]:
         run.note(
             "continuous_columns",
             f"Taken as continuous, for having over {MOST_CATEGORIES} distinct values: {listed(continuous)}. "
@@ -65,13 +68,14 @@ def review(
     refuse_constant(variables, found.deviations)
     if found.undefined.any():
         raise _undefined(variables, found)
-    fewest = int(found.pair_counts.min())
+    fewest = int(found.pair_counts[is_paired := found.pair_counts > 0].min())
     record = EstimateRecord(rows_complete=complete, fewest_rows_of_a_pair=fewest)
     if fewest < min(_THIN_OVERLAP, found.pair_counts.max() / 2):
         run.warn(
             "thin_overlap",
             f"Some correlations rest on under {_THIN_OVERLAP} rows (as few as {fewest}), so they are mostly noise: "
-            f"{_pairs(variables, found.pair_counts < _THIN_OVERLAP)}. Consider --exclude for the emptiest columns.",
+            f"{_pairs(variables, is_paired & (found.pair_counts < _THIN_OVERLAP))}. "
+            "Consider --exclude for the emptiest columns.",
         )
     if found.corrected is not None and found.thresholds is not None:
         items, shares = np.array(list(estimator.levels)), np.diff(normal_cdf(found.thresholds), prepend=0, append=1)
@@ -127,8 +131,8 @@ def _undefined(variables: Sequence[str], found: EstimatedCorrelations) -> Unusab
     if not found.pair_counts[found.undefined].any() and counts.min() >= _THIN_OVERLAP:
         cause = "no row has both, as when each person is asked only some of the items."
         remedy = (
-            "Such a design needs a model fitted by full information, and this command factors a whole matrix. "
-            "Dropping items would change what the factors measure."
+            "Such a design needs a model fitted by full information, and this command factors a whole matrix: "
+            "use fa cfa. Dropping items would change what the factors measure."
         )
     return UnusableColumns(
         f"There is no correlation for {_pairs(variables, found.undefined)}: {cause}",

@@ -24,7 +24,7 @@ def influences_of(sample: Sample, *, classical: bool = False) -> Influences:
     size = len(sample.variables)
     estimator, correlations = sample.estimate.estimator, unsmoothed_correlations(sample)
     assert estimator is not None
-    rows = _some_rows(sample)[: int(_MOST_WORK / size**3)]
+    rows = some_rows(sample)[: int(_MOST_WORK / size**3)]
     if estimator.correlation == "polychoric":
         return latent_influences(rows, list(estimator.levels), correlations, classical)
     if estimator.missing == "em":
@@ -56,11 +56,11 @@ def robust_rows(sample: Sample, factors: int, rng: np.random.Generator) -> int:
         return rows
     dense = best_dense(sample.covariances, factors, rng=rng, starts=1, tol=1e-3)
     model = dense.loadings / np.sqrt(sample.variances)[:, None], dense.uniquenesses / sample.variances
-    inflation = cross_loading_inflation(*model, _some_rows(sample) if sample.normal_theory else influences_of(sample))
+    inflation = cross_loading_inflation(*model, some_rows(sample) if sample.normal_theory else influences_of(sample))
     return min(rows, max(round(sample.rows_used / inflation), 2))
 
 
-def _some_rows(sample: Sample) -> Array:
+def some_rows(sample: Sample) -> Array:
     """Standardized, with reversed items turned."""
     estimate = sample.estimate
     assert estimate.estimator is not None and estimate.some_rows is not None and sample.scales is not None

@@ -26,7 +26,7 @@ def fitted_model(
     sample: Sample,
     loadings: Array,
     uniquenesses: Array,
-    scores: str | Scoring,
+    scores: str | Scoring | None,
     factor_correlations: Array | None = None,
 ) -> FactorModel:
     """The model of a fit to `sample`. `scores` names a method, or gives the weights of the fit's own."""
@@ -51,8 +51,7 @@ def fitted_model(
 
 def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, fit: FactorFit, tables: Tables) -> R:
     """The Result of a model that is already rotated, ordered and signed. `tables` add to or replace the usual."""
-    model = _with_final_scoring(with_drift_reference(model, sample), sample)
-    model = replace(model, ranges=sample.rows.ranges if sample.rows else None)
+    model = finished_model(model, sample)
     usual = model_tables(model)
     if sample.rows is not None and model.scoring is not None:
         usual |= score_tables(sample.rows, model, incomplete=sample.scores_incomplete_rows)
@@ -65,6 +64,12 @@ def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, f
             "factors, too few rows, or a factor with only one or two variables.",
         )
     return run.result(kind, data=sample.record, model=model, fit=fit, tables={**usual, **tables})
+
+
+def finished_model(model: FactorModel, sample: Sample) -> FactorModel:
+    """With what later commands need to know of its rows."""
+    model = _with_final_scoring(with_drift_reference(model, sample), sample)
+    return replace(model, ranges=sample.rows.ranges if sample.rows else None)
 
 
 def _with_final_scoring(model: FactorModel, sample: Sample) -> FactorModel:

@@ -23,6 +23,8 @@ class Scoring:
     validity: Array
     """Covariances of scores (rows) with factors (columns)."""
     categories: Categories | None = None
+    of_model: bool | None = None
+    """Whether Σ made the weights even though S could have, as in a confirmatory fit."""
 
     def transformed(self, matrix: Array) -> Self:
         """For the factors `F @ matrix`. Every method here commutes with rotation."""

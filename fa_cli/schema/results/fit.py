@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.solution.indices import ChiSquareTest
+from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.record import Inline, Omitted, Record
 
 
@@ -16,7 +17,7 @@ class FitIndices(Record):
     test: Inline[ChiSquareTest] = ChiSquareTest()
     """The test to report, with every correction, and the indices."""
     correction: str | None = None
-    """`satorra-bentler`, `two-stage`, `mean-and-variance`, or None where the data are taken to be normal."""
+    """`satorra-bentler`, `yuan-bentler`, `two-stage`, `mean-and-variance`, or None for data taken to be normal."""
     scaling_factor: float | None = None
     srmr: float | None = None
     bic: float | None = None
@@ -79,6 +80,16 @@ class FitSource(Record):
     converged: Omitted[bool] = None
 
 
+class GroupRecord(Record):
+    name: str
+    rows: int
+    model: FactorModel
+    """Standardized within the group."""
+    factor_means: tuple[float, ...]
+    factor_deviations: tuple[float, ...]
+    """Both in the first group's standard deviations, and the means from that group's."""
+
+
 class Fit(Record):
     """What any result may say. Each command's own record narrows these fields, and adds others."""
 
@@ -89,6 +100,8 @@ class Fit(Record):
     search: Inline[Search | None] = None
     indices: Inline[FitIndices | None] = None
     source: Omitted[FitSource] = None
+    groups: Omitted[tuple[GroupRecord, ...]] = None
+    """Of a confirmatory fit with groups, whose `model` is the first one's."""
 
 
 class FactorFit(Fit):

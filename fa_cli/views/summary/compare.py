@@ -27,6 +27,13 @@ def describe(result: CompareResult, page: Page) -> None:
             page.say(f"The lowest BIC is shared by {listed(tied)}.")
         else:
             page.say(f"{tied[0]} has the lowest BIC, by {ranked[1][0] - ranked[0][0]:.2f}.")
+    for test in result.fit.difference_tests or ():
+        chance = "p < 0.001" if test.p_value < 0.001 else f"p = {number(test.p_value)}"
+        page.say(
+            f"{test.narrower} is a special case of {test.wider}, and {'fits' if test.p_value < 0.05 else 'does not fit'} "
+            f"detectably worse: difference test {number(test.chi_square, 2)} on {test.df:,} df, {chance}; CFI changes "
+            f"by {number(test.cfi_change)}, RMSEA by {number(test.rmsea_change)}."
+        )
     for other in models[1:]:
         page.heading(f"{other.result} against {reference}")
         pairs = _of(result, "congruence", other.result).rows()

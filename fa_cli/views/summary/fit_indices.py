@@ -6,23 +6,22 @@ from fa_cli.schema.results.fit import FitIndices
 from fa_cli.views.summary.page import Page, number
 
 _CORRECTIONS = {
-    None: "Bartlett's correction",
+    "yuan-bentler": "Yuan-Bentler",
     "satorra-bentler": "Satorra-Bentler",
     "two-stage": "two-stage, for missing cells",
     "mean-and-variance": "mean and variance corrected",
 }
 
 
-def fit_lines(indices: FitIndices, data: DataRecord, page: Page) -> None:
-    """The test and the indices that are valid, and why any are missing."""
+def fit_lines(indices: FitIndices, data: DataRecord, page: Page, plain: str = "Bartlett's correction") -> None:
+    """The test and the indices that are valid, and why any are missing. `plain` describes a test for normal data."""
     test = indices.test
     if test.chi_square is not None:
         chance = ""
         if test.p_value is not None:
             chance = ", p < 0.001" if test.p_value < 0.001 else f", p = {number(test.p_value)}"
-        page.say(
-            f"Chi-square {number(test.chi_square, 2)} on {indices.df:,} df{chance} ({_CORRECTIONS[indices.correction]})"
-        )
+        correction = _CORRECTIONS[indices.correction] if indices.correction else plain
+        page.say(f"Chi-square {number(test.chi_square, 2)} on {indices.df:,} df{chance} ({correction})")
     shown = _named({"CFI": test.cfi, "TLI": test.tli, "SRMR": indices.srmr}, 3)
     if test.rmsea is not None:
         interval = f"90% interval {number(test.rmsea_lower)} to {number(test.rmsea_upper)}"

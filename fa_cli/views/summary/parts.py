@@ -45,17 +45,17 @@ def data_lines(result: ModelResult | DiagnoseResult, page: Page) -> None:
     if result.model is not None:
         variables = result.model.variables
         names = f" ({', '.join(variables if len(variables) <= 4 else [*variables[:2], '...', variables[-1]])})"
-    how = ["standardized" if settings.get("standardize", True) else "not standardized"]
+    is_stated = "estimator" in settings
+    how = [] if is_stated else ["standardized" if settings.get("standardize", True) else "not standardized"]
     if settings.get("reverse"):
         how.append(f"reversed {listed(settings['reverse'])}")
-    page.say(f"Data: {source}, {size}, {counted(data.variables, 'variable')}{names}; {'; '.join(how)}", indent=2)
+    page.say(f"Data: {source}, {size}, {counted(data.variables, 'variable')}{'; '.join([names, *how])}", indent=2)
     if data.kind == "rows" and "correlation" in settings and result.command != "spi":
         reason = f", since {data.correlation_reason}" if data.correlation_reason else ""
         page.say(f"Correlations: {_CORRELATIONS[settings['correlation']]}{reason}", indent=2)
     if (estimate := data.estimate) is not None and (incomplete := (data.rows_used or 0) - estimate.rows_complete):
-        page.say(
-            f"Missing cells: {counted(incomplete, 'incomplete row')} used, {_MISSING[settings['missing']]}", indent=2
-        )
+        method = _MISSING[settings["missing"]].replace("EM", "full information" if is_stated else "EM")
+        page.say(f"Missing cells: {counted(incomplete, 'incomplete row')} used, {method}", indent=2)
     if result.fit.factors_reason:
         page.say(f"Number of factors: {result.settings['factors']}, since {result.fit.factors_reason}", indent=2)
 

@@ -42,6 +42,10 @@ class Estimator:
     """With `listwise`, the rows that it is given are already complete."""
     levels: dict[int, Array]
     """Of the ordinal columns, for `polychoric`."""
+    continuous: tuple[int, ...] = ()
+    """Columns that are not to be given levels."""
+    allows_unpaired: bool = False
+    """Whether to go on where no row has both of a pair. That entry then means nothing."""
 
     def usable(self, rows: Array) -> Array:
         """The rows that count: the complete ones, or all that have a cell."""
@@ -52,6 +56,8 @@ class Estimator:
     def __call__(self, blocks: Blocks, workers: Workers = SERIAL) -> EstimatedCorrelations:
         """The (p, p) estimate from usable rows. If some correlation is undefined, it is Pearson's, which says which."""
         found = pairwise_pearson(blocks(), self.size)
+        if self.allows_unpaired:
+            found = replace(found, undefined=found.undefined & (found.pair_counts > 0))
         if found.undefined.any():
             return found
         if self.missing == "em":

@@ -78,10 +78,15 @@ def polychoric_influences(codes: Array, correlations: Array, classical: bool) ->
     return np.asarray(influences + influences.transpose(2, 3, 0, 1))
 
 
-def polyserial_influences(standardized: Array, codes: Array, correlations: Array, classical: bool) -> Array:
-    """(n, q): n times each row's influence on the `correlations` of an item's `codes` (n,) with q variables (n, q)."""
-    answered, measured = codes >= 0, ~np.isnan(standardized)
-    both, z = measured & answered[:, None], np.nan_to_num(standardized)
+def polyserial_influences(
+    standardized: Array, codes: Array, correlations: Array, classical: bool, steps: Array | None = None
+) -> Array:
+    """(n, q): n times each row's influence on the `correlations` of an item's `codes` (n,) with q variables (n, q).
+
+    `steps` replace the first step's influences.
+    """
+    answered = codes >= 0
+    both, z = ~np.isnan(standardized) & answered[:, None], np.nan_to_num(standardized)
     margins = np.bincount(codes[answered])
     thresholds = thresholds_of(margins)
     edges = np.concatenate([[-_FAR], thresholds.clip(-_FAR, _FAR), [_FAR]])
@@ -92,13 +97,26 @@ def polyserial_influences(standardized: Array, codes: Array, correlations: Array
     in_lower, in_upper = -at_lower * both / root, at_upper * both / root
     score = (in_upper * (rho * upper - z) + in_lower * (rho * lower - z)) / root**2
     in_z = -rho * (in_upper + in_lower)
-    steps = np.arange(len(thresholds))
-    in_thresholds = (codes[:, None] == steps).T @ (score * in_upper)
-    in_thresholds += (codes[:, None] == steps + 1).T @ (score * in_lower)
-    below = answered[:, None] * ((codes[:, None] <= steps) - margins.cumsum()[:-1] / margins.sum())
+    cuts = np.arange(len(thresholds))
+    in_thresholds = (codes[:, None] == cuts).T @ (score * in_upper)
+    in_thresholds += (codes[:, None] == cuts + 1).T @ (score * in_lower)
+    below = answered[:, None] * ((codes[:, None] <= cuts) - margins.cumsum()[:-1] / margins.sum())
     moved = below / normal_density(thresholds) / margins.sum() @ in_thresholds
     # The scores of z's own normal density add nothing to A on average, but in a long tail one row of them swamps it.
     in_mean = (score * (classical * z - in_z)).sum(axis=0)
     in_spread = (score * (classical * (z * z - 1) - z * in_z)).sum(axis=0)
-    moved += measured * (in_mean * z + in_spread * (z * z - 1) / 2) / measured.sum(axis=0).clip(1)
+    steps = first_step_influences(standardized) if steps is None else steps
+    moved += (in_mean * steps[0] + in_spread * steps[1]) / len(codes)
     return np.asarray((score - moved) * len(codes) / (score**2).sum(axis=0).clip(1e-9))
+
+
+def first_step_influences(standardized: Array, *, normal: bool = False) -> Array:
+    """(2, n, q): n times each row's influence on the mean and the log standard deviation of each variable.
+
+    `normal` takes the information from the products of the scores, as WLSMV does. That holds only for normal data.
+    """
+    scores = np.nan_to_num(np.array([standardized, standardized**2 - 1]))
+    if normal:
+        inverses = np.linalg.inv(np.einsum("anq,bnq->qab", scores, scores) / len(standardized))
+        return np.asarray(np.einsum("qab,bnq->anq", inverses, scores))
+    return np.asarray(scores * np.array([1, 0.5])[:, None, None] / (~np.isnan(standardized)).mean(axis=0).clip(1e-9))

@@ -74,7 +74,8 @@ def pairwise_pearson(blocks: Iterable[Array], size: int) -> EstimatedCorrelation
 
 def typical_rows(pair_counts: Array) -> float:
     """The harmonic mean over pairs: complete data of this many rows have the same mean squared error."""
-    return float(1 / (1 / pair_counts[np.triu_indices(len(pair_counts), 1)]).mean())
+    counts = pair_counts[np.triu(pair_counts, 1) > 0]
+    return float(1 / (1 / counts).mean())
 
 
 def rank_root(rows: Array) -> Array:

@@ -1,0 +1,58 @@
+"""How well each factor is measured, and how distinct it is from the others."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fa_cli.analyses.sample.sample import Sample
+from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.solution.categories import Categories
+from fa_cli.core.solution.reliability import categorical_omega
+from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.table import Table, as_column
+
+
+def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlations: Array) -> dict[str, Table]:
+    """`reliability` and `htmt`. `effects` (p, m) are each factor's standardized total effects on the items.
+
+    Omega is the share of the observed variance of the sum of a factor's items, each keyed by its sign, that the factor
+    accounts for. For a general factor that is omega hierarchical.
+    """
+    keys, direct = np.sign(np.nan_to_num(effects)), model.loadings != 0
+    counts, sums = np.count_nonzero(keys, axis=0), keys * sample.estimate.deviations[:, None]
+    latent = keys if sample.categories is not None else sums
+    omega = np.vecdot(latent.T, effects.T) ** 2 / np.where(
+        counts > 1, diagonal(latent.T @ correlations @ latent), np.nan
+    )
+    columns = {"items": counts, "omega": omega, "ave": (effects**2).sum(axis=0) / counts.clip(1)}
+    if (categories := sample.categories) is not None:
+        variances = sample.estimate.deviations**2 * (1 - 1 / sample.rows_used)
+        answered = [_of_answers(categories, own, variances, correlations) for own in effects.T]
+        columns |= {"omega": np.array(answered), "ordinal_omega": omega}
+    tables = {"reliability": Table.of({"factor": model.factors}, columns)}
+    # Factors that share items are alike by construction.
+    is_scale = direct.sum(axis=0) > 1
+    first, second = np.nonzero(np.triu((direct.T @ direct == 0) & is_scale & is_scale[:, None], 1))
+    if len(first):
+        names, sizes = as_column(model.factors), np.abs(correlations).clip(1e-300)
+        means = _block_means(direct, sizes), np.exp(_block_means(direct, np.log(sizes)))
+        htmt, htmt2 = (each[first, second] / np.sqrt(each[first, first] * each[second, second]) for each in means)
+        columns = {"correlation": model.factor_correlations[first, second], "htmt": htmt, "htmt2": htmt2}
+        tables["htmt"] = Table.of({"factor": names[first], "with_factor": names[second]}, columns)
+    return tables
+
+
+def _of_answers(categories: Categories, effects: Array, variances: Array, correlations: Array) -> float:
+    at = np.flatnonzero(np.nan_to_num(effects))
+    own, effects = replace(categories, **{name: each[at] for name, each in vars(categories).items()}), effects[at, None]
+    if len(at) < 2:
+        return np.nan
+    return float(
+        categorical_omega(np.sign(effects), own, variances[at], effects * effects.T, correlations[at][:, at])[0]
+    )
+
+
+def _block_means(members: Array, matrix: Array) -> Array:
+    """(m, m): the mean off the diagonal, in the rows of one factor's items and the columns of another's."""
+    apart, members = 1 - np.eye(len(matrix)), members.astype(float)
+    return np.asarray(members.T @ (matrix * apart) @ members / (members.T @ apart @ members).clip(1))

@@ -1,0 +1,202 @@
+"""The search for a model's estimates.
+
+Steps are BFGS's, begun again from the information every few steps. No loading is held at 1 during the search: the
+largest one sets its factor's unit, so a weak or reversed marker does no harm. Variances are not bounded.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fa_cli.core.cfa.least_squares import LeastSquares, LeastSquaresAt
+from fa_cli.core.cfa.likelihood import Likelihood, LikelihoodAt
+from fa_cli.core.cfa.starts import lowest_first, started
+from fa_cli.core.cfa.structure import Implied, Structure
+from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
+from fa_cli.core.numerics.search import Search
+
+Group: TypeAlias = Likelihood | LeastSquares
+Point: TypeAlias = LikelihoodAt | LeastSquaresAt
+
+_STEPS_BETWEEN_RESTARTS = 8
+_STARTS_IF_IN_DOUBT = 8
+_SAME_OPTIMUM = 1e-8
+_RUNAWAY = 1e4
+"""A residual variance that is minus this many times its variable's variance is on its way to infinity."""
+
+
+class Fitted(NamedTuple):
+    structure: Structure
+    points: list[Point]
+    search: Search
+    """Its objective is the discrepancy: the uncorrected χ² over the number of rows."""
+
+
+class _Markers(NamedTuple):
+    entries: dict[int, int]
+    """By factor."""
+    is_apart: bool
+    """Whether nothing links the groups' units, so that each has markers of its own."""
+
+
+def points_of(structure: Structure, groups: Sequence[Group]) -> list[Point]:
+    return [group.at(Implied(structure.entries, own)) for group, own in zip(groups, structure.values, strict=True)]
+
+
+def fit_structure(
+    structure: Structure,
+    groups: Sequence[Group],
+    *,
+    seed: int = 0,
+    starts: int | None = None,
+    tol: float = 1e-7,
+    max_iter: int = 500,
+) -> Fitted:
+    """The best of `starts` searches. By default there are more only if the first ends badly.
+
+    Raises `LinAlgError` if its fixed values allow no start.
+    """
+    released, markers = _released(structure)
+    fits = [_descend(started(released, groups), groups, markers, tol, max_iter)]
+    is_sound = fits[0].search.converged and all(is_admissible(point.implied) for point in fits[0].points)
+    for start in range(1, starts or (1 if is_sound else _STARTS_IF_IN_DOUBT)):
+        with suppress(np.linalg.LinAlgError):
+            other = started(released, groups, np.random.default_rng([seed, start]))
+            fits.append(_descend(other, groups, markers, tol, max_iter))
+    least = min((not each.search.converged, each.search.objective) for each in fits)
+    at_best = [each for each in fits if (not each.search.converged, each.search.objective - _SAME_OPTIMUM) <= least]
+    values = at_best[0].structure.values
+    for factor, marker in markers.entries.items():
+        ratios = structure.values[0, marker] / values[:, marker]
+        ratios = np.where(structure.free[:, marker] < 0, ratios, ratios[0])
+        values = values * ratios[:, None] ** structure.entries.powers(factor)
+    found = structure.with_parameters(replace(structure, values=values).estimates)
+    search = replace(at_best[0].search, starts=len(fits), starts_at_best=len(at_best))
+    return Fitted(found, points_of(found, groups) if markers.entries else at_best[0].points, search)
+
+
+def is_admissible(implied: Implied) -> bool:
+    """Whether the factors and errors have covariances that real variables could have."""
+    varies = np.flatnonzero(diagonal(implied.residual) != 0)
+    return least_pivot(implied.residual[varies[:, None], varies]) > 0
+
+
+def _released(structure: Structure) -> tuple[Structure, _Markers]:
+    """With those markers free that only set their factor's unit."""
+    entries, free, values = structure.entries, structure.free, structure.values
+    is_set = ((free < 0) & (values != 0)).any(axis=0)
+    is_uniform = (free[0] < 0) & ((values == values[0]) | (free >= 0)).all(axis=0)
+    markers = {}
+    for factor, own in lowest_first(structure).items():
+        if len(fixed := own[is_set[own]]) == 1 and is_uniform[fixed[0]]:
+            markers[factor] = int(fixed[0])
+    if not markers:
+        return structure, _Markers({}, False)
+    powers = entries.powers(np.array(list(markers)))
+    # An entry must scale as the others of its parameter do. This gives each the place of one of them.
+    places = np.zeros(structure.parameters + 1, dtype=int)
+    places[free] = np.arange(len(entries))
+    is_free = ~((powers[:, None] != powers[:, places[free]]) & (free >= 0)).any(axis=(1, 2))
+    chosen = np.array(list(markers.values()))
+    for _ in markers:
+        others = is_set.copy()
+        others[chosen[is_free]] = False
+        if (still := is_free & ~powers[:, others].any(axis=1)).sum() == is_free.sum():
+            break
+        is_free = still
+    chosen, keys, scaled = chosen[is_free], free.copy(), free[:, powers[is_free].any(axis=0)]
+    used = [set(each[each >= 0].tolist()) for each in scaled]
+    is_apart = sum(map(len, used)) == len(set().union(*used)) and (free[:, chosen] < 0).all()
+    numbers = np.arange(len(free))[:, None] * len(chosen) * is_apart + np.arange(len(chosen))
+    keys[:, chosen] = np.where(free[:, chosen] < 0, structure.parameters + numbers, free[:, chosen])
+    return replace(structure, free=keys), _Markers(dict(compress(markers.items(), is_free)), bool(is_apart))
+
+
+def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: float, max_iter: int) -> Fitted:
+    entries, rows = start.entries, sum(group.rows for group in groups)
+
+    def evaluated(parameters: Array) -> tuple[float, list[Point]]:
+        try:
+            with np.errstate(all="ignore"):
+                points = points_of(start.with_parameters(parameters), groups)
+        except np.linalg.LinAlgError:
+            return np.inf, []
+        return sum(point.value for point in points), points
+
+    def slopes(points: list[Point]) -> Array:
+        return start.summed(point.gradient(entries) for point in points)
+
+    parameters, points = start.estimates, points_of(start, groups)
+    value, gradient = sum(point.value for point in points), slopes(points)
+    # The means are linear in the intercepts. Settling those first keeps a poor start from being taken for variance.
+    is_intercept = start.summed(np.broadcast_to(entries.is_intercept, start.free.shape)) > 0
+    if is_intercept.any() and np.abs(gradient * parameters)[is_intercept].max() > 0.1 * rows:
+        parameters = parameters - _inverse(start, points, is_intercept, exact=False) @ gradient
+        value, points = evaluated(parameters)
+        gradient = slopes(points)
+    age, converged, inverse = _STEPS_BETWEEN_RESTARTS, False, np.empty((0, 0))
+    for iteration in range(max_iter + 1):
+        if age >= _STEPS_BETWEEN_RESTARTS:
+            if any(
+                (diagonal(each.implied.residual) < -_RUNAWAY * abs(each.implied.variances)).any() for each in points
+            ):
+                break
+            inverse, age = _inverse(start, points, _moving(start, points, markers), exact=iteration > 0), 0
+        step = -inverse @ gradient
+        decrease = -float(step @ gradient)
+        if (converged := decrease < tol**2 * rows) or iteration == max_iter:
+            break
+        for length in 0.4 ** np.arange(25.0):
+            lower, reached = evaluated(parameters + length * step)
+            # Near the optimum, the gradient is more exact than the value.
+            if lower <= value - 0.1 * length * decrease + 1e-13 * rows * entries.size:
+                break
+        else:
+            if age == 0:
+                break
+            age = _STEPS_BETWEEN_RESTARTS
+            continue
+        step, change = length * step, slopes(reached) - gradient
+        parameters, value, points, gradient = parameters + step, lower, reached, gradient + change
+        age += 1 if length == 1 else _STEPS_BETWEEN_RESTARTS // 2
+        if (curvature := float(step @ change)) > 1e-3 * length**2 * decrease:
+            image = inverse @ change / curvature
+            other = step * ((1 + image @ change) / curvature / 2) - image
+            inverse += np.array([step, other]).T @ np.array([other, step])
+    return Fitted(start.with_parameters(parameters), points, Search(max(2 * value / rows, 0), converged, iteration))
+
+
+def _moving(structure: Structure, points: list[Point], markers: _Markers) -> Array:
+    """All parameters but the largest standardized loading of each released factor, in each group with its own unit."""
+    entries, moving = structure.entries, np.ones(structure.parameters, dtype=bool)
+    if not markers.entries:
+        return moving
+    own = entries.is_loading & (entries.column == np.array(list(markers.entries))[:, None])
+    for free, point in zip(structure.free, points if markers.is_apart else points[:1], strict=False):
+        sizes = point.implied.values**2 / np.abs(point.implied.variances[entries.row]).clip(1e-300) * (free >= 0)
+        moving[free[np.where(own, sizes, -1).argmax(axis=1)]] = False
+    return moving
+
+
+def _inverse(structure: Structure, points: list[Point], moving: Array, *, exact: bool) -> Array:
+    """Of the information on the moving parameters, with zeros for the rest. A ridge lets it be singular."""
+    used = ((structure.free >= 0) & np.append(moving, False)[structure.free]).any(axis=0)
+    entries = structure.entries[used]
+    exact = exact and all(isinstance(point, LikelihoodAt) and not point.data.has_gaps for point in points)
+    for is_exact in (True, False)[1 - exact :]:
+        blocks = (
+            each.information(entries, observed=True) if is_exact else each.rough_information(entries) for each in points
+        )
+        information = structure.summed(blocks, used)
+        sizes = diagonal(information)
+        scales = np.divide(1, np.sqrt(np.abs(sizes)), out=np.zeros(len(sizes)), where=moving & (sizes != 0))
+        scaling = scales * scales[:, None]
+        information = information * scaling
+        diagonal(information)[...] += np.where(scales > 0, 1e-10, 1.0)
+        if not is_exact or least_pivot(information) > 0:
+            break
+    return np.asarray(np.linalg.inv(information) * scaling)

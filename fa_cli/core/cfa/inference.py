@@ -1,0 +1,144 @@
+"""Standard errors, standardized estimates, and score tests of what a model fixes or holds equal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fa_cli.core.cfa.fit import Fitted
+from fa_cli.core.cfa.likelihood import LikelihoodAt
+from fa_cli.core.cfa.structure import SCALE, Entries, Implied
+from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
+
+_SINGULAR = 1e-9
+"""An eigenvalue of the information, scaled to a unit diagonal, that counts as zero."""
+
+
+class Estimates(NamedTuple):
+    """Of one group's entries. An error is NaN where the parameter is not identified."""
+
+    values: Array
+    errors: Array
+    standardized: Array
+    standardized_errors: Array
+
+
+class ScoreTest(NamedTuple):
+    statistic: float
+    freedom: int
+    changes: Array
+    """Expected in each entry, if they were freed."""
+
+
+def inverted(information: Array) -> tuple[Array, Array]:
+    """A generalized inverse, and a mask of the parameters that can move without changing the fit."""
+    sizes = np.abs(diagonal(information))
+    scales = 1 / np.sqrt(np.where(sizes > 0, sizes, 1.0))
+    scaling = scales * scales[:, None]
+    if least_pivot(information := information * scaling) > 1e3 * _SINGULAR:
+        return np.linalg.inv(information) * scaling, np.zeros(len(sizes), dtype=bool)
+    values, vectors = np.linalg.eigh(information)
+    kept = values > _SINGULAR
+    return vectors[:, kept] / values[kept] @ vectors[:, kept].T * scaling, (vectors[:, ~kept] ** 2).sum(axis=1) > 1e-6
+
+
+class Inference:
+    """A fit with its sampling variance: the sandwich if `robust`, and else the inverse of the information."""
+
+    def __init__(self, fitted: Fitted, *, robust: bool) -> None:
+        self.structure, self.points, self.search = fitted
+        self.robust, entries = robust, self.structure.entries
+        # The expected information is wrong where gaps depend on other answers, or where the model is.
+        self.is_observed = any(isinstance(at, LikelihoodAt) and (robust or at.data.has_gaps) for at in self.points)
+        self.informations = [point.information(entries, observed=self.is_observed) for point in self.points]
+        self.inverse, self.unidentified = inverted(self.structure.summed(self.informations))
+        self.products = [point.score_products() for point in self.points] if robust else self.informations
+        self.middle = self.structure.summed(self.products)
+        self.covariances = self.inverse @ self.middle @ self.inverse if robust else self.inverse
+        self.rows = sum(point.data.rows for point in self.points)
+
+    def errors(self, slopes: Array) -> Array:
+        """Of the functions whose derivatives in the parameters are the rows of `slopes`."""
+        variances = np.vecdot(slopes @ self.covariances, slopes).clip(0)
+        return np.where(slopes[:, self.unidentified].any(axis=1), np.nan, np.sqrt(variances))
+
+    def estimates(self, group: int) -> Estimates:
+        """A standardized covariance is a correlation of residuals, and a standardized variance their share."""
+        implied, entries = self.points[group].implied, self.structure.entries
+        row, column = entries.row, entries.column * (entries.half > 0)
+        total, residual = implied.variance_slopes(entries), np.zeros((entries.size, len(entries)))
+        residual[row[entries.is_variance], entries.is_variance] = 1.0
+        residual[implied.scaled] = (total - implied.common_slopes(entries))[implied.scaled]
+        values = np.where(entries.is_variance, implied.residual[row, row], implied.values)
+        slopes = np.where(entries.is_variance[:, None], residual[row], np.eye(len(entries)))
+        factors, powers = standardizing(implied, entries)
+        total /= _nonzero(implied.variances)[:, None]
+        residual /= _nonzero(diagonal(implied.residual))[:, None]
+        relative = powers[0] * total[row] + powers[1] * total[column] + powers[2] * (residual[row] + residual[column])
+        rescaled = factors[:, None] * (slopes + values[:, None] * relative)
+        rescaled[np.abs(rescaled) < 1e-13 * np.abs(factors[:, None] * slopes)] = 0.0
+        errors = self.errors(self.structure.spread(group, np.vstack([slopes, rescaled])))
+        return Estimates(values, errors[: len(values)], values * factors, errors[len(values) :])
+
+    def modification_indices(self, added: Entries) -> list[tuple[Array, Array, Array]]:
+        """For each group: how far freeing each added entry would lower the uncorrected χ², and the expected change in
+        that entry, raw and standardized. All are NaN where the model would not be identified.
+        """
+        structure, inverse, found = self.structure, self.inverse, []
+        if self.is_observed:
+            inverse = inverted(structure.summed(point.information(structure.entries) for point in self.points))[0]
+        for group, point in enumerate(self.points):
+            own, across = point.added_information(added)
+            left = own - np.vecdot(across @ structure.among(group, inverse), across)
+            gradient = point.gradient(added)
+            changes = -gradient / np.where(left > 1e-7 * own, left, np.nan)
+            found.append((-gradient * changes, changes, changes * standardizing(point.implied, added)[0]))
+        return found
+
+    def score_test(self, freed: Array) -> ScoreTest:
+        """Of the entries `freed` in every group but the first. It is robust if the errors are."""
+        structure, count = self.structure, len(freed) * (len(self.points) - 1)
+
+        def split(matrices: list[Array]) -> tuple[Array, Array]:
+            own = np.zeros((count, count))
+            for at, matrix in enumerate(matrices[1:]):
+                place = slice(at * len(freed), (at + 1) * len(freed))
+                own[place, place] = matrix[freed[:, None], freed]
+            return own, np.vstack([structure.spread(at, matrices[at][freed]) for at in range(1, len(matrices))])
+
+        (information, across), (products, mixed) = split(self.informations), split(self.products)
+        absorbed = across @ self.inverse
+        variance = products - absorbed @ mixed.T - mixed @ absorbed.T + absorbed @ self.middle @ absorbed.T
+        gradient = np.concatenate([point.gradient(structure.entries[freed]) for point in self.points[1:]])
+        scales = 1 / np.sqrt(np.abs(diagonal(products)))
+        values, vectors = np.linalg.eigh(variance * scales * scales[:, None])
+        directions = scales[:, None] * vectors[:, values > 1e-5] / np.sqrt(values[values > 1e-5])
+        curvature = directions.T @ (information - absorbed @ across.T) @ directions
+        scores = gradient @ directions
+        return ScoreTest(float(scores @ scores), len(scores), -directions @ np.linalg.lstsq(curvature, scores)[0])
+
+
+def _nonzero(values: Array) -> Array:
+    return np.where(values == 0, 1.0, values)
+
+
+def standardizing(implied: Implied, entries: Entries) -> tuple[Array, Array]:
+    """What each entry is multiplied by, and the powers in that of its row's, column's and residual variances."""
+    row, column = entries.row, entries.column * (entries.half > 0)
+    is_pair = entries.is_covariance & ~entries.is_variance
+    powers = np.array(
+        [(entries.kind == SCALE) + (is_pair - 1 - entries.is_variance) / 2, entries.is_loading / 2, is_pair / -2]
+    )
+    total, residual = _nonzero(implied.variances), np.abs(_nonzero(diagonal(implied.residual)))
+    with np.errstate(invalid="ignore"):
+        factors = total[row] ** powers[0] * total[column] ** powers[1] * (residual[row] * residual[column]) ** powers[2]
+    return factors, powers[:, :, None]
+
+
+def never_identified(fitted: Fitted) -> Array:
+    """A mask of the parameters that no data could tell apart: the information is singular at a random point too."""
+    rng, structure, entries = np.random.default_rng(0), fitted.structure, fitted.structure.entries
+    moved = structure.estimates * rng.uniform(0.8, 1.0, structure.parameters)
+    at = structure.summed(np.broadcast_to(entries.is_variance, structure.free.shape)) > 0
+    generic = structure.with_parameters(np.where(at, structure.estimates, moved))
+    points = (point.data.at(Implied(entries, own)) for point, own in zip(fitted.points, generic.values, strict=True))
+    return inverted(structure.summed(point.information(entries) for point in points))[1]

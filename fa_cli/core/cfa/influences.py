@@ -1,0 +1,69 @@
+"""Each row's influence on the moments that WLSMV fits."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fa_cli.core.cfa.least_squares import Layout
+from fa_cli.core.moments.correlations.latent_influence import first_step_influences, polyserial_influences
+from fa_cli.core.moments.sampling import latent_influences, standard_scores
+from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.numerics.distributions import normal_cdf, normal_density
+
+_MOST_SKEW, _MOST_KURTOSIS, _MOST_JOINT_KURTOSIS = 1.0, 2.0, 1.25
+
+
+def far_from_normal(rows: Array) -> Array:
+    """A mask of the columns that WLSMV must not take to be normal. All are, if rows tend to be extreme as a whole."""
+    standardized, present = np.nan_to_num(standard_scores(rows)), 1.0 - np.isnan(rows)
+    counts, squares = (present.T @ present).clip(1), standardized**2
+    joint = squares.T @ squares / counts / (1 + 2 * (standardized.T @ standardized / counts) ** 2)
+    skew, kurtosis = np.vecdot(squares.T, standardized.T) / diagonal(counts), 3 * diagonal(joint) - 3
+    together = joint[np.triu(counts > 1, 1)]
+    is_joint = together.sum() > _MOST_JOINT_KURTOSIS * len(together)
+    return np.asarray((np.abs(skew) > _MOST_SKEW) | (kurtosis > _MOST_KURTOSIS) | is_joint)
+
+
+def moment_influences(
+    rows: Array, layout: Layout, cuts: Array, thresholds: Array, correlations: Array, units: Array, *, normal: bool
+) -> Iterator[Array]:
+    """In pieces (rows, moments). An answer up to its `cut` lies below that threshold.
+
+    `units` are the continuous items' standard deviations, and 1 for the others. `normal` takes those items to be
+    normal, as Muthén (1984) does.
+    """
+    ordinal, own, (i, j) = np.flatnonzero(layout.is_ordinal), layout.continuous, layout.pairs
+    influences = latent_influences(rows, ordinal.tolist(), correlations, normal)
+    standardized = standard_scores(rows[:, own])
+    steps, present = first_step_influences(standardized, normal=normal), ~np.isnan(rows)
+    replaced = _classical(rows, layout, standardized, steps, correlations) if normal and len(own) else None
+    shares, slopes = normal_cdf(thresholds), 1 / normal_density(thresholds) / present.mean(axis=0)[layout.cut_items]
+    for part in influences.blocks:
+        block = influences.of(part)
+        if replaced is not None:
+            block[:, :, own], block[:, own] = replaced[part], replaced[part].mT
+        pairs = block.reshape(len(block), -1).take(i * len(units) + j, axis=1)
+        if len(own):
+            spread = np.zeros((len(block), len(units)))
+            spread[:, own] = steps[1, part]
+            pairs = (pairs + correlations[i, j] * (spread[:, i] + spread[:, j])) * (units[i] * units[j]) * (pairs != 0)
+        below = ((rows[part, layout.cut_items] <= cuts) - shares) * present[part, layout.cut_items] * slopes
+        yield np.hstack(
+            [below, steps[0, part] * units[own], steps[1, part] * 2 * units[own] ** 2, pairs], dtype=np.float32
+        )
+
+
+def _classical(rows: Array, layout: Layout, standardized: Array, steps: Array, correlations: Array) -> Array:
+    """(n, p, q): the influences on the correlations of every item with each continuous one, all from their scores."""
+    own, found = layout.continuous, np.zeros((*rows.shape, len(layout.continuous)), dtype=np.float32)
+    for item in np.flatnonzero(layout.is_ordinal):
+        codes = np.where(np.isnan(rows[:, item]), -1, np.unique(rows[:, item], return_inverse=True)[1])
+        found[:, item] = polyserial_influences(standardized, codes, correlations[item, own], True, steps)
+    for at, item in enumerate(own):
+        x, y, rho = standardized[:, [at]], standardized, np.where(own == item, 0.0, correlations[item, own])
+        first, second = (x - rho * y) / (1 - rho**2), (y - rho * x) / (1 - rho**2)
+        score = np.nan_to_num(first * second + rho / (1 - rho**2))
+        slopes = np.nansum(score * np.array([[first, x * first - 1], [second, y * second - 1]]), axis=2)[:, :, None]
+        moved = (slopes[0] * steps[:, :, [at]] + slopes[1] * steps).sum(axis=0)
+        found[:, item] = (score * len(rows) - moved) / (score**2).sum(axis=0).clip(1e-9)
+    return found

@@ -1,0 +1,42 @@
+import math
+from dataclasses import replace
+
+from fa_cli.schema.commands.invariance import InvarianceResult
+from fa_cli.schema.errors import counted
+from fa_cli.views.summary import confirmed, parts
+from fa_cli.views.summary.page import Page, number
+
+
+def describe(result: InvarianceResult, page: Page) -> None:
+    page.heading(f"Measurement invariance: {counted(result.fit.factors, 'factor')}")
+    confirmed.data_lines(result, page)
+    page.heading("Verdict")
+    page.say(result.fit.verdict)
+    _steps(result, page)
+    if len(unequal := result.tables["unequal_parameters"].whole()):
+        page.heading("Parameters that differ (standardized in the reference group's units)")
+        page.table(confirmed.by_statement(unequal, result, "estimate", "standardized", "freed"), 2, most=30)
+    assert result.fit.groups is not None
+    page.heading(f"Latent means and variances, with {result.settings['level']:.0%} intervals")
+    page.say(f"In {result.fit.groups[0].name} they are 0 and 1. A dash cannot be compared.", "dim")
+    means = result.tables["latent_means"].whole().take(slice(result.fit.factors, None))
+    means = means.select(("mean", "lower", "upper", "variance", "variance_lower", "variance_upper"))
+    page.table(replace(means, names=tuple(name.removeprefix("variance_") for name in means.names)), 2)
+    if result.model.loadings.any(axis=0).all():
+        parts.meanings(result.model, page)
+
+
+def _steps(result: InvarianceResult, page: Page) -> None:
+    page.heading("Steps, each tested against the one before")
+    table, rows = result.tables["steps"].whole(), []
+    shown = table.select(("chi_square", "df", "cfi", "rmsea", "srmr", "difference", "difference_df", "p_value"))
+    for step, statistic, freedom, *indices, difference, added, chance in shown.rows():
+        test = (
+            ["", "", ""]
+            if math.isnan(chance)
+            else [number(difference, 1), f"{added:.0f}", "<0.001" if chance < 0.001 else number(chance)]
+        )
+        rows.append([step, number(statistic, 1), number(freedom), *map(number, indices), *test])
+    page.grid(["step", "chi2", "df", "CFI", "RMSEA", "SRMR", "added", "df", "p"], rows)
+    if result.fit.indices.correction:
+        page.say("The tests are scaled, so the added chi-square is not the difference of two in the table.", "dim")
