@@ -10,10 +10,12 @@ from scipy.sparse import sparray, spmatrix
 
 from fa_cli.schema.data import FileName, Source
 from fa_cli.analyses.output import save as save
+from fa_cli.schema.commands.cfa import CfaResult as CfaResult
 from fa_cli.schema.commands.check import CheckResult as CheckResult
 from fa_cli.schema.commands.compare import CompareResult as CompareResult
 from fa_cli.schema.commands.diagnose import DiagnoseResult as DiagnoseResult
 from fa_cli.schema.commands.efa import EfaResult as EfaResult
+from fa_cli.schema.commands.invariance import InvarianceResult as InvarianceResult
 from fa_cli.schema.commands.mdfa import MdfaResult as MdfaResult
 from fa_cli.schema.commands.penalized import PenalizedResult as PenalizedResult
 from fa_cli.schema.commands.report import ReportResult as ReportResult
@@ -178,6 +180,38 @@ def spi(
     average_by: str | int | None = None,
 ) -> SpiResult:
     """Simultaneous prediction intervals for factor scores, their differences and their ranks."""
+
+def cfa(
+    data: Source, *, keep: _List = (), scores: Literal["regression", "bartlett", "ten-berge"] = "regression",
+    seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
+    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
+    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
+    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    model: _Table | None = None, estimator: Literal["auto", "ml", "mlr", "wlsmv"] = "auto", oblique: bool = True,
+    identify: Literal["marker", "variance"] = "marker", level: float = 0.95, group_by: str | int | None = None,
+    reference: str | int | None = None, ordered: _List = (), reverse: _List = (), missing: Literal["auto", "listwise",
+    "pairwise", "em"] = "auto", n_obs: int | None = None,
+) -> CfaResult:
+    """Fit and test a stated measurement model, in one group or several."""
+
+def invariance(
+    data: Source, *, keep: _List = (), scores: Literal["regression", "bartlett", "ten-berge"] = "regression",
+    seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
+    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
+    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
+    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    model: _Table | None = None, estimator: Literal["auto", "ml", "mlr", "wlsmv"] = "auto", oblique: bool = True,
+    identify: Literal["marker", "variance"] = "marker", level: float = 0.95, group_by: str | int | None = None,
+    reference: str | int | None = None, ordered: _List = (), reverse: _List = (), missing: Literal["auto", "listwise",
+    "pairwise", "em"] = "auto", min_difference: float = 0.1,
+) -> InvarianceResult:
+    """Test whether a model measures the same thing in every group, and compare the groups on what it does."""
 
 def score(
     result: FileName | Result, data: Source, *, keep: _List = (), seed: int = 0, delimiter: str | int | None = None,

@@ -11,7 +11,15 @@ from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.core.solution.matching import Matching, match_factors
-from fa_cli.schema.commands.compare import Agreement, Compared, CompareData, CompareFit, CompareResult, CompareSettings, DifferenceTest
+from fa_cli.schema.commands.compare import (
+    Agreement,
+    Compared,
+    CompareData,
+    CompareFit,
+    CompareResult,
+    CompareSettings,
+    DifferenceTest,
+)
 from fa_cli.schema.data import FileName
 from fa_cli.schema.errors import DataError, UsageError, listed
 from fa_cli.schema.results.base import Result
@@ -59,7 +67,9 @@ def fit(solutions: Sequence[Saved], run: Run) -> CompareResult:
     return run.result(
         CompareResult,
         data=CompareData(results=names, variables=len(variables)),
-        fit=CompareFit(reference=reference.name, same_data=comparable, results=tuple(overview), difference_tests=tests or None),
+        fit=CompareFit(
+            reference=reference.name, same_data=comparable, results=tuple(overview), difference_tests=tests or None
+        ),
         tables={"models": models, **tables},
     )
 

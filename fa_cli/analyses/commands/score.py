@@ -53,7 +53,9 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
     run.read(rows.origin)
     if groups := saved.result.fit.groups:
         means = np.average([each.model.means for each in groups], 0, [each.rows for each in groups])
-    _warn_if_unlike(rows, replace(saved.model, means=means) if groups else saved.model, saved.result.data.n_obs or 1, run)
+    _warn_if_unlike(
+        rows, replace(saved.model, means=means) if groups else saved.model, saved.result.data.n_obs or 1, run
+    )
     return fit(fitted, rows, inherited, run)
 
 
@@ -72,7 +74,11 @@ def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreRe
         rows_used=scored,
     )
     source = FitSource(command=fitted.origin.command, settings=fitted.origin.settings)
-    tables = group_score_tables(rows, groups, incomplete=incomplete) if groups else score_tables(rows, model, incomplete=incomplete)
+    tables = (
+        group_score_tables(rows, groups, incomplete=incomplete)
+        if groups
+        else score_tables(rows, model, incomplete=incomplete)
+    )
     record = ScoreFit(source=source, factors=len(model.factors), groups=groups)
     return run.result(ScoreResult, data=data, model=model, fit=record, tables=tables)
 

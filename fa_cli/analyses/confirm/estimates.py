@@ -6,7 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.confirm.fitting import Confirmed
 from fa_cli.analyses.confirm.parameters import names_of
-from fa_cli.core.cfa.inference import Estimates
+from fa_cli.core.cfa.inference import EntryEstimates
 from fa_cli.core.cfa.structure import Entries
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.distributions import normal_cdf, normal_quantile
@@ -31,14 +31,14 @@ def named(confirmed: Confirmed, entries: Entries, groups: Sequence[int]) -> dict
     return {name: np.tile(own, len(groups)) for name, own in columns.items()} | {"group": labels.repeat(len(entries))}
 
 
-def parameter_table(confirmed: Confirmed, estimates: Sequence[Estimates], level: float) -> Table:
+def parameter_table(confirmed: Confirmed, estimates: Sequence[EntryEstimates], level: float) -> Table:
     values, errors, standardized, standardized_errors = np.hstack(estimates)
     columns = {"estimate": values, "se": errors, **z_test(values, errors), **limits(values, errors, level)}
     names = named(confirmed, confirmed.structure.entries, range(len(estimates)))
     return Table.of({}, {**names, **columns, "standardized": standardized, "standardized_se": standardized_errors})
 
 
-def interval_tables(confirmed: Confirmed, estimates: Estimates, level: float) -> dict[str, Table]:
+def interval_tables(confirmed: Confirmed, estimates: EntryEstimates, level: float) -> dict[str, Table]:
     """Of standardized estimates. Those of correlations are taken on Fisher's z scale, where they can be."""
     entries, names = confirmed.structure.entries, as_column([*confirmed.observed.variables, None, *confirmed.factors])
     values, errors, is_item = estimates.standardized, estimates.standardized_errors, entries.row < entries.items

@@ -54,7 +54,9 @@ class Stated:
         return cls(text, terms, tuple(below), items, source)
 
     def respelt(self, items: Mapping[str, str]) -> "Stated":
-        terms = [term._replace(lhs=items.get(term.lhs, term.lhs), rhs=items.get(term.rhs, term.rhs)) for term in self.terms]
+        terms = [
+            term._replace(lhs=items.get(term.lhs, term.lhs), rhs=items.get(term.rhs, term.rhs)) for term in self.terms
+        ]
         return replace(self, terms=terms, items={items[name]: line for name, line in self.items.items()})
 
     def uses(self, *operators: str) -> bool:

@@ -10,7 +10,7 @@ from fa_cli.analyses.confirm.parameters import structure_of
 from fa_cli.analyses.inputs.saved import Saved
 from fa_cli.analyses.run import Run
 from fa_cli.core.cfa.fit import Group, fit_structure, points_of
-from fa_cli.core.cfa.least_squares import Layout, LeastSquares
+from fa_cli.core.cfa.least_squares import LeastSquares, MomentLayout
 from fa_cli.core.cfa.likelihood import Likelihood
 from fa_cli.core.cfa.structure import Implied, Structure
 from fa_cli.core.cfa.testing import scaled_difference, shifted_difference, unweighted_jacobian
@@ -46,8 +46,10 @@ def difference_test(first: Saved, second: Saved, run: Run) -> DifferenceTest | N
     for name in ("cfi", "rmsea", "srmr"):
         ours, theirs = narrower.result.fit[name], wider.result.fit[name]
         changes[f"{name}_change"] = None if ours is None or theirs is None else ours - theirs
-    names, chance = {"narrower": narrower.name, "wider": wider.name}, chi_square_tail(test.value, test.freedom)
-    return DifferenceTest(**names, chi_square=test.value, df=test.freedom, p_value=chance, **changes)
+    chance = chi_square_tail(test.value, test.freedom)
+    return DifferenceTest(
+        narrower=narrower.name, wider=wider.name, chi_square=test.value, df=test.freedom, p_value=chance, **changes
+    )
 
 
 def _test(wider: Saved, narrower: Saved) -> ChiSquare:
@@ -55,7 +57,13 @@ def _test(wider: Saved, narrower: Saved) -> ChiSquare:
     if differing := [key for key in _SHAPE_THE_TEST if outer.settings[key] != inner.settings[key]]:
         raise _Untestable(f"they differ in --{differing[0].replace('_', '-')}")
     facts = [
-        (each.model.variables, each.result.data.checksum, each.result.data.rows_used, each.reversed_items, [group.name for group in each.result.fit.groups or ()])
+        (
+            each.model.variables,
+            each.result.data.checksum,
+            each.result.data.rows_used,
+            each.reversed_items,
+            [group.name for group in each.result.fit.groups or ()],
+        )
         for each in (wider, narrower)
     ]
     if facts[0] != facts[1]:
@@ -73,7 +81,9 @@ def _test(wider: Saved, narrower: Saved) -> ChiSquare:
         return scaled_difference(*corrected)
     if "parameter_covariances" not in outer.tables:
         raise _Untestable(f"that of WLSMV needs the table parameter_covariances of {wider.name}")
-    one, other = (unweighted_jacobian(each.structure, points_of(each.structure, each.implied)) for each in (larger, smaller))
+    one, other = (
+        unweighted_jacobian(each.structure, points_of(each.structure, each.implied)) for each in (larger, smaller)
+    )
     inverse, covariances = (outer.tables[f"{name}_covariances"].whole().matrix for name in ("unadjusted", "parameter"))
     return shifted_difference(scaled_difference(*plain), one, other, inverse, covariances)
 
@@ -100,7 +110,7 @@ def _rebuilt(saved: Saved) -> _Rebuilt:
     for own in (Implied(structure.entries, values) for values in structure.values):
         means, covariances = own.means[:items], own.covariances[:items, :items]
         if cuts.any():
-            blank = LeastSquares(1, layout := Layout(cuts), np.zeros(cuts.sum()), means, covariances).at(own)
+            blank = LeastSquares(1, layout := MomentLayout(cuts), np.zeros(cuts.sum()), means, covariances).at(own)
             implied.append(LeastSquares(1, layout, blank.thresholds, means * (cuts == 0), blank.covariances))
         else:
             implied.append(Likelihood(1, means, covariances, None, False))

@@ -16,7 +16,7 @@ from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.sample.variance import some_rows, unsmoothed_correlations
 from fa_cli.core.cfa.fit import Group
 from fa_cli.core.cfa.influences import far_from_normal, moment_influences
-from fa_cli.core.cfa.least_squares import Layout, LeastSquares
+from fa_cli.core.cfa.least_squares import LeastSquares, MomentLayout
 from fa_cli.core.cfa.likelihood import Likelihood
 from fa_cli.core.cfa.unrestricted import Unrestricted
 from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES, OrdinalLevels
@@ -59,28 +59,32 @@ class Observed:
 
 def observe(data: Rows | Matrix, settings: ModelOptions, run: Run, *, has_thresholds: bool = False) -> Observed:
     """With `settings.group_by`, the groups are the first carried column. `has_thresholds` calls for WLSMV."""
-    estimator, reason = _estimator(data, settings, has_thresholds)
-    if estimator == "wlsmv" and len(data.variables) > MOST_ORDINAL_MODEL_ITEMS:
-        raise DataError(f"WLSMV takes up to {MOST_ORDINAL_MODEL_ITEMS} items. Use fewer, or --estimator mlr.")
-    need = Need("polychoric" if estimator == "wlsmv" else "pearson", reason, has_model=True)
-    missing = settings.missing
-    if missing == "auto" and isinstance(data, Rows):
-        missing = "pairwise" if estimator == "wlsmv" else "em"
-    elif missing == "pairwise" and estimator != "wlsmv":
-        raise UsageError("--missing pairwise is for WLSMV. Leave it out, and the likelihood uses every cell.")
+    correlation, need, reason = _correlation(data, settings, has_thresholds), Need("pearson", "", has_model=True), None
     names: list[str] = []
     parts = [data]
+    if isinstance(data, Rows) and settings.group_by:
+        names, codes = groups_in(data, settings, run)
+        census = take_census((chunk.values for chunk in data.chunks()), len(data.variables))
+        suitable, reason = suitable_correlation(census, None)
+        correlation = suitable if correlation == "auto" else correlation
+        reason = reason if correlation == suitable else None
+    if isinstance(data, Rows) and correlation == "polychoric" and (settings.ordered or names):
+        levels = _levels(data, settings)
+        need = need._replace(continuous=tuple(at for at in range(len(data.variables)) if at not in levels))
+        data = (
+            with_shared_categories(data, names, codes, levels, settings.missing == "listwise", run) if names else data
+        )
     if isinstance(data, Rows):
-        levels = _levels(data, settings) if estimator == "wlsmv" and (settings.ordered or settings.group_by) else {}
-        if levels:
-            need = need._replace(continuous=tuple(at for at in range(len(data.variables)) if at not in levels))
-        if settings.group_by:
-            names, codes = groups_in(data, settings, run)
-            data = with_shared_categories(data, names, codes, levels, missing == "listwise", run) if levels else data
-            parts = [rows_of_group(data, codes, group) for group in range(len(names))]
+        parts = [rows_of_group(data, codes, group) for group in range(len(names))] or [data]
     n_obs = getattr(settings, "n_obs", None)
-    options = DataOptions(reverse=settings.reverse, n_obs=n_obs, missing=missing, correlation=need.correlation)
+    options = DataOptions(reverse=settings.reverse, n_obs=n_obs, missing=settings.missing, correlation=correlation)
     samples = [_sample(part, name, options, need, run) for part, name in zip(parts, names or [""], strict=True)]
+    estimator = "wlsmv" if samples[0].estimate.thresholds is not None else "mlr"
+    estimator = "ml" if settings.estimator == "ml" or isinstance(data, Matrix) else estimator
+    if settings.missing == "pairwise" and estimator != "wlsmv":
+        raise UsageError("--missing pairwise is for WLSMV. Leave it out, and the likelihood uses every cell.")
+    if estimator == "wlsmv" and len(data.variables) > MOST_ORDINAL_MODEL_ITEMS:
+        raise DataError(f"WLSMV takes up to {MOST_ORDINAL_MODEL_ITEMS} items. Use fewer, or --estimator mlr.")
     groups: list[Any] = _least_squares(samples, run) if estimator == "wlsmv" else list(map(_likelihood, samples))
     return Observed(
         estimator=estimator,
@@ -90,32 +94,27 @@ def observe(data: Rows | Matrix, settings: ModelOptions, run: Run, *, has_thresh
         references=[] if estimator == "wlsmv" else list(map(Unrestricted, groups)),
         cuts=_cuts(samples[0]),
         rows=data if isinstance(data, Rows) else None,
-        record=_joined(samples, sum(map(len, codes))) if names else samples[0].record,
+        record=_joined(samples, sum(map(len, codes)), reason) if names else samples[0].record,
     )
 
 
-def _estimator(data: Rows | Matrix, settings: ModelOptions, has_thresholds: bool) -> tuple[str, str]:
-    """And the reason, which completes a line of the summary."""
+def _correlation(data: Rows | Matrix, settings: ModelOptions, has_thresholds: bool) -> Any:
+    """The value of --correlation that the estimator stands for."""
     if settings.reference is not None and not settings.group_by:
         raise UsageError("--reference names one of the groups of --group-by. Add that, or drop it.")
-    if isinstance(data, Matrix):
-        if wanted := settings.given(("group_by", "ordered")) or [settings.estimator.upper()] * (
-            settings.estimator in ("mlr", "wlsmv")
-        ):
-            raise UsageError(f"{wanted[0]} needs rows of data, and this is a correlation or covariance matrix.")
-        return "ml", ""
+    of_rows = [
+        *settings.given(("group_by", "ordered")),
+        *[settings.estimator.upper()] * (settings.estimator in ("mlr", "wlsmv")),
+    ]
+    if isinstance(data, Matrix) and of_rows:
+        raise UsageError(f"{of_rows[0]} needs rows of data, and this is a correlation or covariance matrix.")
     if settings.ordered and settings.estimator in ("ml", "mlr"):
-        raise UsageError(
-            f"--ordered is for WLSMV, and --estimator {settings.estimator} takes every item as continuous."
-        )
-    if settings.estimator != "auto" or settings.missing == "em":
-        return "mlr" if settings.estimator == "auto" else settings.estimator, ""
-    if settings.ordered or has_thresholds:
-        return "wlsmv", ""
-    kind, reason = suitable_correlation(
-        take_census((chunk.values for chunk in data.chunks()), len(data.variables)), None
-    )
-    return "mlr" if kind == "pearson" else "wlsmv", reason
+        raise UsageError(f"--ordered is for WLSMV, and --estimator {settings.estimator} takes items as continuous.")
+    if settings.estimator == "wlsmv" or settings.ordered:
+        return "polychoric"
+    if settings.estimator != "auto" or settings.missing == "em" or isinstance(data, Matrix):
+        return "pearson"
+    return "polychoric" if has_thresholds else "auto"
 
 
 def _levels(rows: Rows, settings: ModelOptions) -> dict[int, Array]:
@@ -144,7 +143,7 @@ def _sample(data: Rows | Matrix, group: str, options: DataOptions, need: Need, r
     return sample
 
 
-def _joined(samples: Sequence[Sample], read: int) -> DataRecord:
+def _joined(samples: Sequence[Sample], read: int, reason: str | None) -> DataRecord:
     first, estimates = samples[0].record, [each.record.estimate for each in samples if each.record.estimate]
     complete = sum(each.record.estimate.rows_complete if each.record.estimate else each.rows_used for each in samples)
     fewest = min((each.fewest_rows_of_a_pair for each in estimates), default=0)
@@ -152,6 +151,7 @@ def _joined(samples: Sequence[Sample], read: int) -> DataRecord:
         first,
         n_obs=sum(each.n_obs or 0 for each in samples),
         normal_theory=all(each.normal_theory for each in samples),
+        correlation_reason=reason,
         rows_read=read,
         rows_used=sum(each.rows_used for each in samples),
         estimate=replace(estimates[0], rows_complete=complete, fewest_rows_of_a_pair=fewest) if estimates else None,
@@ -188,7 +188,7 @@ def _cuts(sample: Sample) -> Array:
 
 
 def _least_squares(samples: Sequence[Sample], run: Run) -> list[LeastSquares]:
-    layout = Layout(_cuts(samples[0]))
+    layout = MomentLayout(_cuts(samples[0]))
     moments, own = layout.single + len(layout.pairs[0]), layout.continuous
     most = min(_MOST_CELLS_OF_INFLUENCE / len(layout.is_ordinal), _MOST_WORK / moments**2)
     held = [np.concatenate(list(each.usable_rows())) if each.rows_used <= most else some_rows(each) for each in samples]

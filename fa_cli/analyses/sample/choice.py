@@ -29,7 +29,7 @@ class Need(NamedTuple):
     reason: str
     complete_rows: bool = False
     has_model: bool = False
-    """A stated model needs no count of factors, and can do without pairs of items that no row has."""
+    """A stated model takes either kind, and can do without pairs of items that no row has."""
     continuous: tuple[int, ...] = ()
     """Columns that are not ordinal, however few values they have."""
 
@@ -68,6 +68,8 @@ def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:
 def suitable_missing(census: Census, correlation: str, need: Need | None) -> str:
     """EM where it can be had, since it alone allows a cell to be missing because of other answers."""
     width = len(census.missing)
+    if need is not None and need.has_model:
+        return "em" if correlation == "pearson" else "pairwise"
     if (need is not None and need.complete_rows) or width > MOST_VARIABLES:
         return "listwise"
     too_large = census.partial * width > MOST_CELLS_HELD

@@ -70,25 +70,24 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -
     census = take_census((chunk.values for chunk in rows.chunks()), width)
     first_pass.refuse_empty(rows.variables, census)
     census = first_pass.with_rare_answers(census, (chunk.values for chunk in rows.chunks()))
+    stated, need = (need, None) if need is not None and need.has_model else (None, need)
     suitable, reason = suitable_correlation(census, need)
     kind = suitable if settings.correlation == "auto" else settings.correlation
     if settings.correlation == "auto" and (settings.missing == "em" or not settings.standardize):
         kind = "pearson"
-    missing = suitable_missing(census, kind, need) if settings.missing == "auto" else settings.missing
+    missing = suitable_missing(census, kind, stated or need) if settings.missing == "auto" else settings.missing
     estimator = Estimator(width, kind, missing if census.partial else "listwise", {})
-    if need is not None and need.has_model:
-        estimator, need = replace(estimator, allows_unpaired=True, continuous=need.continuous), None
+    if stated is not None:
+        estimator = replace(estimator, allows_unpaired=True, continuous=stated.continuous)
     try:
         found = _estimated(rows, census, estimator, run)
     except NoMaximum:
-        if settings.missing != "auto":
+        if settings.missing != "auto" or stated is not None:
             raise
         missing = "pairwise"
         found = _estimated(rows, census, replace(estimator, missing=missing), run)
     run.decided(correlation=kind, missing=missing)
-    found = replace(
-        found, missing=missing, reason=reason if reason and kind == suitable else None, some_rows=census.some_rows
-    )
+    found = replace(found, missing=missing, reason=reason if kind == suitable else None, some_rows=census.some_rows)
     if need is not None and ((need.complete_rows and census.partial) or kind != suitable_correlation(census, None)[0]):
         return replace(found, steered=True)
     return found

@@ -10,7 +10,7 @@ import numpy as np
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.scores import score_tables
 from fa_cli.schema.data import Chunk, Rows
-from fa_cli.schema.errors import DataError, counted, listed
+from fa_cli.schema.errors import DataError, listed
 from fa_cli.schema.results.fit import GroupRecord
 from fa_cli.schema.table import Streamed, Table, Tables
 

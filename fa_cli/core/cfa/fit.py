@@ -29,7 +29,7 @@ _RUNAWAY = 1e4
 """A residual variance that is minus this many times its variable's variance is on its way to infinity."""
 
 
-class Fitted(NamedTuple):
+class Optimum(NamedTuple):
     structure: Structure
     points: list[Point]
     search: Search
@@ -55,7 +55,7 @@ def fit_structure(
     starts: int | None = None,
     tol: float = 1e-7,
     max_iter: int = 500,
-) -> Fitted:
+) -> Optimum:
     """The best of `starts` searches. By default there are more only if the first ends badly.
 
     Raises `LinAlgError` if its fixed values allow no start.
@@ -76,7 +76,7 @@ def fit_structure(
         values = values * ratios[:, None] ** structure.entries.powers(factor)
     found = structure.with_parameters(replace(structure, values=values).estimates)
     search = replace(at_best[0].search, starts=len(fits), starts_at_best=len(at_best))
-    return Fitted(found, points_of(found, groups) if markers.entries else at_best[0].points, search)
+    return Optimum(found, points_of(found, groups) if markers.entries else at_best[0].points, search)
 
 
 def is_admissible(implied: Implied) -> bool:
@@ -116,7 +116,7 @@ def _released(structure: Structure) -> tuple[Structure, _Markers]:
     return replace(structure, free=keys), _Markers(dict(compress(markers.items(), is_free)), bool(is_apart))
 
 
-def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: float, max_iter: int) -> Fitted:
+def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: float, max_iter: int) -> Optimum:
     entries, rows = start.entries, sum(group.rows for group in groups)
 
     def evaluated(parameters: Array) -> tuple[float, list[Point]]:
@@ -167,7 +167,7 @@ def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: 
             image = inverse @ change / curvature
             other = step * ((1 + image @ change) / curvature / 2) - image
             inverse += np.array([step, other]).T @ np.array([other, step])
-    return Fitted(start.with_parameters(parameters), points, Search(max(2 * value / rows, 0), converged, iteration))
+    return Optimum(start.with_parameters(parameters), points, Search(max(2 * value / rows, 0), converged, iteration))
 
 
 def _moving(structure: Structure, points: list[Point], markers: _Markers) -> Array:

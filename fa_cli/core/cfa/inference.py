@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fa_cli.core.cfa.fit import Fitted
+from fa_cli.core.cfa.fit import Optimum
 from fa_cli.core.cfa.likelihood import LikelihoodAt
 from fa_cli.core.cfa.structure import SCALE, Entries, Implied
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
@@ -13,7 +13,7 @@ _SINGULAR = 1e-9
 """An eigenvalue of the information, scaled to a unit diagonal, that counts as zero."""
 
 
-class Estimates(NamedTuple):
+class EntryEstimates(NamedTuple):
     """Of one group's entries. An error is NaN where the parameter is not identified."""
 
     values: Array
@@ -44,7 +44,7 @@ def inverted(information: Array) -> tuple[Array, Array]:
 class Inference:
     """A fit with its sampling variance: the sandwich if `robust`, and else the inverse of the information."""
 
-    def __init__(self, fitted: Fitted, *, robust: bool) -> None:
+    def __init__(self, fitted: Optimum, *, robust: bool) -> None:
         self.structure, self.points, self.search = fitted
         self.robust, entries = robust, self.structure.entries
         # The expected information is wrong where gaps depend on other answers, or where the model is.
@@ -61,7 +61,7 @@ class Inference:
         variances = np.vecdot(slopes @ self.covariances, slopes).clip(0)
         return np.where(slopes[:, self.unidentified].any(axis=1), np.nan, np.sqrt(variances))
 
-    def estimates(self, group: int) -> Estimates:
+    def estimates(self, group: int) -> EntryEstimates:
         """A standardized covariance is a correlation of residuals, and a standardized variance their share."""
         implied, entries = self.points[group].implied, self.structure.entries
         row, column = entries.row, entries.column * (entries.half > 0)
@@ -77,7 +77,7 @@ class Inference:
         rescaled = factors[:, None] * (slopes + values[:, None] * relative)
         rescaled[np.abs(rescaled) < 1e-13 * np.abs(factors[:, None] * slopes)] = 0.0
         errors = self.errors(self.structure.spread(group, np.vstack([slopes, rescaled])))
-        return Estimates(values, errors[: len(values)], values * factors, errors[len(values) :])
+        return EntryEstimates(values, errors[: len(values)], values * factors, errors[len(values) :])
 
     def modification_indices(self, added: Entries) -> list[tuple[Array, Array, Array]]:
         """For each group: how far freeing each added entry would lower the uncorrected χ², and the expected change in
@@ -134,7 +134,7 @@ def standardizing(implied: Implied, entries: Entries) -> tuple[Array, Array]:
     return factors, powers[:, :, None]
 
 
-def never_identified(fitted: Fitted) -> Array:
+def never_identified(fitted: Optimum) -> Array:
     """A mask of the parameters that no data could tell apart: the information is singular at a random point too."""
     rng, structure, entries = np.random.default_rng(0), fitted.structure, fitted.structure.entries
     moved = structure.estimates * rng.uniform(0.8, 1.0, structure.parameters)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fa_cli.core.cfa.least_squares import Layout
+from fa_cli.core.cfa.least_squares import MomentLayout
 from fa_cli.core.moments.correlations.latent_influence import first_step_influences, polyserial_influences
 from fa_cli.core.moments.sampling import latent_influences, standard_scores
 from fa_cli.core.numerics.arrays import Array, diagonal
@@ -25,7 +25,14 @@ def far_from_normal(rows: Array) -> Array:
 
 
 def moment_influences(
-    rows: Array, layout: Layout, cuts: Array, thresholds: Array, correlations: Array, units: Array, *, normal: bool
+    rows: Array,
+    layout: MomentLayout,
+    cuts: Array,
+    thresholds: Array,
+    correlations: Array,
+    units: Array,
+    *,
+    normal: bool,
 ) -> Iterator[Array]:
     """In pieces (rows, moments). An answer up to its `cut` lies below that threshold.
 
@@ -53,7 +60,7 @@ def moment_influences(
         )
 
 
-def _classical(rows: Array, layout: Layout, standardized: Array, steps: Array, correlations: Array) -> Array:
+def _classical(rows: Array, layout: MomentLayout, standardized: Array, steps: Array, correlations: Array) -> Array:
     """(n, p, q): the influences on the correlations of every item with each continuous one, all from their scores."""
     own, found = layout.continuous, np.zeros((*rows.shape, len(layout.continuous)), dtype=np.float32)
     for item in np.flatnonzero(layout.is_ordinal):

@@ -20,7 +20,7 @@ _RIDGE = 1e-5
 """Lets Γ, which was summed in single precision, be factored."""
 
 
-class Layout:
+class MomentLayout:
     """Where each moment stands, given each item's number of thresholds."""
 
     def __init__(self, cuts: Array) -> None:
@@ -49,7 +49,7 @@ class LeastSquares:
     def __init__(
         self,
         rows: int,
-        layout: Layout,
+        layout: MomentLayout,
         thresholds: Array,
         means: Array,
         covariances: Array,

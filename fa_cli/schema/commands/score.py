@@ -2,8 +2,6 @@ from typing import Literal
 
 from fa_cli.schema.options import option
 from fa_cli.schema.results.base import Frame, ModelResult
-from fa_cli.schema.record import Omitted
-from fa_cli.schema.results.confirmed import GroupRecord
 from fa_cli.schema.results.fit import Fit, FitSource
 from fa_cli.schema.settings.common import OutputOptions
 from fa_cli.schema.settings.input import CellOptions, KeepOptions

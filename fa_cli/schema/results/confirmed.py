@@ -1,9 +1,8 @@
 """What the results of `cfa` and `invariance` share."""
 
-from fa_cli.schema.factors import FactorModel
-from fa_cli.schema.record import Inline, Omitted, Record
+from fa_cli.schema.record import Inline
 from fa_cli.schema.results.base import FactorResult, Frame
-from fa_cli.schema.results.fit import FactorFit, GroupRecord, FitIndices
+from fa_cli.schema.results.fit import FactorFit, FitIndices
 
 
 class ConfirmedFit(FactorFit):

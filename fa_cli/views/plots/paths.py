@@ -1,6 +1,7 @@
 """A confirmatory model as a path diagram, with its standardized estimates."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -54,7 +55,9 @@ def path_diagram(result: Result) -> Iterator[Drawing]:
     is_crowded = sum(lhs in below for lhs, _, _ in pairs) > _MOST_CORRELATIONS
     for first, second, value in (pair for pair in pairs if not (is_crowded and pair[0] in below)):
         side = half if first in variables else -0.5
-        upper, lower = sorted(((places[name][0] + side, places[name][1]) for name in (first, second)), key=lambda at: -at[1])
+        upper, lower = sorted(
+            ((places[name][0] + side, places[name][1]) for name in (first, second)), key=lambda at: -at[1]
+        )
         _arrow(axes, upper, lower, value, -np.sign(side) * min(0.9, 1.1 / np.sqrt(upper[1] - lower[1] + 1e-9)))
     caption = "The model, with standardized loadings on the arrows and correlations on the arcs."
     caption += f" It is that of {result.fit.groups[0].name}." if result.fit.groups else ""
@@ -63,8 +66,15 @@ def path_diagram(result: Result) -> Iterator[Drawing]:
 
 def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float], value: float, bend: float) -> None:
     colour = GREY if bend else BLUE if value >= 0 else VERMILION
-    style = {"arrowstyle": "<|-|>" if bend else "-|>", "connectionstyle": f"arc3,rad={bend}", "mutation_scale": 9}
+    style: dict[str, Any] = {
+        "arrowstyle": "<|-|>" if bend else "-|>",
+        "connectionstyle": f"arc3,rad={bend}",
+        "mutation_scale": 9,
+    }
     axes.add_patch(FancyArrowPatch(start, end, color=colour, linewidth=0.9, shrinkA=0, shrinkB=0, **style))
     (x, y), (across, up), share = start, np.subtract(end, start), 0.5 if bend else 0.72
-    spot, box = (x + share * across + bend * up / 2, y + share * up - bend * across / 2), {"fc": "white", "ec": "none", "pad": 0.6}
+    spot, box = (
+        (x + share * across + bend * up / 2, y + share * up - bend * across / 2),
+        {"fc": "white", "ec": "none", "pad": 0.6},
+    )
     axes.text(*spot, f"{value:z.2f}", ha="center", va="center", fontsize=7.5, bbox=box)

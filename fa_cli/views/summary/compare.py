@@ -30,9 +30,9 @@ def describe(result: CompareResult, page: Page) -> None:
     for test in result.fit.difference_tests or ():
         chance = "p < 0.001" if test.p_value < 0.001 else f"p = {number(test.p_value)}"
         page.say(
-            f"{test.narrower} is a special case of {test.wider}, and {'fits' if test.p_value < 0.05 else 'does not fit'} "
-            f"detectably worse: difference test {number(test.chi_square, 2)} on {test.df:,} df, {chance}; CFI changes "
-            f"by {number(test.cfi_change)}, RMSEA by {number(test.rmsea_change)}."
+            f"{test.narrower} is a special case of {test.wider}, and is {'not ' * (test.p_value >= 0.05)}detectably "
+            f"worse: difference test {number(test.chi_square, 2)} on {test.df:,} df, {chance}. CFI changes by "
+            f"{number(test.cfi_change)}, and RMSEA by {number(test.rmsea_change)}."
         )
     for other in models[1:]:
         page.heading(f"{other.result} against {reference}")

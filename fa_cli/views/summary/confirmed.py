@@ -17,7 +17,11 @@ _ESTIMATORS = {
 
 def data_lines(result: ConfirmedResult, page: Page) -> None:
     parts.data_lines(result, page)
-    reason = f", since {result.data.correlation_reason}" if result.data.correlation_reason else ""
+    reason = (
+        f", since {result.data.correlation_reason}"
+        if result.data.correlation_reason and result.fit.estimator != "ml"
+        else ""
+    )
     page.say(f"Estimator: {_ESTIMATORS[result.fit.estimator]}{reason}", indent=2)
     if result.fit.groups:
         sizes = [f"{group.name} ({counted(group.rows, 'row')})" for group in result.fit.groups]

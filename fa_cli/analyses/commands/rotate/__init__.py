@@ -63,6 +63,8 @@ def _rotate_result(saved: Saved, target: Table | None, settings: RotateSettings,
     source, command = saved.result, saved.origin.command
     if flags := settings.given(TableOptions.options()):
         raise UsageError(f"{flags[0]} is for a table of loadings, and {saved.name} is a result. Leave it out.")
+    if command in ("cfa", "invariance"):
+        raise UsageError(f"{saved.name} is a confirmatory fit, whose zeros fix its factors. Rotate an exploratory one.")
     if command == "vsp":
         raise DataError(f"{saved.name} is from fa vsp, which rotates Z and Y apart. Run fa vsp again with --rotation.")
     if command in ("sparse", "penalized"):
