@@ -1,4 +1,4 @@
-# Rules for: fa check RESULT --rules configs/checks.yaml
+# Rules for: fa check DATA --baseline RESULT --rules configs/checks.yaml
 # They suit: fa efa sample_data/bfi.csv -m 5 --columns A1:O5
 converged: true
 no_heywood: true
@@ -18,5 +18,6 @@ together:
   neuroticism: [N1:N3, N5]  # N4 loads as much on extraversion
   openness: [O1:O3, O5]  # and so does O4
 
-# With --baseline, this rule can be added:
+# With --baseline, rules such as these can be added:
 # min_congruence: 0.85
+# max_factor_mean_change: 0.5

@@ -231,12 +231,16 @@ def compare(
     """Compare two or more results with the first. Each is a Result or the name of a result folder."""
 
 def check(
-    result: FileName | Result, *, seed: int = 0, out: FileName | None = None, format: Literal["csv", "json",
-    "parquet"] = "csv", jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg",
-    "png"] = "svg", report: bool = False, rules: _Table | None = None, baseline: _Table | None = None,
-    false_alarm_rate: float = 0.01, min_change: float = 0.1, junit: FileName | None = None,
+    result: Source | Result, *, seed: int = 0, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    rules: _Table | None = None, baseline: _Table | None = None, false_alarm_rate: float = 0.01,
+    min_change: float = 0.1, junit: FileName | None = None,
 ) -> CheckResult:
-    """Judge a fit. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule."""
+    """Judge a fit, or new rows. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule."""
 
 def report(
     result: FileName | Result, *, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",

@@ -38,7 +38,7 @@ INPUTS = {
     "vsp": "data: Source | sparray | spmatrix, *",
     "score": "result: FileName | Result, data: Source, *",
     "compare": "*results: FileName | Result",
-    "check": "result: FileName | Result, *",
+    "check": "result: Source | Result, *",
     "report": "result: FileName | Result, *",
 }
 MANY_CHOICES = 6

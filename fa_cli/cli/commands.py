@@ -147,11 +147,11 @@ _COMMANDS = (
     ),
     Command(
         "check",
-        (RESULT,),
-        help="Does this fit meet the rules, and has it drifted from a baseline?\n\nExits with 4 if a rule fails.",
+        (Argument("result", "New rows, to fit as the baseline was, or a result; - is stdin.", True, metavar="DATA"),),
+        help="Do new rows or a fit meet the rules, and match a baseline?\n\nExits with 4 if a rule fails.",
         examples=(
             "fa check out/efa --rules configs/checks.yaml",
-            "fa check out/efa --rules configs/checks.yaml --baseline out/approved --junit out/checks.xml",
+            "fa check sample_data/bfi.csv --half 2 --baseline out/approved --junit out/checks.xml",
         ),
     ),
     Command(

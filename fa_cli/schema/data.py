@@ -43,6 +43,8 @@ class Origin:
     """The places of those rows, from 0, for data in memory."""
     kept: Callable[[], Iterator[Table]] | None = None
     """The columns of --keep, as text, a chunk of rows at a time."""
+    like_variables: Callable[[], list[str]] = list
+    """Where a model chose the variables: the other columns that seem to be items too."""
 
     def checksum(self) -> str:
         """Identifies the input, and the rows that were chosen from it."""
@@ -78,6 +80,8 @@ class Rows:
     """The names of the columns asked for beside the variables (groups, covariates), as the file spells them."""
     ranges: Array | None = None
     """The least and the greatest value of each variable, (2, p)."""
+    as_read: "Rows | None" = None
+    """The rows of the input, where these are derived from them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,6 +60,18 @@ class UnknownColumn(UsageError):
         self.flag, self.column, self.cause = flag, column, cause
 
 
+class LostColumns(DataError):
+    """The data lack columns that a model or an earlier file has."""
+
+
+class ResultAsData(DataError):
+    """JSON where data were expected. A pipe can be read only once, so this holds its content."""
+
+    def __init__(self, place: str, content: bytes) -> None:
+        super().__init__(f"{place} is JSON, not a table of data. Save the table as CSV or xlsx.")
+        self.content = content
+
+
 class FaWarning(UserWarning):
     """How a result's warnings reach a Python caller."""
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from fa_cli.core.moments.tally import Tally
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.solution.heywood import is_heywood
 from fa_cli.core.solution.scores import Scoring
@@ -41,6 +42,8 @@ class FactorModel:
     """For the drift test: the sampling variance of each item's loadings, over that of normal theory."""
     pearson_correlations: Array | None = None
     """For the drift test, where S is not the Pearson matrix of complete rows."""
+    tally: Tally | None = None
+    """For the rules on exports."""
 
     @property
     def factors(self) -> list[str]:

@@ -51,10 +51,12 @@ def test_a_rerun_tells_of_older_folders_and_keeps_a_summary_that_is_not_its_own(
     assert (tmp_path / "out" / "summary.csv").read_text() == "mine"
 
 
-@pytest.mark.parametrize("command", ["diagnose", "mdfa", "vsp", "spi", "score"])
+@pytest.mark.parametrize("command", ["diagnose", "mdfa", "vsp", "spi", "score", "cfa", "invariance"])
 def test_a_group_gets_the_bytes_of_its_where(fa, tmp_path, command):
     options = ["--columns", "x4:x6", *["-m", 1] * (command != "diagnose")]
     options += ["--draws", 100, "--response", "normal"] * (command == "spi")
+    if command in ("cfa", "invariance"):
+        options = ["--model", "f =~ x1 + x4 + x5 + x6", "--group-by", "sex"]
     before = []
     if command == "score":
         fa("efa", HOLZINGER, *options, "-o", tmp_path / "fit")

@@ -105,7 +105,7 @@ def test_a_shuffled_or_reversed_item_is_named_alone(baseline, broken):
 @pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
 def test_too_few_rows_do_not_pass(baseline):
     found = fa_cli.check(fa_cli.efa(BFI.tail(40), factors=5), baseline=baseline, false_alarm_rate=0.05)
-    assert not found.fit["passed"] and "too few rows to tell" in found.rules["detail"].item()
+    assert not found.fit["passed"] and "too few rows to tell" in found.rules.loc["loadings", "detail"]
 
 
 def test_a_significant_change_too_small_to_matter_passes():
@@ -115,18 +115,18 @@ def test_a_significant_change_too_small_to_matter_passes():
     assert fa_cli.check(fits[0], baseline=fits[1], min_change=0.01, **QUICK).fit["drift"]["drifted"] == ["v5"]
 
 
+@pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
 @pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"factors": 4}, "factors"),
-        ({"method": "minres"}, "method"),
-        ({"reverse": "A1"}, "A1"),
-        ({"exclude": "O4"}, "O4"),
-    ],
+    "options", [{"factors": 4}, {"method": "minres"}, {"reverse": "A1"}, {"correlation": "polychoric"}]
 )
-def test_a_baseline_with_other_settings_is_refused(baseline, options, words):
-    with pytest.raises(fa_cli.DataError, match=words):
-        fa_cli.check(fa_cli.efa(BFI.tail(500), **{"factors": 5, **options}), baseline=baseline)
+def test_a_result_with_other_settings_is_checked_all_the_same(baseline, options):
+    assert fa_cli.check(fa_cli.efa(BFI.tail(500), **{"factors": 5, **options}), baseline=baseline).fit["passed"]
+
+
+def test_a_result_of_other_items_fails(baseline):
+    other = fa_cli.efa(BFI.tail(500).rename(columns={"O4": "O6"}), factors=5)
+    found = fa_cli.check(other, baseline=baseline, rules={"min_congruence": 0.5, "ignore": "columns"})
+    assert found.fit.rules[0].detail == "lost the items O4; added the items O6" and not found.rules["passed"].any()
 
 
 def test_sampling_inflation_is_one_for_normal_rows_and_the_kurtosis_for_elliptical_ones():
@@ -144,8 +144,8 @@ def test_a_flat_list_of_items_does_not_pass_for_being_apart(baseline):
 
 
 def test_scores_are_not_judged_by_the_fit_that_made_them(baseline):
-    with pytest.raises(fa_cli.DataError, match="fit a model to them"):
-        fa_cli.check(fa_cli.score(baseline, BFI.tail(50)), rules={"min_kmo": 0.7})
+    found = fa_cli.check(fa_cli.score(baseline, BFI.tail(50)), rules={"min_kmo": 0.7})
+    assert not found.fit.passed and "fit a model to them" in found.fit.rules[0].detail
 
 
 def test_options_of_the_drift_test_need_a_baseline(baseline):

@@ -222,7 +222,7 @@ def test_a_folder_that_cannot_be_written_is_refused(fa, tmp_path, monkeypatch):
     fa(*FIT, "-m", 3, "-o", tmp_path / "out").refused(1, "no permission")
 
 
-@pytest.mark.parametrize("command", [["report"], ["rotate"], ["check", "--rules", "configs/checks.yaml"]])
+@pytest.mark.parametrize("command", [["report"], ["rotate"], ["check", "rows.csv", "--baseline"]])
 def test_a_missing_torn_or_newer_folder_is_named(fa, tmp_path, three, command):
     folder, out = tmp_path / "fit", ("-o", tmp_path / "out")
     fa(*command, folder, *out).refused(1, "fit")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged
+from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.group_scores import group_score_tables, rows_in_no_group
 from fa_cli.analyses.solution.scores import score_tables
@@ -122,13 +122,9 @@ def _inherited(fitted: Saved, settings: ScoreSettings, run: Run) -> ScoreSetting
     if missing != "listwise" and model.uniquenesses is None:
         raise UsageError(f"A fit of fa {command} cannot score rows with missing cells. Leave --missing out.")
     return replace(
-        settings,
+        with_codes_of(settings, earlier),
         missing=missing,
         id=earlier.get("id") if settings.id is None else settings.id,
-        na=tuple(dict.fromkeys([*earlier.get("na", ()), *settings.na])),
-        answers=settings.answers or tuple(earlier.get("answers", ())),
-        not_na=tuple(dict.fromkeys([*earlier.get("not_na", ()), *settings.not_na])),
-        as_is=settings.as_is or earlier.get("as_is", False),
     )
 
 

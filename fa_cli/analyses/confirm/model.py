@@ -158,4 +158,8 @@ def _with_columns(data: Rows | Matrix, kept: list[int]) -> Rows | Matrix:
     def chunks() -> Iterator[Chunk]:
         return (replace(chunk, values=chunk.values[:, kept]) for chunk in data.chunks())
 
-    return replace(data, variables=names, chunks=chunks, ranges=None if data.ranges is None else data.ranges[:, kept])
+    origin = replace(
+        data.origin, left_out=(*data.origin.left_out, *(name for name in data.variables if name not in names))
+    )
+    ranges = None if data.ranges is None else data.ranges[:, kept]
+    return replace(data, variables=names, chunks=chunks, origin=origin, ranges=ranges)

@@ -1,8 +1,9 @@
 """Using a saved result as an input."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from fa_cli.schema.errors import DataError, UsageError
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import ModelResult, Result
 from fa_cli.schema.results.fit import FitSource
+from fa_cli.schema.settings.input import CellOptions
+
+Reading = TypeVar("Reading", bound=CellOptions)
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,22 @@ class Saved:
         return np.array([position[name] for name in variables], dtype=int)
 
 
+def name_of(result: Path) -> str:
+    path = result.resolve()
+    return (
+        "standard input"
+        if str(result) in ("-", "/dev/stdin")
+        else path.parent.name
+        if path.name == "result.json"
+        else path.name
+    )
+
+
 def open_saved(source: FileName | Result, run: Run) -> Saved:
     result = load(source)
     name = result.command
     if not isinstance(source, Result):
-        path = Path(source).resolve()
-        name = path.parent.name if path.name == "result.json" else path.name
+        name = name_of(Path(source))
     run.inputs.extend(result.inputs)
     if not isinstance(result, ModelResult):
         raise DataError(f"{name} is a result of fa {result.command}, which fits no factors. Name a fitted result.")
@@ -61,6 +75,17 @@ def open_saved(source: FileName | Result, run: Run) -> Saved:
             "overlap it. Give that seed here too."
         )
     return saved
+
+
+def with_codes_of(settings: Reading, earlier: Mapping[str, Any]) -> Reading:
+    """The settings with the codes and answers of an `earlier` fit, by which new rows are to be read too."""
+    return replace(
+        settings,
+        na=tuple(dict.fromkeys([*earlier.get("na", ()), *settings.na])),
+        answers=settings.answers or tuple(earlier.get("answers", ())),
+        not_na=tuple(dict.fromkeys([*earlier.get("not_na", ()), *settings.not_na])),
+        as_is=settings.as_is or earlier.get("as_is", False),
+    )
 
 
 def warn_if_unconverged(saved: Saved, run: Run) -> None:

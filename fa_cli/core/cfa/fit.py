@@ -53,15 +53,17 @@ def fit_structure(
     *,
     seed: int = 0,
     starts: int | None = None,
+    warm: bool = False,
     tol: float = 1e-7,
     max_iter: int = 500,
 ) -> Optimum:
     """The best of `starts` searches. By default there are more only if the first ends badly.
 
-    Raises `LinAlgError` if its fixed values allow no start.
+    `warm` starts from the structure's own values. Raises `LinAlgError` if its fixed values allow no start.
     """
     released, markers = _released(structure)
-    fits = [_descend(started(released, groups), groups, markers, tol, max_iter)]
+    first = released.with_parameters(released.estimates) if warm else started(released, groups)
+    fits = [_descend(first, groups, markers, tol, max_iter)]
     is_sound = fits[0].search.converged and all(is_admissible(point.implied) for point in fits[0].points)
     for start in range(1, starts or (1 if is_sound else _STARTS_IF_IN_DOUBT)):
         with suppress(np.linalg.LinAlgError):

@@ -6,31 +6,22 @@ from fa_cli.core.moments.sampling import Influences
 from fa_cli.core.numerics.arrays import Array
 
 
-def sampling_inflation(rows: Array, weights: Array) -> Array:
-    """The sandwich variance of each item's correlations with the factor scores, over its normal-theory value.
+def sampling_inflation(rows: Array, loadings: Array) -> Array:
+    """The sandwich variance of each item's slope on its factors, over its normal-theory value.
 
-    `rows` are centred, with NaN for missing cells, and `weights` (p x m) span the scores. With z an item, f the
-    whitened scores and r their correlations, a row's influence on r is zf - z²r/2 - f(f'r)/2. Under normality its
-    mean square is (1 - s)² + (m - 1)(1 - 3s/4), where s = r'r.
+    `rows` are standardized, with NaN for missing cells. With f what the other items say of an item's common part, and e
+    what f leaves of the item, that is the mean of e²f² over the product of their mean squares.
     """
-    present = ~np.isnan(rows)
-    items = np.where(present, rows, 0.0)
-    scores = items @ weights
-    values, vectors = np.linalg.eigh(scores.T @ scores / len(rows))
-    kept = values > 1e-10 * values[-1]
-    scores = scores @ (vectors[:, kept] / np.sqrt(values[kept]))
-    counts = np.maximum(present.sum(axis=0), 1)
-    squares = np.einsum("ij,ij->j", items, items) / counts
-    items /= np.sqrt(np.where(squares > 0, squares, 1.0))
-    correlations = items.T @ scores / counts[:, None]
-    shared = np.minimum((correlations**2).sum(axis=1), 1.0)
-    along = (scores @ correlations.T) * present
-    slope, item_squares = items - along / 2, items * items
-    lengths = np.einsum("ik,ik->i", scores, scores)
-    influence = lengths @ (slope * slope) + (item_squares * (item_squares * (shared / 4) - slope * along)).sum(axis=0)
-    normal = (1 - shared) ** 2 + (kept.sum() - 1) * (1 - 0.75 * shared)
-    # The offset pulls the ratio to 1 for an item that is nearly a factor, where both terms vanish.
-    return np.asarray((np.maximum(influence / counts, 0) + 1e-3) / (normal + 1e-3))
+    present, items = ~np.isnan(rows), np.nan_to_num(rows)
+    common = (items @ loadings @ loadings.T - items * np.vecdot(loadings, loadings)) * present
+    spreads = np.vecdot(common.T, common.T).clip(1e-100)
+    errors = items - common * (np.vecdot(common.T, items.T) / spreads)
+    products = errors * common
+    ratios = (
+        np.vecdot(products.T, products.T) * present.sum(axis=0) / spreads / np.vecdot(errors.T, errors.T).clip(1e-100)
+    )
+    # Fourth moments are noisy, and the items of one survey are much alike.
+    return np.asarray((ratios + ratios.mean()) / 2)
 
 
 def cross_loading_inflation(loadings: Array, uniquenesses: Array, rows: Array | Influences) -> float:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import fields, replace
+from functools import partial
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -14,7 +15,7 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.files.arrow import numpy_text
 from fa_cli.files.reading.answers.coding import Coding
-from fa_cli.files.reading.columns.plan import Plan, column_names, plan_columns, refuse_duplicates
+from fa_cli.files.reading.columns.plan import Plan, column_names, like_variables, plan_columns, refuse_duplicates
 from fa_cli.files.reading.matrices.placing import Square, is_matrix_like
 from fa_cli.files.reading.matrices.recognising import find_square
 from fa_cli.files.reading.raw_table import RawTable
@@ -49,7 +50,7 @@ class GroupsFound(Exception):
 
 
 def open_data(
-    source: Source,
+    source: Source | Rows,
     settings: CellOptions,
     *,
     carry: Sequence[str] = (),
@@ -63,6 +64,8 @@ def open_data(
     `carry` names columns that come along as text and are never variables. `variables` names exactly the
     columns wanted, in their order, and always gives Rows. `answers` and `ranges` are what a fit found in them.
     """
+    if isinstance(source, Rows):
+        return source
     if isinstance(source, SharedFiles) and source.rows is not None:
         return source.rows(settings.where)
     options = _as_column_options(settings, source)
@@ -74,7 +77,13 @@ def open_data(
             table, files = coding.coded(table), files._replace(tables=map(coding.coded, files.tables))
             plan = plan_columns(table, coding.settings, carry, variables)
             scan = _scanned(plan, table, files, options, workers, variables is None)
-            data = _rows(source, scan, files, lambda each: coding.finished(rows_of(each, variables, ranges)))
+
+            def finished(scan: Scan) -> Rows:
+                rows = coding.finished(rows_of(scan, variables, ranges))
+                others = partial(like_variables, table, rows.variables, rows.origin.left_out)
+                return replace(rows, origin=replace(rows.origin, like_variables=others))
+
+            data = _rows(source, scan, files, finished)
             if variables is None and not data.origin.selection and scan.spool.rows == len(data.variables) > 2:
                 # The choice of columns may have freed a matrix from what stood beside it.
                 values = np.concatenate([chunk.values for chunk in data.chunks()])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,7 +38,17 @@ def load(source: FileName | Result) -> Result:
         raise UsageError(f"A result is given as a Result or the name of its folder, not as {type(source).__name__}.")
     path = Path(source)
     with blaming(path):
-        return read_between_commits(path, lambda: _folder(path)) if path.is_dir() else _result(_record(path), path)
+        return (
+            read_between_commits(path, lambda: _folder(path))
+            if path.is_dir()
+            else loads(sys.stdin.buffer.read() if path == Path("-") else path.read_bytes(), path)
+        )
+
+
+def loads(content: bytes, path: Path) -> Result:
+    """From the contents of a result.json."""
+    with blaming(path):
+        return _result(_record(content, path), path)
 
 
 @contextmanager
@@ -54,14 +65,16 @@ def blaming(path: Path) -> Iterator[None]:
 def _folder(path: Path) -> Result:
     if not (path / RECORD).exists():
         raise DataError(f"{path} has no {RECORD}, so it is not a whole result folder. Fit again with -o.")
-    record = _record(path / RECORD)
+    record = _record((path / RECORD).read_bytes(), path / RECORD)
     result = _result(record, path / RECORD)
     tables = _tables(record, path)
     return replace(result, tables=tables, inputs=(*result.inputs, *(path / name for name in record["files"])))
 
 
-def _record(path: Path) -> dict[str, Any]:
-    record: dict[str, Any] = json.loads(path.read_bytes())
+def _record(content: bytes, path: Path) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(content)
+    if "error" in record:
+        raise DataError(f"The run that was to make this result failed: {record['error']['message']}")
     if record["format_version"] > FORMAT_VERSION:
         raise DataError(
             f"{path} has result format {record['format_version']}, from a newer fa. This one reads up to "
@@ -107,6 +120,8 @@ def _model(section: object) -> FactorModel:
     arrays = vars(model) | (vars(model.scoring) if model.scoring else {})
     if any(arrays.get(name) is not None and arrays[name].shape != shape for name, shape in shapes.items()):
         raise ValueError("the model's arrays do not fit together")
+    if (tally := model.tally) and (len(tally.missing), len(tally.ratings), len(tally.copies)) != (size, size, 2):
+        raise ValueError("the tally does not fit the model")
     if (scoring := model.scoring) is not None:
         own = [scoring.weights] if scoring.categories is None else vars(scoring.categories).values()
         if any(array is None or len(array) != size for array in own):

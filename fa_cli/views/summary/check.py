@@ -1,6 +1,9 @@
-from fa_cli.schema.commands.check import CheckResult, Verdict
+import math
+
+from fa_cli.schema.commands.check import DRIFT_RULES, CheckResult, Verdict
 from fa_cli.schema.errors import counted
 from fa_cli.views.summary.page import Page, number
+from fa_cli.views.summary.parts import named_rows
 
 
 def against_limit(verdict: Verdict) -> str:
@@ -10,7 +13,9 @@ def against_limit(verdict: Verdict) -> str:
     if verdict.rule == "converged":
         return f"{'yes' if verdict.passed else 'no'}, must be yes"
     bound = "at least" if verdict.rule.startswith("min_") else "at most"
-    limit = number(verdict.limit) if verdict.rule == "drift" else f"{verdict.limit:,}"
+    if verdict.limit is None or math.isinf(verdict.limit):
+        return f"{number(verdict.value)}, no limit"
+    limit = f"{round(verdict.limit, 3) if verdict.rule in ('drift', *DRIFT_RULES) else verdict.limit:,}"
     return f"{number(verdict.value)}, {bound} {limit}"
 
 
@@ -18,6 +23,8 @@ def describe(result: CheckResult, page: Page) -> None:
     verdicts = result.fit.rules
     baseline = f" against the baseline {result.data.baseline}" if result.data.baseline else ""
     page.heading(f"Check of {result.data.result}{baseline}")
+    if (rows := result.data.rows_used) is not None:
+        page.say(f"Data: {named_rows(result.data.sources or (), result.settings)}, {counted(rows, 'row')}", indent=2)
     page.gap()
     width = min(max(len(verdict.rule) for verdict in verdicts), 28)
     for verdict in verdicts:

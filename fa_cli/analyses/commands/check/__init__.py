@@ -1,40 +1,105 @@
-"""A saved fit as a gate: rules, and drift from a baseline."""
+"""New rows or a saved fit as a gate: rules, and drift from a baseline."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from fa_cli.analyses.commands.check.rules import RuleSet, judge, read_rules
-from fa_cli.analyses.inputs.saved import Saved, open_saved
+from fa_cli.analyses.commands.check.rules import RuleSet, judge, no_warnings, read_rules
+from fa_cli.analyses.commands.check.wave import NewRows, files_of, fit_wave, open_fit, open_wave
+from fa_cli.analyses.inputs.saved import Saved
 from fa_cli.analyses.run import Run
-from fa_cli.schema.commands.check import CheckData, CheckFit, CheckResult, CheckSettings
-from fa_cli.schema.data import FileName
-from fa_cli.schema.errors import DataError, UsageError
+from fa_cli.files.results.folder import RECORD
+from fa_cli.schema.commands.check import CheckData, CheckFit, CheckResult, CheckSettings, DriftRecord, Rules, Verdict
+from fa_cli.schema.data import Source
+from fa_cli.schema.errors import DataError, FaError, LostColumns, UnknownColumn, UsageError, listed
 from fa_cli.schema.results.base import Result
-from fa_cli.schema.table import Table
+from fa_cli.schema.table import Table, Tables
+
+_OF_DRIFT = [name for name in Rules.options() if name.endswith(("_change", "_ratio", "_rise", "repeated_share"))]
 
 
-def check(result: FileName | Result, settings: CheckSettings, run: Run) -> CheckResult:
-    """Judge a fit. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule.
+def check(result: Source | Result, settings: CheckSettings, run: Run) -> CheckResult:
+    """Judge a fit, or new rows. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule.
 
-    In Python, `rules` may also be a dict and `baseline` a Result.
+    Rows need a `baseline`, with whose settings they are fitted. In Python, `rules` may also be a dict and `baseline` a
+    Result.
     """
     if settings.rules is None and settings.baseline is None:
         raise UsageError("There is nothing to check. Give --rules FILE, --baseline RESULT, or both.")
+    rules = RuleSet(Rules(), {}) if settings.rules is None else read_rules(settings.rules)
     if settings.baseline is None and (flags := settings.given(("false_alarm_rate", "min_change"))):
         raise UsageError(f"{flags[0]} is for the drift test. Add --baseline RESULT, or drop it.")
-    rules = None if settings.rules is None else read_rules(settings.rules)
-    fitted = _open_fit(result, run)
-    baseline = None if settings.baseline is None else _open_fit(settings.baseline, run)
-    return fit(fitted, rules, baseline, settings, run)
+    if settings.baseline is None and (keys := rules.limits.given(_OF_DRIFT)):
+        raise UsageError(f"The rule {keys[0][2:].replace('-', '_')} needs --baseline RESULT.")
+    baseline = None if settings.baseline is None else open_fit(settings.baseline, run)
+    if baseline is not None and baseline.result.fit.get("groups"):
+        raise UsageError(f"{baseline.name} has a model for each group. A baseline is a fit without --group-by.")
+    files = files_of(result)
+    # Even what cannot be read must not be written over.
+    run.inputs += [path / RECORD if path.is_dir() else path for path in files]
+    try:
+        wave = open_wave(result, baseline, settings, run)
+    except (DataError, UnknownColumn) as error:
+        rule = "columns" if isinstance(error, LostColumns | UnknownColumn) else "readable"
+        name = listed([path.name for path in files], 3) or "the input"
+        return _result([_failed(rule, error)], _record(name, None, baseline), run)
+    return fit(wave, rules, baseline, settings, run)
 
 
-def fit(fitted: Saved, rules: RuleSet | None, baseline: Saved | None, settings: CheckSettings, run: Run) -> CheckResult:
-    drift = None
-    if baseline is not None:
-        # Imported late, as rules alone need no solver.
-        from fa_cli.analyses.commands.check.baseline import drift_from
+def fit(
+    wave: Saved | NewRows, rules: RuleSet, baseline: Saved | None, settings: CheckSettings, run: Run
+) -> CheckResult:
+    if isinstance(wave, Saved) and baseline is None:
+        verdicts = judge(rules, wave, None) + no_warnings(rules, wave.result.warnings)
+        return _result(verdicts, _record(wave.name, wave, None), run)
+    # Imported late, as rules alone need no solver.
+    from fa_cli.analyses.commands.check.baseline import Drifted, drift_from
+    from fa_cli.analyses.commands.check.export import export_verdicts, same_columns
 
-        drift = drift_from(baseline, fitted, settings, run)
-    verdicts = ([] if rules is None else judge(rules, fitted, baseline)) + ([] if drift is None else [drift.verdict])
+    assert baseline is not None
+    verdicts, drift = [same_columns(baseline, wave if isinstance(wave, Saved) else wave.rows)], Drifted([])
+    if isinstance(wave, Saved):
+        fitted = wave
+    else:
+        try:
+            fitted = fit_wave(wave, baseline, run)
+        except FaError as error:
+            run.read(wave.rows.origin)
+            name = listed(wave.rows.origin.names, 3) or "the input"
+            return _result([*verdicts, _failed("fitted", error)], _record(name, None, baseline), run)
+        run.notices += fitted.result.notices
+    if set(fitted.model.variables) == set(baseline.model.variables):
+        verdicts += export_verdicts(baseline, fitted, rules.limits, settings.false_alarm_rate, run)
+        is_recoded = any(each.rule in ("ranges", "coding") and not each.passed for each in verdicts)
+        drift = drift_from(baseline, fitted, rules.limits, settings, run, is_recoded=is_recoded)
+        verdicts = [each for each in verdicts + drift.verdicts if each.rule not in rules.limits.ignore]
+    verdicts += judge(rules, fitted, baseline) + no_warnings(rules, [*fitted.result.warnings, *run.notices])
+    return _result(verdicts, _record(fitted.name, fitted, baseline), run, drift.record, drift.tables)
+
+
+def _failed(rule: str, error: FaError) -> Verdict:
+    return Verdict(rule=rule, passed=False, value=None, limit=None, detail=" ".join(str(error).split("\n")))
+
+
+def _record(name: str, fitted: Saved | None, baseline: Saved | None) -> CheckData:
+    data = {} if fitted is None else fitted.result.data
+    return CheckData(
+        result=name,
+        **{key: data.get(key) for key in ("checksum", "sources", "rows_read", "rows_used")},
+        baseline=None if baseline is None else baseline.name,
+        baseline_checksum=None if baseline is None else baseline.result.data.checksum,
+    )
+
+
+def _result(
+    verdicts: Sequence[Verdict],
+    data: CheckData,
+    run: Run,
+    drift: DriftRecord | None = None,
+    tables: Tables | None = None,
+) -> CheckResult:
+    if not verdicts:
+        raise UsageError("There is nothing to check: 'ignore' leaves out every rule that applies.")
     columns = {
         "passed": np.array([each.passed for each in verdicts]),
         "value": np.array([each.value for each in verdicts], dtype=float),
@@ -42,21 +107,5 @@ def fit(fitted: Saved, rules: RuleSet | None, baseline: Saved | None, settings: 
         "detail": np.array([each.detail or None for each in verdicts], dtype=object),
     }
     table = Table.of({"rule": [each.rule for each in verdicts]}, columns)
-    data = CheckData(
-        result=fitted.name,
-        checksum=fitted.result.data.checksum,
-        baseline=None if baseline is None else baseline.name,
-        baseline_checksum=None if baseline is None else baseline.result.data.checksum,
-    )
-    passed = all(each.passed for each in verdicts)
-    record = CheckFit(passed=passed, rules=tuple(verdicts), drift=None if drift is None else drift.record)
-    tables = {"rules": table} | ({} if drift is None or drift.table is None else {"drift": drift.table})
-    return run.result(CheckResult, data=data, fit=record, tables=tables)
-
-
-def _open_fit(source: FileName | Result, run: Run) -> Saved:
-    """Scores carry the model that made them, whose verdict would say nothing of the rows that were scored."""
-    saved = open_saved(source, run)
-    if saved.result.command == "score":
-        raise DataError(f"{saved.name} holds scores from an earlier fit. To check those rows, fit a model to them.")
-    return saved
+    record = CheckFit(passed=all(each.passed for each in verdicts), rules=tuple(verdicts), drift=drift)
+    return run.result(CheckResult, data=data, fit=record, tables={"rules": table, **(tables or {})})

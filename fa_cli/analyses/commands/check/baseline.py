@@ -1,6 +1,5 @@
-"""A fit against its baseline."""
+"""The rules on measurement and on the people, against the baseline."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,93 +7,171 @@ import numpy as np
 from fa_cli.analyses.commands.check.rules import unevaluated
 from fa_cli.analyses.inputs.saved import Saved, warn_if_unconverged
 from fa_cli.analyses.run import Run
-from fa_cli.core.diagnostics.drift import drift_test
+from fa_cli.core.diagnostics.drift import Drift, ItemChanges, Wave, boundaries, drift_test
 from fa_cli.core.diagnostics.identification import most_identified
+from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.numerics.arrays import Array, to_correlation
-from fa_cli.schema.commands.check import CheckSettings, DriftRecord, Verdict
-from fa_cli.schema.errors import DataError, listed
-from fa_cli.schema.settings.common import BootstrapOptions, SearchOptions
-from fa_cli.schema.settings.input import ColumnOptions
-from fa_cli.schema.table import Table
+from fa_cli.schema.commands.check import CheckSettings, DriftRecord, Rules, Verdict
+from fa_cli.schema.errors import listed
+from fa_cli.schema.table import Table, Tables
 
-# These say how a file was read, how hard the fit searched, or what it added. None changes the model.
-_FREE_TO_DIFFER = {
-    *ColumnOptions.options(),
-    *SearchOptions.options(),
-    *BootstrapOptions.options(),
-    *("n_obs", "scores", "rotation_starts", "draws", "all_cardinalities", "names", "align_to", "keep"),
-    # These are chosen from the data unless they are given, and the test is of Pearson correlations either way.
-    *("correlation", "missing"),
-}
+_MOST_LOADINGS = 5_000
+_SALIENT = 0.25
+_PLAUSIBLE_MEAN, _PLAUSIBLE_RATIO, _STANDARD_ERRORS = 1.0, 2.0, 3
 
 
 class Drifted(NamedTuple):
-    """The verdict of the drift rule, and the details of the test if it could be made."""
-
-    verdict: Verdict
+    verdicts: list[Verdict]
     record: DriftRecord | None = None
-    table: Table | None = None
+    tables: Tables | None = None
 
 
-def _require_comparable(fitted: Saved, baseline: Saved) -> None:
-    ours, theirs = _model_settings(fitted), _model_settings(baseline)
-    keys = ["command"] if ours["command"] != theirs["command"] else sorted(ours.keys() & theirs.keys())
-    if differing := [f"{key} is {theirs[key]} there and {ours[key]} here" for key in keys if ours[key] != theirs[key]]:
-        raise DataError(
-            f"The baseline was fitted with other settings: {'; '.join(differing)}. Fit both in the same way."
-        )
-    if apart := sorted(set(fitted.model.variables) ^ set(baseline.model.variables)):
-        raise DataError(f"The baseline has other variables: only one of the two fits has {listed(apart)}.")
+def raw_moments(fitted: Saved, variables: tuple[str, ...]) -> tuple[Array, Array, Array] | None:
+    """Means, standard deviations and Pearson correlations, with no item reversed. None without rows or S."""
+    model, order = fitted.model, fitted.positions(variables)
+    if model.means is None or model.scales is None or model.variances is None or model.covariances is None:
+        return None
+    return model.means[order], np.abs(model.scales * np.sqrt(model.variances))[order], _correlations(fitted, variables)
 
 
-def _model_settings(fitted: Saved) -> dict[str, object]:
-    command, settings = fitted.origin.command, fitted.origin.settings
-    # A later rotation's settings replace those of the fit.
-    settings = {**settings, **fitted.result.settings, "command": command, "factors": len(fitted.model.factors)}
-    settings["reverse"] = fitted.reversed_items
-    # The sparse methods choose `oblique` from the data, and their default criterion was once another.
-    chosen = {"oblique", "criterion"} if command in ("sparse", "penalized") else set()
-    return {key: value for key, value in settings.items() if key not in _FREE_TO_DIFFER | chosen}
-
-
-def drift_from(baseline: Saved, fitted: Saved, settings: CheckSettings, run: Run) -> Drifted:
-    _require_comparable(fitted, baseline)
+def drift_from(
+    baseline: Saved, fitted: Saved, rules: Rules, settings: CheckSettings, run: Run, *, is_recoded: bool
+) -> Drifted:
+    """Ratings that were recoded no longer have the baseline's ends, and are taken as plain numbers."""
     warn_if_unconverged(baseline, run)
-    variables = baseline.model.variables
+    model, variables = baseline.model, baseline.model.variables
     if reason := _obstacle(baseline, "the baseline") or _obstacle(fitted, "this result"):
-        return Drifted(unevaluated("drift", None, reason))
-    if (inflation := baseline.model.sampling_inflation) is None:
-        inflation = np.ones(len(variables))
-        run.note("drift_assumes_normality", "The baseline is of a matrix, so the drift test assumes normal data.")
-    sizes = (baseline.result.data.n_obs or 0, fitted.result.data.n_obs or 0)
-    drift = drift_test(
-        np.stack([_pearson_correlations(each, variables) for each in (baseline, fitted)]),
-        sizes,
-        min(len(baseline.model.factors), most_identified(len(variables))),
-        inflation,
-        settings.false_alarm_rate,
-        run.rng("drift"),
-        run.workers,
+        return Drifted([unevaluated("loadings", None, reason)])
+    before, after = (raw_moments(each, variables) for each in (baseline, fitted))
+    if not (has_means := before is not None and after is not None):
+        message = "A matrix has no means or rows, so only loadings and factor correlations are compared, as if normal."
+        run.note("drift_assumes_normality", message)
+    units = before if has_means else None
+    waves = [_wave(each, variables, units) for each in (baseline, fitted)]
+    waves = [each._replace(ratings=None) for each in waves] if is_recoded else waves
+    least = (
+        settings.min_change if rules.max_loading_change is None else rules.max_loading_change,
+        rules.max_intercept_change,
     )
-    changes, limits, lengths = drift.changes, np.maximum(drift.limits, settings.min_change), drift.lengths
-    columns = {"change": changes, "limit": limits, "drifted": changes > limits, "length": lengths}
-    table = Table.of({"variable": variables}, columns).take(np.argsort(-changes / limits, kind="stable"))
-    drifted = tuple(table["variable"][table["drifted"]])
-    verdict = partial(Verdict, rule="drift", value=table["change"][0], limit=table["limit"][0])
-    enough_rows = bool(np.median(drift.limits) < np.median(lengths))
-    if drifted:
-        outcome = verdict(passed=False, detail=f"the loadings of {listed(drifted)} moved")
-    elif not enough_rows:
-        outcome = unevaluated("drift", table["limit"][0], _too_few(min(sizes)))
+    loadings = model.standardized_loadings * _keys(baseline, variables)[:, None]
+    # A factor with no two items of its own could stand in for any change in one item, and often leaves no fit.
+    strengths = np.sort(np.abs(loadings), axis=0)[-2]
+    count = min(max(int((strengths >= _SALIENT).sum()), 1), most_identified(len(variables)))
+    for kept in (np.sort(np.argsort(-strengths)[:size]) for size in range(count, 0, -1)):
+        phi = smoothed(model.factor_correlations[np.ix_(kept, kept)])
+        if drift := drift_test(waves, loadings[:, kept], phi, settings.false_alarm_rate, least):
+            break
     else:
-        outcome = verdict(passed=True, detail=f"nearest to its limit: {table['variable'][0]}")
-        if unseen := list(table["variable"][table["length"] < table["limit"]]):
-            run.warn(
-                "drift_low_power",
-                f"There are too few rows to tell whether these weakly loading items have broken: {listed(unseen)}.",
+        return Drifted([unevaluated("loadings", None, "no common model of the two samples could be fitted")])
+    names = [model.factors[at] for at in kept]
+    if weak := [name for name, own in zip(model.factors, loadings.T, strict=True) if name not in names and own.any()]:
+        run.note("factors_not_compared", f"These factors are too weak to compare between samples: {listed(weak)}.")
+    labels = [name + " (reversed)" * bool(turned) for name, turned in zip(variables, drift.is_turned, strict=True)]
+    slopes, table = _item_rule("loadings", drift.loadings, least[0], labels)
+    drifted, enough_rows = table["drifted"], bool(np.nanmedian([*drift.loadings.noise, 0]) < np.median(drift.lengths))
+    if slopes.passed and not enough_rows:
+        slopes = unevaluated("loadings", slopes.limit, _too_few(min(each.rows for each in waves)))
+    elif slopes.passed and (unseen := [variables[at] for at in np.flatnonzero(~(drift.lengths > table["limit"]))]):
+        run.warn(
+            "drift_low_power",
+            f"There are too few rows, or too weak loadings, to tell whether these items have broken: {listed(unseen)}.",
+        )
+    levels, of_levels = _item_rule("intercepts", drift.intercepts, least[1], list(variables))
+    columns = {**table.values, "length": drift.lengths}
+    columns |= {f"intercept_{name}": cells for name, cells in of_levels.values.items() if has_means}
+    order = np.argsort(-np.nan_to_num(table["change"] / table["limit"]), kind="stable")
+    record = DriftRecord(
+        p_value=min(len(variables) * np.nanmin(drift.loadings.p_values), 1.0),
+        drifted=tuple(variables[at] for at in order if drifted[at]),
+        enough_rows=enough_rows,
+    )
+    people, factors = _people(drift, names, rules, has_means)
+    tables = {"drift": Table.of({"variable": variables}, columns).take(order)} | (
+        {"factor_changes": factors} if has_means else {}
+    )
+    return Drifted([slopes, *[levels] * has_means, *people], record, tables)
+
+
+def _item_rule(rule: str, found: ItemChanges, least: float, labels: list[str]) -> tuple[Verdict, Table]:
+    """An item that no test can reach has no limit, and passes."""
+    limits = np.maximum(found.noise, least)
+    excess = np.nan_to_num(np.abs(found.changes) / limits)
+    order, sign = np.argsort(-excess, kind="stable"), "+" * (rule == "intercepts")
+    moved = [f"{labels[at]} by {found.changes[at]:{sign}.2f}" for at in order if excess[at] > 1]
+    detail = f"the {rule} moved: {listed(moved)}" if moved else f"nearest to its limit: {labels[order[0]]}"
+    verdict = Verdict(
+        rule=rule, passed=not moved, value=abs(found.changes[order[0]]), limit=limits[order[0]], detail=detail
+    )
+    return verdict, Table.of({}, {"change": found.changes, "limit": limits, "drifted": excess > 1})
+
+
+def _people(drift: Drift, names: list[str], rules: Rules, has_means: bool) -> tuple[list[Verdict], Table]:
+    """With no limit in the rules, only a change that is clearly beyond belief fails."""
+
+    def verdict(rule: str, sizes: Array, limit: float | None, usual: Array | None, texts: list[str]) -> Verdict:
+        limits = (
+            np.full(len(sizes), np.inf if limit is None else limit)
+            if limit is not None or usual is None
+            else np.nan_to_num(usual, nan=np.inf)
+        )
+        order = np.lexsort((-sizes, sizes <= limits))
+        value, bound = sizes[order[0]], limits[order[0]]
+        return Verdict(
+            rule=rule,
+            passed=bool(value <= bound),
+            value=value,
+            limit=bound,
+            detail=listed([texts[at] for at in order], 5),
+        )
+
+    first, second = np.triu_indices(len(names), 1)
+    old, new = to_correlation(drift.factor_covariances)[:, first, second]
+    texts = [
+        f"{names[j]} with {names[k]} from {a:z.2f} to {b:z.2f}"
+        for j, k, a, b in zip(first, second, old, new, strict=True)
+    ]
+    verdicts = (
+        [verdict("factor_correlations", abs(new - old), rules.max_factor_correlation_change, None, texts)]
+        if texts
+        else []
+    )
+    (means, errors), (spreads, spread_errors) = drift.factor_means, drift.factor_spreads
+    if has_means:
+        texts = [f"{name} {mean:+z.2f} SD" for name, mean in zip(names, means, strict=True)]
+        verdicts.append(
+            verdict(
+                "factor_means",
+                abs(means),
+                rules.max_factor_mean_change,
+                _PLAUSIBLE_MEAN + _STANDARD_ERRORS * errors,
+                texts,
             )
-    record = DriftRecord(p_value=drift.p_value, draws=drift.draws, drifted=drifted, enough_rows=enough_rows)
-    return Drifted(outcome, record, table)
+        )
+        texts = [f"the SD of {name} times {ratio:.2f}" for name, ratio in zip(names, np.exp(spreads), strict=True)]
+        usual = _PLAUSIBLE_RATIO * np.exp((_STANDARD_ERRORS * spread_errors).clip(max=10))
+        verdicts.append(verdict("factor_variances", np.exp(abs(spreads)), rules.max_factor_sd_ratio, usual, texts))
+    return verdicts, Table.of({"factor": names}, {"mean_change": means, "sd_ratio": np.exp(spreads)})
+
+
+def _wave(fitted: Saved, variables: tuple[str, ...], units: tuple[Array, Array, Array] | None) -> Wave:
+    """Without the baseline's `units`, each sample is in its own."""
+    model, order, rows, ones = (
+        fitted.model,
+        fitted.positions(variables),
+        fitted.result.data.n_obs or 0,
+        np.ones(len(variables)),
+    )
+    inflation = ones if model.sampling_inflation is None else model.sampling_inflation[order]
+    if units is None or (own := raw_moments(fitted, variables)) is None:
+        return Wave(rows, 0 * ones, _correlations(fitted, variables), np.array([inflation, ones]), None, None)
+    ratios, tally = own[1] / units[1], model.tally
+    gaps, cuts = inflation.clip(1), (None, None)
+    if tally is not None:
+        answered = (fitted.result.data.rows_read or rows) * (1 - tally.missing[order])
+        gaps, cuts = rows / answered.clip(1, fitted.result.data.rows_used), boundaries(tally.ratings[order], units[1])  # type: ignore[assignment]
+    return Wave(
+        rows, (own[0] - units[0]) / units[1], own[2] * np.outer(ratios, ratios), np.array([inflation, gaps]), *cuts
+    )
 
 
 def _too_few(rows: int) -> str:
@@ -102,16 +179,24 @@ def _too_few(rows: int) -> str:
 
 
 def _obstacle(fitted: Saved, role: str) -> str | None:
-    rows = fitted.result.data.n_obs
-    if fitted.model.covariances is None:
+    rows, model = fitted.result.data.n_obs, fitted.model
+    if model.covariances is None:
         return f"{role} has no saved correlation matrix"
     if rows is None:
         return f"{role} does not know its number of rows (give the fit --n-obs)"
-    return _too_few(rows) if rows <= len(fitted.model.variables) else None
+    if model.loadings.size > _MOST_LOADINGS:
+        return f"{role} has over {_MOST_LOADINGS:,} loadings"
+    return _too_few(rows) if rows <= len(model.variables) else None
 
 
-def _pearson_correlations(fitted: Saved, variables: tuple[str, ...]) -> Array:
-    model, order = fitted.model, fitted.positions(variables)
-    matrix = model.covariances if model.pearson_correlations is None else model.pearson_correlations
+def _keys(fitted: Saved, variables: tuple[str, ...]) -> Array:
+    return np.where(np.isin(variables, fitted.reversed_items), -1.0, 1.0)
+
+
+def _correlations(fitted: Saved, variables: tuple[str, ...]) -> Array:
+    """Pearson's. EM's are better than the pairwise ones, where the fit has both."""
+    model, order, keys = fitted.model, fitted.positions(variables), _keys(fitted, variables)
+    is_pearson = model.pearson_correlations is None or fitted.result.data.get("em_iterations")
+    matrix = model.covariances if is_pearson else model.pearson_correlations
     assert matrix is not None
-    return to_correlation(matrix[np.ix_(order, order)])
+    return smoothed(to_correlation(matrix[np.ix_(order, order)]) * np.outer(keys, keys))

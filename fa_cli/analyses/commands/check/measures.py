@@ -84,6 +84,8 @@ def _determinacy(fitted: Saved) -> Measured:
 def congruence(baseline: Saved | None, fitted: Saved) -> Measured:
     if baseline is None:
         raise Unmeasurable("it needs --baseline")
+    if set(baseline.model.variables) != set(fitted.model.variables):
+        raise Unmeasurable("the baseline has other variables")
     theirs = baseline.model.standardized_loadings[baseline.positions(fitted.model.variables)]
     matching = match_factors(fitted.model.standardized_loadings, theirs)
     return dict(zip(fitted.model.factors, matching.congruence, strict=True))

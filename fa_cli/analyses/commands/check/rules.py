@@ -12,7 +12,7 @@ from fa_cli.analyses.inputs.saved import Saved
 from fa_cli.files.columns import match_columns
 from fa_cli.files.config import read_yaml
 from fa_cli.schema.commands.check import Rules, Verdict
-from fa_cli.schema.errors import BadValue, UnknownColumn, UsageError, listed, suggestion
+from fa_cli.schema.errors import BadValue, Notice, UnknownColumn, UsageError, listed, suggestion
 from fa_cli.schema.options import Option
 
 _ITEMS = Option("together", str, is_list=True, default=(), help="")
@@ -64,6 +64,12 @@ def judge(rule_set: RuleSet, fitted: Saved, baseline: Saved | None) -> list[Verd
         if (limit := getattr(rules, rule)) is not None:
             verdicts.append(_bounded(rule, limit, measure, fitted))
     return verdicts + _together(together, fitted)
+
+
+def no_warnings(rule_set: RuleSet, notices: Iterable[Notice]) -> list[Verdict]:
+    found = {each.code: f"{each.code}: {each.message}" for each in notices if each.level == "warning"}
+    verdict = Verdict(rule="no_warnings", passed=not found, value=len(found), limit=0, detail=" ".join(found.values()))
+    return [verdict] * rule_set.limits.no_warnings
 
 
 def _converged(fitted: Saved) -> Verdict:

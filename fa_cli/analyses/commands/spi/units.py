@@ -184,4 +184,6 @@ def _residual_sample(rows: Rows, regression: Regression, variances: Array, setti
             yield Chunk(residuals[piece] * widening, partial(np.arange, piece.start, piece.stop))
 
     singular = count - coefficients < len(rows.variables)
-    return sample_of(replace(rows, chunks=widened, carried=()), settings, run, _NEED, wide=True, singular=singular)
+    return sample_of(
+        replace(rows, chunks=widened, carried=(), as_read=rows), settings, run, _NEED, wide=True, singular=singular
+    )

@@ -16,7 +16,7 @@ from fa_cli.schema.errors import DataError, listed
 _MOST = 0.6
 _MOST_STRAYS = 40
 _STEM = re.compile(r"(\D*)\d")
-_BACKGROUND = re.compile(
+BACKGROUND = re.compile(
     r"age([_. -].*|yrs?|mo)?|sex|gender|female|male|edu(c|cation)?|income|race|ethnicity|country|region|group|wave"
     r"|condition|(birth_?)?year|how old are you\W*"
     r"|((what is|what's|please \w+) )?your (\w+ ){0,3}(age|sex|gender|education|income|race|ethnicity)( \w+)?\W*",
@@ -64,7 +64,7 @@ def strays(
 ) -> tuple[Array, str]:
     """Which few columns stand apart from a block of similar items, and what those items have in common."""
     numbered = are_numbered(names) & ~suspects
-    background = np.array([bool(_BACKGROUND.fullmatch(name)) for name in names])
+    background = np.array([bool(BACKGROUND.fullmatch(name)) for name in names])
     if len(asked := np.flatnonzero(background)):
         background[asked] = ~like_items(top, profile, asked.tolist(), ~background, any_scale=False)
     # In a table of word counts, a column may be called 'age' or hold large numbers and still belong.
@@ -99,7 +99,7 @@ def among_items(names: Sequence[str], top: Array, profile: Profile, asked: Array
     """Which of the columns that the mask `asked` picks belong with the rest, by their names or their values."""
     places = np.flatnonzero(asked).tolist()
     is_alike = like_items(top, profile, places, ~asked, any_scale=False)
-    is_alike &= [not _BACKGROUND.fullmatch(names[at]) for at in places]
+    is_alike &= [not BACKGROUND.fullmatch(names[at]) for at in places]
     apart = strays(names, top, profile, np.zeros_like(asked), expects_counts=False)[0]
     return np.asarray((is_alike | are_numbered(names)[asked]) & ~apart[asked])
 

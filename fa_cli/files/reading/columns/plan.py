@@ -11,10 +11,10 @@ import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.columns import Finder, match_positions, no_such_column
-from fa_cli.files.reading.columns.items import like_items
+from fa_cli.files.reading.columns.items import BACKGROUND, like_items
 from fa_cli.files.reading.columns.profile import Profile, is_whole
 from fa_cli.files.reading.raw_table import RawTable
-from fa_cli.schema.errors import DataError, UsageError, listed, suggestion
+from fa_cli.schema.errors import DataError, LostColumns, UsageError, listed, suggestion
 from fa_cli.schema.settings.input import ColumnOptions
 
 TEXT, EMPTY, IDENTIFIER, METADATA, UNNAMED = "text", "empty", "ids", "survey metadata", "no name"
@@ -136,13 +136,28 @@ def _compared_columns(settings: ColumnOptions) -> list[str]:
     return [each.column for each in parse(settings.where).comparisons()]
 
 
+def like_variables(table: RawTable, variables: Sequence[str], left_out: Sequence[str]) -> list[str]:
+    """The columns `left_out` that are numbered like some of the variables, or whose first rows are like theirs."""
+    names, numbers, suspects = column_names(table), table.head.numbers, _suspects(table)
+    is_variable = np.isin(np.arange(len(names)), positions_of(variables, names, table.place, "the model has"))
+    asked = [at for at, name in enumerate(names) if name in left_out and at not in suspects and table.head.is_used[at]]
+    is_alike = like_items(numbers, Profile.of(numbers), asked, is_variable, any_scale=False)
+    shapes = {re.sub(r"\d+", "0", name) for name in variables}
+    found = zip((names[at] for at in asked), is_alike, strict=True)
+    return [
+        name
+        for name, alike in found
+        if re.sub(r"\d+", "0", name) in shapes or (alike and not BACKGROUND.fullmatch(name))
+    ]
+
+
 def positions_of(wanted: Sequence[str], names: Sequence[str], place: str, whose: str) -> list[int]:
     """Where a table has the columns that a model or an earlier file has."""
     finder = Finder(names)
     found = [finder.all(name) for name in wanted]
     if absent := [name for name, positions in zip(wanted, found, strict=True) if not positions]:
         hint = suggestion(absent[0], set(names) - set(wanted))
-        raise DataError(f"{place} lacks columns that {whose}: {listed(absent)}.{hint}")
+        raise LostColumns(f"{place} lacks columns that {whose}: {listed(absent)}.{hint}")
     refuse_duplicates([names[at] for positions in found if len(positions) > 1 for at in positions], place)
     return [positions[0] for positions in found]
 

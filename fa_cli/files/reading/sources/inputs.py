@@ -23,8 +23,9 @@ from typing import IO, Any
 import pyarrow as pa
 
 from fa_cli.schema.data import FileName
-from fa_cli.schema.errors import DataError, FaError, UsageError, listed, suggestion
+from fa_cli.schema.errors import DataError, FaError, ResultAsData, UsageError, listed, suggestion
 
+_MOST_RESULT_BYTES = 1 << 28
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}}
 _ARROW_COMPRESSIONS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 _FORMS = {
@@ -83,6 +84,8 @@ class InputFile:
             start = stream.read(16)
             if start.startswith(b"PK\3\4"):
                 return _archive_form(_members(stream)) or "an archive"
+            if re.match(rb'\s*\{\s*"', start):
+                raise ResultAsData(self.place, start + stream.read(_MOST_RESULT_BYTES))
         return next((form for magic, form in _FORMS.items() if start.startswith(magic)), "text")
 
 
