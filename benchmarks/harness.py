@@ -79,7 +79,7 @@ def rscript(*packages):
     return None
 
 
-def in_r(script, packages, **inputs):
+def in_r(script, packages, *, timeout=None, **inputs):
     """Run `peers/<script>` on one thread, or give None if a package is not installed.
 
     The script sources `common.R`, finds these keywords in the list `input` (arrays as matrices), and ends
@@ -91,7 +91,11 @@ def in_r(script, packages, **inputs):
         question, answer = Path(folder, "input.json"), Path(folder, "answer.json")
         question.write_text(json.dumps(inputs, default=lambda array: array.tolist()).replace("NaN", "null"))
         run = subprocess.run(
-            [program, script, question, answer], cwd=PEERS, env=os.environ | ONE_THREAD, capture_output=True
+            [program, script, question, answer],
+            cwd=PEERS,
+            env=os.environ | ONE_THREAD,
+            capture_output=True,
+            timeout=timeout,
         )
         if run.returncode:
             raise RuntimeError(f"{script} failed: {run.stderr.decode()}")

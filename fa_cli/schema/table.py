@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -105,15 +106,41 @@ class Table:
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        # pandas cannot tell that a column is text if every cell is empty.
-        columns: list[Any] = [pd.array(each, "str") if each.dtype == object else each for each in self.columns]
-        names, labels = list(self.names[: self.labels]), columns[: self.labels]
-        index = None
-        if labels:
-            index = pd.MultiIndex.from_arrays(labels, names=names) if labels[1:] else pd.Index(labels[0], name=names[0])
-        frame = pd.DataFrame(dict(enumerate(columns[self.labels :])), index=index)
-        frame.columns = pd.Index(self.value_names)
+        names, labels, cells = list(self.names[: self.labels]), self.columns[: self.labels], self.columns[self.labels :]
+        index = _index(labels, names) if labels else None
+        if cells and all(column.dtype == float for column in cells):
+            frame = pd.DataFrame(np.array(cells).T, index, copy=False)
+        else:
+            frame = pd.DataFrame(dict(enumerate(map(_typed, cells))), index)
+        frame.columns = _header(self.value_names).view()
         return frame
+
+
+def _typed(column: Array) -> Any:
+    """pandas cannot tell that a column is text if every cell is empty."""
+    import pandas as pd
+
+    return pd.array(column, pd.StringDtype(na_value=np.nan)) if column.dtype == object else column
+
+
+@lru_cache(64)
+def _header(names: tuple[str, ...]) -> Any:
+    import pandas as pd
+
+    return pd.Index(names)
+
+
+def _index(labels: Sequence[Array], names: list[str]) -> Any:
+    import pandas as pd
+
+    if len(labels) == 1:
+        return pd.Index(_typed(labels[0]), name=names[0])
+    if len(labels[0]) > 200 or not all(column.dtype == object and all(column) for column in labels):
+        return pd.MultiIndex.from_arrays(list(map(_typed, labels)), names=names)
+    # For a short table, pandas takes longer to find the levels than the rest of a small fit takes.
+    levels = [tuple(sorted(set(column))) for column in labels]
+    codes = [list(map(own.index, column)) for own, column in zip(levels, labels, strict=True)]
+    return pd.MultiIndex(list(map(_header, levels)), codes, names=names, verify_integrity=False)
 
 
 @dataclass(frozen=True)

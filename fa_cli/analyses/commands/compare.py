@@ -40,6 +40,8 @@ def fit(solutions: Sequence[Saved], run: Run) -> CompareResult:
     variables = _shared_variables(solutions, run)
     for each in solutions:
         warn_if_unconverged(each, run)
+        if np.isnan(each.model.loadings).any() or np.isnan(each.model.factor_correlations).any():
+            raise DataError(f"A factor of {each.name} has a negative variance, so it has no loadings to compare.")
     target = reference.model.standardized_loadings[reference.positions(variables)]
     overview, pieces = [_overview(reference, None)], []
     for other in solutions[1:]:

@@ -58,21 +58,23 @@ class Confirmed:
         counted_rows = rows - (likelihood is None)
         residuals = sum(point.data.rows * root_mean_square_residual(point) for point in found.points)
         uncorrected = chi_square_test(plain.model, plain.independence, counted_rows)
-        scaled = chi_square_test(
-            corrected.model._replace(scale=1.0), corrected.independence._replace(scale=1.0), counted_rows
+        unscaled = corrected.model._replace(scale=1.0), corrected.independence._replace(scale=1.0)
+        test = (
+            uncorrected
+            if for_indices is plain
+            else chi_square_test(for_indices.model, for_indices.independence, rows, corrected.model)
         )
-        robust = chi_square_test(for_indices.model, for_indices.independence, rows, corrected.model)
         return FitIndices(
             parameters=parameters,
             df=plain.model.freedom,
-            test=uncorrected if for_indices is plain else robust,
+            test=test,
             correction=_CORRECTIONS[self.observed.estimator],
             scaling_factor=scale if found.robust else None,
             srmr=residuals / found.rows,
             bic=None if likelihood is None else parameters * math.log(found.rows) - 2 * likelihood,
             aic=None if likelihood is None else 2 * parameters - 2 * likelihood,
             uncorrected=uncorrected,
-            scaled=scaled if found.robust else None,
+            scaled=chi_square_test(*unscaled, counted_rows) if found.robust else None,
             at_maximum_likelihood=likelihood is not None,
         )
 
@@ -107,7 +109,7 @@ def confirm(structure: Structure, observed: Observed, factors: Sequence[str], se
     found = Inference(fitted, robust=observed.estimator != "ml")
     confirmed = Confirmed(observed, factors, found, statistics(found, observed.references))
     freedom = confirmed.statistics.plain.model.freedom
-    if (found.unidentified.any() or freedom < 0) and (loose := never_identified(fitted)).any():
+    if (found.unidentified.any() or freedom < 0) and (loose := never_identified(structure, observed.groups)).any():
         excess = f", and has {counted(-freedom, 'parameter')} more than the data have moments" * (freedom < 0)
         raise DataError(
             f"The model is not identified{excess}. These parameters can change together without changing the fit: "

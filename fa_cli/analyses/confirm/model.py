@@ -17,6 +17,7 @@ from fa_cli.files.model_syntax import Term, parse_model, read_model_text, refuse
 from fa_cli.files.results.reading import is_result
 from fa_cli.schema.data import Chunk, Matrix, Rows, Source
 from fa_cli.schema.errors import UnknownColumn, UsageError, listed, suggestion
+from fa_cli.schema.limits import MOST_FACTORS
 from fa_cli.schema.results.confirmed import ConfirmedResult
 from fa_cli.schema.settings.input import ColumnOptions
 from fa_cli.schema.settings.model import ModelOptions
@@ -39,6 +40,8 @@ class Stated:
         below: dict[str, list[str]] = {term.lhs: [] for term in terms if term.op == "=~"}
         if not below:
             raise UsageError("The model has no factor. Define one as in 'f =~ x1 + x2 + x3'.")
+        if len(below) > MOST_FACTORS:
+            raise UsageError(f"The model has {len(below):,} factors, and may have at most {MOST_FACTORS}.")
         items: dict[str, int] = {}
         for term in terms:
             below.get(term.lhs, []).extend([term.rhs] * (term.op == "=~"))

@@ -162,7 +162,7 @@ def _warn_if_found_in_these_rows(stated: Stated, confirmed: Confirmed, settings:
     if overlap:
         run.warn(
             "same_rows",
-            f"{overlap} in which {source.name} found the model, so they cannot confirm it: its fit will look too "
+            f"{overlap} that gave the model ({source.name}), so they cannot confirm it: its fit will look too "
             "good. Find a model with --half 1 and confirm it with --half 2, or use new data.",
         )
 

@@ -25,8 +25,9 @@ Point: TypeAlias = LikelihoodAt | LeastSquaresAt
 _STEPS_BETWEEN_RESTARTS = 8
 _STARTS_IF_IN_DOUBT = 8
 _SAME_OPTIMUM = 1e-8
-_RUNAWAY = 1e4
+_RUNAWAY, _LOST = 10, 1e4
 """A residual variance that is minus this many times its variable's variance is on its way to infinity."""
+_UNEXPLAINED, _FEW_ITEMS = 0.95, 20
 
 
 class Optimum(NamedTuple):
@@ -64,7 +65,7 @@ def fit_structure(
     released, markers = _released(structure)
     first = released.with_parameters(released.estimates) if warm else started(released, groups)
     fits = [_descend(first, groups, markers, tol, max_iter)]
-    is_sound = fits[0].search.converged and all(is_admissible(point.implied) for point in fits[0].points)
+    is_sound = fits[0].search.converged and not any(_is_in_doubt(point.implied) for point in fits[0].points)
     for start in range(1, starts or (1 if is_sound else _STARTS_IF_IN_DOUBT)):
         with suppress(np.linalg.LinAlgError):
             other = started(released, groups, np.random.default_rng([seed, start]))
@@ -85,6 +86,17 @@ def is_admissible(implied: Implied) -> bool:
     """Whether the factors and errors have covariances that real variables could have."""
     varies = np.flatnonzero(diagonal(implied.residual) != 0)
     return least_pivot(implied.residual[varies[:, None], varies]) > 0
+
+
+def _is_in_doubt(implied: Implied) -> bool:
+    """Indicators that a factor hardly explains may belong together, and another start could follow them instead.
+
+    A small model is cheap to fit again, so one such indicator, or an inadmissible solution, is reason enough.
+    """
+    entries = implied.entries
+    is_left = entries.is_loading & (diagonal(implied.residual) > _UNEXPLAINED * implied.variances)[entries.row]
+    most = np.bincount(entries.column[is_left]).max(initial=0)
+    return bool(most > 1 or (entries.items <= _FEW_ITEMS and (most or not is_admissible(implied))))
 
 
 def _released(structure: Structure) -> tuple[Structure, _Markers]:
@@ -118,13 +130,13 @@ def _released(structure: Structure) -> tuple[Structure, _Markers]:
     return replace(structure, free=keys), _Markers(dict(compress(markers.items(), is_free)), bool(is_apart))
 
 
+@np.errstate(all="ignore")
 def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: float, max_iter: int) -> Optimum:
     entries, rows = start.entries, sum(group.rows for group in groups)
 
     def evaluated(parameters: Array) -> tuple[float, list[Point]]:
         try:
-            with np.errstate(all="ignore"):
-                points = points_of(start.with_parameters(parameters), groups)
+            points = points_of(start.with_parameters(parameters), groups)
         except np.linalg.LinAlgError:
             return np.inf, []
         return sum(point.value for point in points), points
@@ -143,9 +155,11 @@ def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: 
     age, converged, inverse = _STEPS_BETWEEN_RESTARTS, False, np.empty((0, 0))
     for iteration in range(max_iter + 1):
         if age >= _STEPS_BETWEEN_RESTARTS:
-            if any(
-                (diagonal(each.implied.residual) < -_RUNAWAY * abs(each.implied.variances)).any() for each in points
-            ):
+            worst = min((diagonal(at.implied.residual) / abs(at.implied.variances).clip(1e-300)).min() for at in points)
+            if worst < -_RUNAWAY and (beyond := evaluated(jump := _past_infinity(start, points)))[0] < value:
+                parameters, (value, points) = jump, beyond
+                gradient = slopes(points)
+            elif worst < -_LOST:
                 break
             inverse, age = _inverse(start, points, _moving(start, points, markers), exact=iteration > 0), 0
         step = -inverse @ gradient
@@ -170,6 +184,21 @@ def _descend(start: Structure, groups: Sequence[Group], markers: _Markers, tol: 
             other = step * ((1 + image @ change) / curvature / 2) - image
             inverse += np.array([step, other]).T @ np.array([other, step])
     return Optimum(start.with_parameters(parameters), points, Search(max(2 * value / rows, 0), converged, iteration))
+
+
+def _past_infinity(structure: Structure, points: list[Point]) -> Array:
+    """Where a factor's variance and minus one indicator's grow without end, the fit goes on improving on the other
+    side, with the signs of that variance and of the other loadings changed. The optimum there is not admissible.
+    """
+    entries, values = structure.entries, np.array([point.implied.values for point in points])
+    for own, implied in zip(values, (point.implied for point in points), strict=True):
+        for at in np.flatnonzero(diagonal(implied.residual) < -_RUNAWAY * abs(implied.variances)):
+            common = implied.paths[at] ** 2 * implied.variances
+            factor = np.abs(common).argmax()
+            own[entries.is_loading & (entries.column == factor) & (entries.row != at)] *= -1
+            own[entries.is_variance & (entries.row == factor)] -= 2 * implied.variances[factor]
+            own[entries.is_variance & (entries.row == at)] += 2 * common[factor]
+    return replace(structure, values=values).estimates
 
 
 def _moving(structure: Structure, points: list[Point], markers: _Markers) -> Array:

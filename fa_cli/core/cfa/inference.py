@@ -1,12 +1,14 @@
 """Standard errors, standardized estimates, and score tests of what a model fixes or holds equal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fa_cli.core.cfa.fit import Optimum
+from fa_cli.core.cfa.fit import Group, Optimum, points_of
 from fa_cli.core.cfa.likelihood import LikelihoodAt
-from fa_cli.core.cfa.structure import SCALE, Entries, Implied
+from fa_cli.core.cfa.starts import started
+from fa_cli.core.cfa.structure import SCALE, Entries, Implied, Structure
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
 
 _SINGULAR = 1e-9
@@ -134,11 +136,7 @@ def standardizing(implied: Implied, entries: Entries) -> tuple[Array, Array]:
     return factors, powers[:, :, None]
 
 
-def never_identified(fitted: Optimum) -> Array:
-    """A mask of the parameters that no data could tell apart: the information is singular at a random point too."""
-    rng, structure, entries = np.random.default_rng(0), fitted.structure, fitted.structure.entries
-    moved = structure.estimates * rng.uniform(0.8, 1.0, structure.parameters)
-    at = structure.summed(np.broadcast_to(entries.is_variance, structure.free.shape)) > 0
-    generic = structure.with_parameters(np.where(at, structure.estimates, moved))
-    points = (point.data.at(Implied(entries, own)) for point, own in zip(fitted.points, generic.values, strict=True))
-    return inverted(structure.summed(point.information(entries) for point in points))[1]
+def never_identified(structure: Structure, groups: Sequence[Group]) -> Array:
+    """A mask of the parameters that no data could tell apart: the information is singular at a random point."""
+    generic, entries = started(structure, groups, np.random.default_rng(0), generic=True), structure.entries
+    return inverted(structure.summed(point.information(entries) for point in points_of(generic, groups)))[1]

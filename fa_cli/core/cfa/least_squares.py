@@ -162,7 +162,11 @@ class LeastSquaresAt:
     def information(self, entries: Entries, *, observed: bool = False) -> Array:
         """Always without the residuals' part, which WLSMV leaves out."""
         jacobian = self.own_jacobian if entries is self.implied.entries else self.jacobian(entries)
-        return np.asarray(jacobian.T @ jacobian)
+        # Thresholds and intercepts, which are most of the entries, move no covariance.
+        single, paired = np.split(jacobian, [self.data.layout.single])
+        total, moving = single.T @ single, np.flatnonzero(paired.any(axis=0))
+        total[moving[:, None], moving] += (paired := paired[:, moving]).T @ paired
+        return np.asarray(total)
 
     rough_information = information
 

@@ -113,7 +113,9 @@ class LikelihoodAt:
 
     def __init__(self, data: Likelihood, implied: Implied) -> None:
         self.data, self.implied, items = data, implied, len(data.means)
-        shifts = np.append((implied.means[:items] - data.means) / data.deviations * implied.entries.has_means, 1.0)
+        shifts = data.unrestricted[-1].copy()
+        if implied.entries.has_means:
+            shifts[:-1] = (implied.means[:items] - data.means) / data.deviations
         moments = shifts[:, None] * shifts
         moments[:-1, :-1] += implied.covariances[:items, :items] / data.deviations / data.deviations[:, None]
         self.model = Normal.of(moments)

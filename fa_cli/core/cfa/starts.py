@@ -26,12 +26,23 @@ def lowest_first(structure: Structure) -> dict[int, Array]:
 
 
 def started(
-    structure: Structure, groups: Sequence[Likelihood | LeastSquares], rng: np.random.Generator | None = None
+    structure: Structure,
+    groups: Sequence[Likelihood | LeastSquares],
+    rng: np.random.Generator | None = None,
+    *,
+    generic: bool = False,
 ) -> Structure:
-    """With a value for every free entry. With `rng`, each factor's axis is turned towards its second at random."""
+    """With a value for every free entry. With `rng`, each factor's axis is turned towards its second at random.
+
+    A `generic` start takes only its units from the data, and has no value that is zero or like another by chance.
+    """
     entries, items = structure.entries, structure.entries.items
     pooled = sum(group.rows * group.covariances for group in groups) / sum(group.rows for group in groups)
     paths, residual = _standardized(structure, to_correlation(np.asarray(pooled)), rng)
+    if generic and rng is not None:
+        paths, residual = rng.uniform(0.25, 0.6, paths.shape), rng.uniform(0.1, 0.2, residual.shape)
+        residual[:items] /= 10
+        diagonal(residual)[...] += 0.7
     units = np.ones(entries.size)
     units[:items] = np.sqrt(diagonal(np.asarray(pooled)))
     fixed = np.where(structure.free[0] < 0, structure.values[0], 0.0)
@@ -55,6 +66,8 @@ def started(
         own[at] = group.means[row[at]]
         if isinstance(group, LeastSquares):
             own[entries.kind == THRESHOLD] = group.thresholds * units[group.layout.cut_items]
+    if generic and rng is not None:
+        values += rng.uniform(0.02, 0.1, values.shape) * np.where(entries.is_intercept, units[row], values)
     return _definite(structure.with_parameters(replace(structure, values=values).estimates))
 
 

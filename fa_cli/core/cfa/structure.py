@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.numerics.arrays import Array
 
 PATH, COVARIANCE, THRESHOLD, SCALE = range(4)
 """A scale is one over the standard deviation of an ordinal item's latent response. It sets its residual variance."""
@@ -64,7 +64,7 @@ class Structure:
         return int(self.free.max()) + 1
 
     def with_parameters(self, parameters: Array) -> Self:
-        return replace(self, values=np.where(self.free < 0, self.values, np.append(parameters, 0)[self.free]))
+        return replace(self, values=np.where(self.free < 0, self.values, parameters[self.free]))
 
     def renumbered(self, keys: Array) -> Self:
         """With a parameter for each distinct key that is not negative."""
@@ -118,13 +118,13 @@ class Implied:
         if len(self.scaled):
             self.residual[self.scaled, self.scaled] += values[at] ** -2 - self.covariances[self.scaled, self.scaled]
             self.covariances[self.scaled, self.scaled] = values[at] ** -2
-        self.variances = diagonal(self.covariances)
+        self.variances = self.covariances.diagonal()
 
     def vectors(self, *, about_zero: bool = False) -> Array:
         """T, and the columns of C for the constant and the factors. `about_zero` adds the products of the means."""
         items = self.entries.items
-        products = np.outer(self.means, self.means[items:]) if about_zero else 0.0
-        return np.hstack([self.effects, self.covariances[:, items:] + products])
+        products = self.means[:, None] * self.means[items:] if about_zero else 0.0
+        return np.concatenate([self.effects, self.covariances[:, items:] + products], axis=1)
 
     def common_slopes(self, entries: Entries) -> Array:
         """(variables, entries): the derivatives of the diagonal of TΩT'."""

@@ -18,8 +18,9 @@ def describe(result: InvarianceResult, page: Page) -> None:
         page.table(confirmed.by_statement(unequal, result, "estimate", "standardized", "freed"), 2, most=30)
     assert result.fit.groups is not None
     page.heading(f"Latent means and variances, with {result.settings['level']:.0%} intervals")
-    page.say(f"In {result.fit.groups[0].name} they are 0 and 1. A dash cannot be compared.", "dim")
     means = result.tables["latent_means"].whole().take(slice(result.fit.factors, None))
+    dashes = " A dash cannot be compared." * any(map(math.isnan, means["mean"]))
+    page.say(f"In group {result.fit.groups[0].name} they are 0 and 1.{dashes}", "dim")
     means = means.select(("mean", "lower", "upper", "variance", "variance_lower", "variance_upper"))
     page.table(replace(means, names=tuple(name.removeprefix("variance_") for name in means.names)), 2)
     if result.model.loadings.any(axis=0).all():
