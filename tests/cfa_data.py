@@ -52,6 +52,9 @@ def planted_rows(
         mean + spread * noise[:, :factors] @ np.linalg.cholesky(correlation + (1 - correlation) * np.eye(factors)).T
     )
     values = scores.repeat(each, axis=1) * loadings + noise[:, factors:] * np.sqrt(1 - 0.7**2) + shifts
+    if kind == "binary":
+        # Items of a test differ in difficulty.
+        values += np.resize([0.9, 0.5, 0.1, -0.3], size)
     values = np.searchsorted(CUTS[kind], values) + 1.0 if kind in CUTS else values
     return pd.DataFrame(values, columns=[f"x{j + 1}" for j in range(size)])
 

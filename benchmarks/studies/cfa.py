@@ -90,7 +90,7 @@ def coverage(rng):
         found = []
         for _ in range(ROUNDS * 2):
             rows = planted_rows(rng, n, 3, 4, kind)
-            result = fa_cli.cfa(rows.mask(rng.random(rows.shape) < gaps), model=simple_model(3, 4))
+            result = fa_cli.cfa(rows.mask(rng.random(rows.shape) < gaps), model=simple_model(3, 4), as_is=True)
             raw = result.parameters.query("op == '=~' and se > 0")
             tables = (raw, 1.0), (result.loading_intervals, 0.7), (result.factor_correlation_intervals, 0.4)
             found.append(
@@ -122,7 +122,7 @@ def invariance(rng):
             found = []
             for _ in range(ROUNDS * 2 if label == "none" else ROUNDS // 2):
                 rows = two_groups(rng, 500, kind, mean=0.3, spread=1.2, **bias)
-                result = fa_cli.invariance(rows, model=simple_model(2, 4), group_by="group")
+                result = fa_cli.invariance(rows, model=simple_model(2, 4), group_by="group", as_is=True)
                 chances = result.steps["p_value"].reindex(["thresholds", "metric", "scalar", "strict"])
                 unequal, means = result.unequal_parameters, result.latent_means.loc["b"]
                 named = {*unequal["lhs"], *unequal["rhs"]} & set(rows)

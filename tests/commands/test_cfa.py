@@ -94,7 +94,7 @@ def test_an_optimum_with_a_negative_factor_variance_is_reached_and_can_be_saved_
 @pytest.mark.parametrize(
     ("model", "named", "spared"),
     [
-        ("f =~ NA*x1 + x2 + x3\ng =~ x4 + x5 + x6", "f =~ x1, f =~ x2, f =~ x3, f ~~ g, f ~~ f.", "x4"),
+        ("f =~ NA*x1 + x2 + x3\ng =~ x4 + x5 + x6", "f =~ x1, f =~ x2, f =~ x3, f ~~ f, f ~~ g.", "x4"),
         ("f =~ x1 + x2\ng =~ x4 + x5 + x6\nf ~~ 0*g", "f =~ x2, x1 ~~ x1, x2 ~~ x2, f ~~ f.", "x4"),
         ("f =~ x1 + x2 + x3\nx1 ~~ x2", "1 parameter more than the data have moments", "x4"),
         ("f =~ x1 + x2 + x3\nt =~ x4 + x5 + x6\ng =~ f + t", "g =~ t, f ~~ f, t ~~ t, g ~~ g.", "x1"),
@@ -156,18 +156,19 @@ def test_the_approximations_for_large_problems_with_gaps_are_near_the_exact_figu
     rough = fa_cli.cfa(rows, model=exact.settings["model"])
     pd.testing.assert_frame_equal(rough.parameters, exact.parameters)
     assert rough.fit["chi_square"] == pytest.approx(exact.fit["chi_square"], rel=0.03)
-    assert rough.fit["rmsea"] == pytest.approx(exact.fit["rmsea"], rel=0.05)
+    assert rough.fit["rmsea"] == pytest.approx(exact.fit["rmsea"], rel=0.02)
     np.testing.assert_allclose(rough.modification_indices["mi"][:3], exact.modification_indices["mi"][:3], rtol=0.05)
 
 
 def test_heavy_tails_beside_ordinal_items_do_not_make_a_true_model_fail():
-    rng, chances = np.random.default_rng(8), []
+    rng, chances, notes = np.random.default_rng(8), [], []
     for _ in range(30):
         rows = planted_rows(rng, 800)
         rows[["x5", "x6", "x7", "x8"]] = planted_rows(rng, 800, 1) / np.sqrt(rng.chisquare(7, (800, 1)) / 7)
         rows[["x1", "x2"]] = 1 * (rows[["x1", "x2"]] > 0)
         chances.append((result := fa_cli.cfa(rows, model=TWO)).fit["p_value"])
-    assert result.fit.estimator == "wlsmv" and "not_normal" in [notice.code for notice in result.notices]
+        notes += [notice.code for notice in result.notices]
+    assert result.fit.estimator == "wlsmv" and notes.count("not_normal") > 20
     assert np.mean(np.array(chances) < 0.05) < 0.15 and 0.35 < np.mean(chances) < 0.65
 
 
@@ -300,7 +301,7 @@ def test_a_fault_is_refused_with_its_cause(fa, tmp_path, arguments, code, words)
 def test_a_matrix_needs_its_rows_and_allows_only_ml(fa, tmp_path):
     data_set("holzinger").loc[:, "x1":"x9"].cov().to_csv(matrix := tmp_path / "matrix.csv")
     given = fa("cfa", matrix, "--model", THREE, "--n-obs", 301, "--print", "parameters").out
-    assert '"=~","x2",1,0.5535' in given
+    assert "visual,=~,x2,1,0.5535" in given
     fa("cfa", matrix, "--model", THREE).refused(2, "--n-obs")
     fa("cfa", matrix, "--model", THREE, "--n-obs", 301, "--estimator", "mlr").refused(2, "MLR needs rows")
     fa("cfa", matrix, "--model", THREE + "\nx1 ~ 1", "--n-obs", 301).refused(2, "a matrix has no means")

@@ -43,7 +43,8 @@ def test_the_steps_of_invariance_are_those_of_semtools(name):
     steps = fa_cli.invariance(data_set(case["data"]), model=case["model"], **case["options"]).steps.loc[case["steps"]]
     for (_, ours), measures in zip(steps.iterrows(), map(stored_indices, case["measures"]), strict=True):
         for key in ("chi_square", "df", "cfi", "rmsea", "srmr"):
-            expected = measures.get(key, measures.get(f"uncorrected.{key}"))
+            kinds = ("scaled.", "") if name.startswith("ordinal") else ("", "uncorrected.")
+            expected = next(measures[kind + key] for kind in kinds if kind + key in measures)
             assert ours[key] == pytest.approx(expected, rel=0.005), key
     np.testing.assert_allclose(steps["difference"][1:], case["differences"], rtol=0.001)
 
@@ -53,7 +54,7 @@ def test_reliability_htmt_and_scores_are_those_of_semtools_and_lavaan():
     np.testing.assert_allclose(result.reliability["omega"], OTHERS["omega"], atol=1e-4)
     np.testing.assert_allclose(result.htmt[["htmt", "htmt2"]].T, [OTHERS["htmt"], OTHERS["htmt2"]], atol=1e-4)
     np.testing.assert_allclose(result.reliability["ave"], (result.loadings**2).sum() / 3)
-    np.testing.assert_allclose(result.scores.head(), OTHERS["scores"], atol=0.003)
+    np.testing.assert_allclose(result.scores.head(), OTHERS["scores"], rtol=0.002)
     ordinal = fa_cli.cfa(data_set("bfi"), model=traits("N"), estimator="wlsmv", missing="listwise")
     assert ordinal.reliability["omega"].item() == pytest.approx(OTHERS["ordinal_omega"], abs=0.002)
 

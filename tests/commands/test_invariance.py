@@ -44,7 +44,8 @@ def test_biased_items_are_named_and_freed_so_that_the_means_are_right(kind, iden
     rows = two_groups(np.random.default_rng(2), 3000, kind, loadings=0.7 - 0.4 * ITEM[0], shifts=0.6 * ITEM[5])
     result = run(rows, identify=identify)
     assert (outcomes(result)["metric"], outcomes(result)["scalar"]) == (("partial", "x1"), ("partial", "x6"))
-    np.testing.assert_allclose(result.latent_means.loc["b", "mean"], 0, atol=0.08)
+    unbiased = run(two_groups(np.random.default_rng(2), 3000, kind))
+    np.testing.assert_allclose(result.latent_means["mean"], unbiased.latent_means["mean"], atol=0.04)
     unequal = result.unequal_parameters
     np.testing.assert_allclose(unequal.loc["metric", "standardized"], [0.7, 0.3], atol=0.06)
     assert unequal.loc["scalar", "standardized"].diff().iloc[1] == pytest.approx(0.6, abs=0.1)

@@ -34,29 +34,35 @@ def invariance(data: Source, settings: InvarianceSettings, run: Run) -> Invarian
 def fit(data: Rows | Matrix, stated: Stated, settings: InvarianceSettings, run: Run) -> InvarianceResult:
     steps = Steps(stated, observe(data, settings, run), settings, settings.min_difference)
     full, partial = steps.full(), list(steps.partial())
-    if not (comparable := [step for step in partial if step.number == SCALAR]):
+    if not (comparable := [step for step in partial if step.number == steps.step_of_means]):
         raise DataError("Each factor has too few indicators for invariance to be tested.")
     shown = {STEPS[step.number]: step for step in full}
     shown |= {f"partial_{STEPS[step.number]}": step for step in partial if step.freed}
-    scalar = comparable[0].confirmed
+    compared = comparable[0].confirmed
     for name, step in shown.items():
         if not step.confirmed.found.search.converged:
             run.warn("step_not_converged", f"The {name} step did not converge, so its test is not final.")
-        elif step.confirmed is not scalar:
+        elif step.confirmed is not compared:
             review(step.confirmed, run, f" of the {name} step")
     verdicts = tuple(verdict_on(step, steps) for step in partial[1:])
-    table, means = _step_table(shown, steps), latent_table(scalar, settings.level)
+    table, means = _step_table(shown, steps), latent_table(compared, settings.level)
     tables = {
         "steps": table,
         "unequal_parameters": _unequal_table(partial),
-        "latent_means": _comparable(means, verdicts),
+        "latent_means": _comparable(means, verdicts, steps.step_of_means),
     }
     verdict = in_words(verdicts, table, steps)
-    return confirmed_result(InvarianceResult, scalar, stated, settings, run, tables, verdict=verdict, steps=verdicts)
+    return confirmed_result(InvarianceResult, compared, stated, settings, run, tables, verdict=verdict, steps=verdicts)
+
+
+def _indices(step: Step) -> dict[str, Any]:
+    """WLSMV's robust indices are blind to thresholds and means, so its steps all have the scaled ones."""
+    indices = step.confirmed.indices()
+    return {**indices, **(indices["scaled"] if step.confirmed.observed.estimator == "wlsmv" else {})}
 
 
 def _step_table(shown: dict[str, Step], steps: Steps) -> Table:
-    indices: dict[int, dict[str, Any]] = {id(step.confirmed): step.confirmed.indices() for step in shown.values()}
+    indices: dict[int, dict[str, Any]] = {id(step.confirmed): _indices(step) for step in shown.values()}
     names, rows = [*steps.observed.variables, "", *steps.stated.factors], []
     for step in shown.values():
         own, wider = indices[id(step.confirmed)], indices.get(id(step.wider), {})
@@ -93,11 +99,11 @@ def _unequal_table(partial: Sequence[Step]) -> Table:
     return Table.joined(parts)
 
 
-def _comparable(means: Table, verdicts: Sequence[StepVerdict]) -> Table:
+def _comparable(means: Table, verdicts: Sequence[StepVerdict], last: int) -> Table:
     """Without the figures of a factor that failed a step which they rest on."""
     blanked = {}
     for name, cells in means.values.items():
-        needed = STEPS[: (METRIC if name.startswith("variance") else SCALAR) + 1]
+        needed = STEPS[: (METRIC if name.startswith("variance") and last == SCALAR else last) + 1]
         failed = [factor for each in verdicts if each.step in needed for factor in each.failed_factors]
         blanked[name] = np.where([factor in failed for factor in means["factor"]], np.nan, cells)
     return means.assigned(**blanked)

@@ -62,7 +62,12 @@ class Confirmed:
         test = (
             uncorrected
             if for_indices is plain
-            else chi_square_test(for_indices.model, for_indices.independence, rows, corrected.model)
+            else chi_square_test(
+                for_indices.model,
+                for_indices.independence,
+                counted_rows if for_indices is corrected else rows,
+                corrected.model,
+            )
         )
         return FitIndices(
             parameters=parameters,

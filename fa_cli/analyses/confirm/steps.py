@@ -82,6 +82,16 @@ class Steps:
         # Thresholds of items with two or three points can always be made equal, so that step would test nothing.
         self.numbers = [step for step, count in enumerate(counts) if step == CONFIGURAL or count < counts[step - 1]]
 
+    @property
+    def step_of_means(self) -> int:
+        """Binary items with free scales tell a factor's mean from its variance only through differences in difficulty,
+        which is hardly at all. Their residual variances must be equal too, as item response theory has them.
+        """
+        entries, cuts = self.bases[0].entries, self.observed.cuts
+        at = entries.is_loading & (entries.row < entries.items)
+        others = set(entries.column[at][cuts[entries.row[at]] != 1].tolist())
+        return SCALAR if others == set(entries.column[at].tolist()) else min(STRICT, self.last)
+
     def full(self) -> list[Step]:
         """With every item held equal."""
         steps = [Step(CONFIGURAL, self._fit(CONFIGURAL, ()))]
@@ -143,10 +153,10 @@ class Steps:
         return sorted(large, key=lambda each: (each.p_value, -each.test.statistic))
 
     def _leaves_anchors(self, step: Step, unequal: Unequal) -> bool:
-        if step.number == STRICT:
+        if step.number > self.step_of_means:
             return True
         base, freed = self.bases[0], [each[:2] for each in (*step.freed, unequal)]
-        equal = held_equal(base, SCALAR, freed)[step.number]
+        equal = held_equal(base, STRICT, freed)[step.number]
         for factor in self.factors_of(unequal.variable):
             members = [at for at in range(base.entries.size) if factor in self.factors_of(at)]
             if equal[members].sum() < max(_FEWEST_ANCHORS, len(members) / 2):

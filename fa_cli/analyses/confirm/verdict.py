@@ -49,7 +49,7 @@ def in_words(verdicts: Sequence[StepVerdict], table: Table, steps: Steps) -> str
         else:
             extent = "holds in part" if rest else "holds"
             sentences.append(f"{name} invariance {extent}: {differing}the {rest}{kind} do not differ detectably.")
-    needed = [each for each in verdicts if each.step != "strict"]
+    needed = [each for each in verdicts if STEPS.index(each.step) <= steps.step_of_means]
     failed = list(dict.fromkeys(factor for each in needed for factor in each.failed_factors))
     if len(failed) == len(steps.stated.factors):
         return " ".join([*sentences, "The groups' means cannot be compared."])

@@ -13,6 +13,8 @@ from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
 
 _SINGULAR = 1e-9
 """An eigenvalue of the information, scaled to a unit diagonal, that counts as zero."""
+_SUSPECT = 1e3
+"""A variance inflation that calls for a closer look."""
 
 
 class EntryEstimates(NamedTuple):
@@ -52,7 +54,10 @@ class Inference:
         # The expected information is wrong where gaps depend on other answers, or where the model is.
         self.is_observed = any(isinstance(at, LikelihoodAt) and (robust or at.data.has_gaps) for at in self.points)
         self.informations = [point.information(entries, observed=self.is_observed) for point in self.points]
-        self.inverse, self.unidentified = inverted(self.structure.summed(self.informations))
+        self.inverse, self.unidentified = inverted(information := self.structure.summed(self.informations))
+        # The second derivatives are singular only at the very optimum, but their expectation is so all around it.
+        if self.is_observed and (diagonal(information) * diagonal(self.inverse)).max() > _SUSPECT:
+            self.unidentified |= inverted(self.structure.summed(at.information(entries) for at in self.points))[1]
         self.products = [point.score_products() for point in self.points] if robust else self.informations
         self.middle = self.structure.summed(self.products)
         self.covariances = self.inverse @ self.middle @ self.inverse if robust else self.inverse

@@ -10,7 +10,7 @@ from fa_cli.core.moments.sampling import latent_influences, standard_scores
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.distributions import normal_cdf, normal_density
 
-_MOST_SKEW, _MOST_KURTOSIS, _MOST_JOINT_KURTOSIS = 1.0, 2.0, 1.25
+_MOST_SKEW, _MOST_KURTOSIS, _MOST_JOINT_KURTOSIS = 1.0, 2.0, 1.15
 
 
 def far_from_normal(rows: Array) -> Array:

@@ -52,10 +52,32 @@ def statistics(found: Inference, references: Sequence[Unrestricted]) -> Statisti
             for own, each in zip(traces, plain, strict=True)
         ]
         corrected = Pair(*(ChiSquare(each.value / c, each.freedom, c) for each, c in zip(plain, scales, strict=True)))
-    is_gapped = freedom > 0 and all(each.has_sandwich for each in references)
-    return Statistics(
-        plain, corrected, _as_if_complete(found, references, plain) if is_gapped else corrected, corrected.model.scale
-    )
+    if freedom <= 0 or not any(each.data.has_gaps for each in references):
+        for_indices = corrected
+    elif all(each.has_sandwich for each in references):
+        for_indices = _as_if_complete(found, references, plain)
+    else:
+        for_indices = _roughly_as_if_complete(found, references, plain, corrected)
+    return Statistics(plain, corrected, for_indices, corrected.model.scale)
+
+
+def _complete_statistics(found: Inference, references: Sequence[Unrestricted]) -> list[float]:
+    """What χ² would be, for the model and for independence, if EM's covariances were those of complete rows."""
+    fitted = [point.model.covariances for point in cast(list[LikelihoodAt], found.points)]
+    totals = []
+    for models in (fitted, [each.independent_moments for each in references]):
+        ratios = np.linalg.solve(np.array(models), [each.data.unrestricted for each in references])
+        discrepancies = np.trace(ratios, axis1=1, axis2=2) - np.linalg.slogdet(ratios)[1] - ratios.shape[1]
+        totals.append(float(discrepancies @ [each.data.rows for each in references]))
+    return totals
+
+
+def _roughly_as_if_complete(found: Inference, references: Sequence[Unrestricted], plain: Pair, corrected: Pair) -> Pair:
+    """Takes gaps to hide the same share of misfit as of the whole statistic. A pair that no row has tells nothing."""
+    if not all(each.data.pair_counts.all() for each in references):
+        return corrected
+    sizes = zip(_complete_statistics(found, references), plain, corrected, strict=True)
+    return Pair(*(own._replace(scale=own.scale * whole / max(seen.value, 1e-12)) for whole, seen, own in sizes))
 
 
 def _as_if_complete(found: Inference, references: Sequence[Unrestricted], plain: Pair) -> Pair:
@@ -64,12 +86,9 @@ def _as_if_complete(found: Inference, references: Sequence[Unrestricted], plain:
     fitted = [found.structure.spread(at, point.jacobian(point.implied.entries)) for at, point in enumerate(points)]
     own = np.eye(len(fitted[0]))[:, (references[0].halves < 1) | (references[0].second == len(points[0].data.means))]
     apart = np.split(np.kron(np.eye(len(points)), own), len(points))
-    models = [point.model.covariances for point in points], [each.independent_moments for each in references]
-    for jacobians, moments, tested in zip((fitted, apart), models, plain, strict=True):
-        value, noise, terms = 0.0, 0.0, np.zeros(1)
-        for jacobian, implied, each in zip(jacobians, moments, references, strict=True):
-            ratio = np.linalg.solve(implied, each.data.unrestricted)
-            value += each.data.rows * (np.trace(ratio) - np.linalg.slogdet(ratio)[1] - len(ratio))
+    for jacobians, value, tested in zip((fitted, apart), _complete_statistics(found, references), plain, strict=True):
+        noise, terms = 0.0, np.zeros(1)
+        for jacobian, each in zip(jacobians, references, strict=True):
             (information, inverse), metric = each.information, each.complete_information()
             middle = each.score_products if found.robust else information
             spread = middle @ inverse @ metric
@@ -104,9 +123,10 @@ def _of_least_squares(found: Inference, points: list[LeastSquaresAt], model: Chi
         shifted_chi_square(model.value, model.freedom, mean, second),
         shifted_chi_square(plain.independence.value, count, count, sum(group.squared_pair_length for group in groups)),
     )
-    is_definite = all(least_pivot(point.covariances) > 0 for point in points)
-    has_pairs = count == sum(map(len, pairs))
-    for_indices = _as_if_normal(found, points, spread, plain) if is_definite and has_pairs else corrected
+    # The robust indices are of the correlations alone, so they would hide any misfit of thresholds or means.
+    is_hidden = any(np.abs(point.residuals[: point.data.layout.single]).max() > 1e-3 for point in points)
+    is_whole = count == sum(map(len, pairs)) and all(least_pivot(point.covariances) > 0 for point in points)
+    for_indices = _as_if_normal(found, points, spread, plain) if is_whole and not is_hidden else corrected
     return Statistics(plain, corrected, for_indices, mean / model.freedom)
 
 

@@ -23,7 +23,7 @@ class StepVerdict(Record):
 
 
 class InvarianceFit(ConfirmedFit):
-    """The indices are of the scalar model, with any items freed, as are the tables."""
+    """The indices and tables are of the model that gives the latent means: the scalar one, with any items freed."""
 
     verdict: str
     steps: tuple[StepVerdict, ...]

@@ -42,8 +42,9 @@ def _remark(indices: FitIndices, data: DataRecord) -> str:
         return "No degrees of freedom are left, so the fit cannot be tested."
     if indices.test.chi_square is None:
         return f"No chi-square, RMSEA, CFI or TLI{_obstacle(data)}."
+    kind = "scaled" if indices.test == indices.scaled else "robust"
     remarks = {
-        "RMSEA, CFI and TLI are the robust ones.": indices.correction is not None,
+        f"RMSEA, CFI and TLI are the {kind} ones.": indices.correction is not None,
         "The test is of the maximum likelihood fit of this model.": indices.test_of_refit,
         "These estimates do not maximize the likelihood, so chi-square is an upper bound.": not (
             indices.at_maximum_likelihood or indices.correction

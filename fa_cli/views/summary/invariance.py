@@ -40,4 +40,5 @@ def _steps(result: InvarianceResult, page: Page) -> None:
         rows.append([step, number(statistic, 1), number(freedom), *map(number, indices), *test])
     page.grid(["step", "chi2", "df", "CFI", "RMSEA", "SRMR", "added", "df", "p"], rows)
     if result.fit.indices.correction:
-        page.say("The tests are scaled, so the added chi-square is not the difference of two in the table.", "dim")
+        kind = "scaled" if result.fit.estimator == "wlsmv" else "robust"
+        page.say(f"CFI and RMSEA are the {kind} ones. Added is the scaled difference test.", "dim")
