@@ -56,7 +56,7 @@ SAME = [
         planted("symmetric", both={"minor": 0.15}, phi=0.6, mean=0.3),
         ("cfa", "--model", CONFIRMED),
     ),
-    *((f"bfi, 1,200 and {new:,} rows", real(new), FIVE) for new in (200, 1000)),
+    *((f"bfi, 1,200 and {new:,} rows", real(new), FIVE) for new in (100, 200, 1000)),
 ]
 BROKEN = [
     *(

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import fa_cli
+from fa_cli.core.diagnostics import drift
 from fa_cli.core.moments import tally
 from tests.data import SAMPLES, items
 from tests.waves import wave
@@ -149,6 +150,12 @@ def test_any_fit_is_a_baseline_and_rows_get_the_verdicts_of_their_own_fit(tmp_pa
     direct, through_fit = (fa_cli.check(each, baseline=tmp_path) for each in (rows, run(rows, **options)))
     assert list(failed(direct)) == ["loadings"] and direct.fit.drift.drifted == ("q1",)
     pd.testing.assert_frame_equal(direct.drift, through_fit.drift, rtol=0.05)
+
+
+def test_a_large_model_is_tested_on_its_largest_loadings(monkeypatch):
+    monkeypatch.setattr(drift, "_MOST_LOADINGS", 20)
+    assert not failed(checked("symmetric", mean=0.3, phi=0.6))
+    assert checked("symmetric", first=0.3).fit.drift.drifted == ("q1",)
 
 
 def test_rows_are_read_with_the_codes_and_judged_by_the_rules_of_a_fit(fa, tmp_path):

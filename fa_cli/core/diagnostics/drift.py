@@ -18,6 +18,8 @@ from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.distributions import chi_square_tail, normal_cdf, normal_density, normal_quantile
 
 _STRAIGHTENINGS = 3
+_MOST_LOADINGS = 1000
+"""A fit takes the cube of its parameters, so past this each item keeps only its largest loadings."""
 
 
 class Wave(NamedTuple):
@@ -40,6 +42,8 @@ class ItemChanges(NamedTuple):
     changes: Array
     noise: Array
     """With no drift, some item's change passes this at the false alarm rate."""
+    reach: Array
+    """The same for a change in the main loading alone: what the test can find."""
     p_values: Array
 
 
@@ -91,7 +95,7 @@ def drift_test(waves: Sequence[Wave], loadings: Array, phi: Array, rate: float, 
         np.hypot(diagonal(spread_errors) / diagonal(second), np.sqrt(2 / waves[0].rows)),
     )
     return Drift(
-        loadings=slopes,
+        loadings=slopes._replace(changes=np.abs(slopes.changes)),
         intercepts=levels,
         lengths=lengths,
         is_turned=np.vecdot(before @ first, after) < -0.5 * lengths**2,
@@ -102,39 +106,42 @@ def drift_test(waves: Sequence[Wave], loadings: Array, phi: Array, rate: float, 
 
 
 class _TwoSamples:
-    """The entries are the loadings by item, the factors' covariances, their means, the intercepts and uniquenesses."""
+    """The entries are each item's loadings, largest first, then Φ, the factors' means, intercepts and uniquenesses."""
 
     def __init__(self, waves: Sequence[Wave], loadings: Array, phi: Array) -> None:
         self.raw, self.waves, (size, factors) = waves, list(waves), loadings.shape
         items, latent, self.pairs = np.arange(size), size + 1 + np.arange(factors), np.triu_indices(factors)
         unique = (1 - np.vecdot(loadings @ phi, loadings)).clip(0.2)
+        each = factors if loadings.size <= _MOST_LOADINGS else max(min(_MOST_LOADINGS // size, factors // 2), 1)
+        self.cells = items[:, None], np.argsort(-np.abs(loadings), kind="stable")[:, :each]
         kinds = (
-            (PATH, items.repeat(factors), np.tile(latent, size), loadings.ravel()),
+            (PATH, items.repeat(each), latent[self.cells[1]].ravel(), loadings[self.cells].ravel()),
             (COVARIANCE, latent[self.pairs[0]], latent[self.pairs[1]], phi[self.pairs]),
             (PATH, latent, size, 0.0),
             (PATH, items, size, 0.0),
             (COVARIANCE, items, items, unique),
         )
-        columns = [np.concatenate(each) for each in zip(*(np.broadcast_arrays(*kind) for kind in kinds), strict=True)]
+        columns = [np.concatenate(parts) for parts in zip(*(np.broadcast_arrays(*kind) for kind in kinds), strict=True)]
         self.entries, self.values = Entries(size, factors, *columns[:3]), np.tile(columns[3], (2, 1))
         self.places = np.split(np.arange(len(self.entries)), np.cumsum([len(kind[1]) for kind in kinds])[:-1])
-        self.of_item = self.places[0].reshape(size, factors)
-        # The rows of as many items as there are factors stay as they are in the baseline, which fixes the rotation.
-        left, self.anchors = loadings.copy(), []
-        for _ in range(factors):
-            self.anchors.append(at := int(np.vecdot(left, left).argmax()))
-            left -= np.outer(left @ left[at], left[at]) / (left[at] @ left[at])
+        self.of_item = self.places[0].reshape(size, each)
+        self.anchors = self.of_item[_distinct_rows(loadings)].ravel()
+        if each < factors:
+            # The zeros fix the rotation, and each factor needs only a unit.
+            sizes = np.abs(loadings[self.cells]).ravel()
+            self.anchors = np.array([(sizes * (self.cells[1].ravel() == at)).argmax() for at in range(factors)])
 
     def parts(self, values: Array) -> tuple[Array, Array, Array]:
         """One sample's loadings, factor covariances and factor means."""
-        phi = np.zeros((self.entries.factors,) * 2)
+        loadings, phi = np.split(np.zeros((self.entries.size - 1, self.entries.factors)), [self.entries.items])
+        loadings[self.cells] = values[self.of_item]
         phi[self.pairs] = phi.T[self.pairs] = values[self.places[1]]
-        return values[self.of_item], phi, values[self.places[2]]
+        return loadings, phi, values[self.places[2]]
 
     def fitted(self, own_loadings: Array, own_intercepts: Array) -> Structure:
         """With these items apart in the second sample. It starts from the last fit."""
         keys, values = np.arange(self.values.size).reshape(2, -1), self.values.copy()
-        keys[0, self.of_item[self.anchors]] = keys[0, self.places[2]] = -1
+        keys[0, self.anchors] = keys[0, self.places[2]] = -1
         tied = np.append(self.of_item[~own_loadings], self.places[3][~own_intercepts])
         keys[1, tied], values[1, tied] = keys[0, tied], values[0, tied]
         if own_intercepts.all():
@@ -171,31 +178,49 @@ class _TwoSamples:
         """Of the loadings, or of the intercepts of the items whose loadings have not `moved`, and who was freed."""
         size, kind = self.entries.items, int(moved is not None)
         freed = np.zeros(size, dtype=bool) if moved is None else moved.copy()
-        tests = ItemChanges(*np.full((3, size), np.nan))
+        tests = ItemChanges(*(rows := np.full((4, size), np.nan)))
         while True:
             values = self.fitted(*((freed, np.ones(size, dtype=bool)) if moved is None else (moved, freed))).values
-            self.found, (loadings, phi, _) = Inference(self.optimum, robust=False), self.parts(values[0])
+            self.found, phi = Inference(self.optimum, robust=False), self.parts(values[0])[1]
             weights = np.abs(values[:, self.places[4]]) / [[each.rows] for each in self.waves]
             inflation = np.average([each.inflation[kind] for each in self.waves], axis=0, weights=weights)
             for item, places in enumerate(self.of_item if moved is None else self.places[3][:, None]):
-                change = values[1, places] - values[0, places]
-                if not freed[item]:
-                    # Most faults weaken an item's main loading, and a test of that alone finds them sooner.
-                    parts = [places, places[[np.abs(loadings[item]).argmax()]]] if len(places) > 1 else [places]
-                    found = [self.found.score_test(part) for part in parts]
-                    change, chance = found[0].changes, rate / size / len(parts)
-                    tested = [(each.statistic / inflation[item], each.freedom) for each in found if each.statistic > 0]
-                    needed = min((_critical_value(df, chance) / value for value, df in tested), default=np.nan)
-                    tests.p_values[item] = min((len(parts) * chi_square_tail(*each) for each in tested), default=1)
-                tests.changes[item] = np.sqrt(abs(change @ phi @ change)) if moved is None else change[0]
-                if not freed[item]:
-                    tests.noise[item] = abs(tests.changes[item]) * np.sqrt(needed)
+                metric = phi[np.ix_(*[self.cells[1][item]] * 2)] if moved is None else np.ones((1, 1))
+                if freed[item]:
+                    tests.changes[item] = _size(values[1, places] - values[0, places], metric)
+                else:
+                    rows[:, item] = self._tested(places, metric, inflation[item], rate / size)
             is_out = ~freed & (np.abs(tests.changes) > np.maximum(tests.noise, least))
             if not is_out.any() or freed.sum() > size / 2 - self.entries.factors:
                 return tests, freed
             # An item that moved far makes others seem to move, though less.
             clearness = np.where(is_out, np.abs(tests.changes) / tests.noise, 0)
             freed |= clearness >= 0.9 * clearness.max()
+
+    def _tested(self, places: Array, metric: Array, inflation: float, chance: float) -> tuple[float, ...]:
+        """One item's `ItemChanges`. Most faults weaken the main loading, and a test of that alone finds them sooner."""
+        found = [self.found.score_test(places[:count]) for count in sorted({len(places), 1})]
+        if found[0].statistic <= 0:
+            return 0.0, np.nan, np.nan, 1.0
+        # How many times larger each change would have to be for its test to fail.
+        needed = [np.sqrt(_critical_value(df, chance / len(found)) * inflation / value) for value, df, _ in found]
+        change, main = _size(found[-1].changes, metric), _size(found[0].changes, metric[:1, :1])
+        p_value = len(found) * min(chi_square_tail(value / inflation, df) for value, df, _ in found)
+        return change, abs(change) * min(needed), abs(main) * needed[0], p_value
+
+
+def _size(change: Array, metric: Array) -> float:
+    """What a change does to an item. That of one number keeps its sign."""
+    return float(np.sqrt(abs(change @ metric @ change)) * (np.sign(change[0]) if len(change) == 1 else 1))
+
+
+def _distinct_rows(loadings: Array) -> list[int]:
+    """As many long and unlike rows as there are factors. Keeping these as they are fixes the rotation."""
+    left, rows = loadings.copy(), []
+    for _ in loadings.T:
+        rows.append(at := int(np.vecdot(left, left).argmax()))
+        left -= np.outer(left @ left[at], left[at]) / (left[at] @ left[at])
+    return rows
 
 
 def _critical_value(freedom: int, chance: float) -> float:

@@ -15,7 +15,6 @@ from fa_cli.schema.commands.check import CheckSettings, DriftRecord, Rules, Verd
 from fa_cli.schema.errors import listed
 from fa_cli.schema.table import Table, Tables
 
-_MOST_LOADINGS = 5_000
 _SALIENT = 0.25
 _PLAUSIBLE_MEAN, _PLAUSIBLE_RATIO, _STANDARD_ERRORS = 1.0, 2.0, 3
 
@@ -68,10 +67,14 @@ def drift_from(
         run.note("factors_not_compared", f"These factors are too weak to compare between samples: {listed(weak)}.")
     labels = [name + " (reversed)" * bool(turned) for name, turned in zip(variables, drift.is_turned, strict=True)]
     slopes, table = _item_rule("loadings", drift.loadings, least[0], labels)
-    drifted, enough_rows = table["drifted"], bool(np.nanmedian([*drift.loadings.noise, 0]) < np.median(drift.lengths))
+    # Fitting costs rows. Shuffling an item would undo what heavy tails add to its noise.
+    fewest = min(each.rows for each in waves)
+    drifted, reach = table["drifted"], np.nan_to_num(drift.loadings.reach, nan=np.inf)
+    is_seen = reach / np.sqrt(waves[0].inflation[0] * (1 - len(variables) / fewest)) < drift.lengths
+    enough_rows = bool(2 * is_seen.sum() > np.isfinite(reach).sum())
     if slopes.passed and not enough_rows:
-        slopes = unevaluated("loadings", slopes.limit, _too_few(min(each.rows for each in waves)))
-    elif slopes.passed and (unseen := [variables[at] for at in np.flatnonzero(~(drift.lengths > table["limit"]))]):
+        slopes = unevaluated("loadings", slopes.limit, _too_few(fewest))
+    elif slopes.passed and (unseen := [variables[at] for at in np.flatnonzero(reach > drift.lengths)]):
         run.warn(
             "drift_low_power",
             f"There are too few rows, or too weak loadings, to tell whether these items have broken: {listed(unseen)}.",
@@ -184,8 +187,6 @@ def _obstacle(fitted: Saved, role: str) -> str | None:
         return f"{role} has no saved correlation matrix"
     if rows is None:
         return f"{role} does not know its number of rows (give the fit --n-obs)"
-    if model.loadings.size > _MOST_LOADINGS:
-        return f"{role} has over {_MOST_LOADINGS:,} loadings"
     return _too_few(rows) if rows <= len(model.variables) else None
 
 
