@@ -3,5 +3,5 @@
 # fa spi arabica_data_cleaned.csv -c configs/spi-coffee.yaml
 columns: Aroma:Sweetness
 factors: 1
-group_by: Country.of.Origin  # Wang, Tanaka and Hui have average_by here, which ignores the number of lots
+group_by: Country.of.Origin  # spi-paper.yaml averages instead, which ignores the number of lots
 compare: pairwise

@@ -161,7 +161,7 @@ def vsp(
     """Fit A ≈ ZBY' by a truncated SVD whose two sides are rotated apart. Z is `scores`, Y `loadings`, B `mixing`."""
 
 def spi(
-    data: Source, *, rotation: _Rotation2 | None = "varimax", oblique: bool | None = None, kaiser: bool | None = None,
+    data: Source, *, rotation: _Rotation2 | None = "oblimin", oblique: bool | None = None, kaiser: bool | None = None,
     rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
     keep: _List = (), align_to: _Table | None = None, names: _List = (), seed: int = 0, starts: int | None = None,
     tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
@@ -172,12 +172,12 @@ def spi(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, compare: str | int | None = None,
+    report: bool = False, factors: int | None = None, model: _Table | None = None, compare: str | int | None = None,
     rank_by: str | int | None = None, direction: Literal["high", "low"] | None = None, targets: _Table | None = None,
     level: float = 0.95, method: Literal["bootstrap", "monte-carlo", "bonferroni"] = "bootstrap",
-    response: Literal["auto", "normal", "resample", "ordinal"] = "auto", draws: int | None = None, force: bool = False,
-    anchors: _List = (), covariates: _List = (), categorical: _List = (), group_by: str | int | None = None,
-    average_by: str | int | None = None,
+    response: Literal["auto", "normal", "resample", "ordinal"] = "auto", draws: int | None = None,
+    correlated_errors: bool = True, force: bool = False, anchors: _List = (), covariates: _List = (),
+    categorical: _List = (), group_by: str | int | None = None, average_by: str | int | None = None,
 ) -> SpiResult:
     """Simultaneous prediction intervals for factor scores, their differences and their ranks."""
 

@@ -8,6 +8,7 @@ import pandas as pd
 import fa_cli
 
 METHODS = ("bootstrap", "monte_carlo", "bonferroni")
+PAPER = {"response": "normal", "correlated_errors": False}
 
 
 def quiet_spi(data, **options):
@@ -48,7 +49,7 @@ def covers(table, truth):
 
 def statements_hold(result, truth):
     """For each family in the result, whether all of it is true. `truth` has a column a factor, and ids as its index."""
-    intervals, ranks, merit = result.intervals, result.ranks, truth.iloc[:, 0]
+    intervals, ranks, merit = result.intervals.dropna(), result.ranks, truth.iloc[:, 0]
     places = merit.rank(ascending=False)[ranks.index]
     held = {
         "scores": covers(intervals, truth.loc[intervals.index.unique()].to_numpy().ravel()),
@@ -86,7 +87,7 @@ def table_one(rng, n, explained, rounds, draws=500):
     widths, covered = [], []
     for seed in range(rounds):
         frame, factors = gaussian_frame(rng, n, np.full((20, 1), explained**0.5), covariates)
-        result = quiet_spi(frame, factors=1, covariates=["a", "b"], response="normal", draws=draws, seed=seed)
+        result = quiet_spi(frame, factors=1, covariates=["a", "b"], draws=draws, seed=seed, **PAPER)
         table, values = result.intervals, result.fit["families"]["scores"]
         without_leverage = np.full(n, 1.96 * result.determinacy["prediction_error"].iloc[0])
         simultaneous = [values[method] * table["se"] for method in METHODS]
@@ -121,6 +122,6 @@ def group_round(rng, sizes, means, spreads=1.0, noise="normal", confounded=False
         result = quiet_spi(frame, factors=1, group_by="group", compare=compare, seed=rng.integers(2**31), **options)
         # A unit of the true factor, in the printed scores.
         unit = 0.7 * (result.weights["F1"] / result.model.scales).sum()
-        truth = pd.DataFrame(unit * means, index=[f"g{group}" for group in range(len(sizes))])
+        truth = pd.DataFrame(unit * means, index=[f"g{group}" for group in range(len(sizes))]).loc[result.ranks.index]
         held = statements_hold(result, truth) | held
     return held | {"pairs found": result.fit["ranking"]["pairs_differing"] / result.fit["ranking"]["pairs"]}

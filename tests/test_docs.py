@@ -76,11 +76,11 @@ def test_each_config_runs(fa, scratch, config):
     command = config.stem.split("-")[0]
     if command == "checks":
         run_shell(fa, f"fa efa sample_data/bfi.csv -m 5 --columns A1:O5 -o fit\nfa check fit --rules {config}")
-    elif config.stem == "spi-coffee":
+    elif config.stem in ("spi-coffee", "spi-paper"):
         # Its data do not ship, so planted rows stand in under the same names.
         names = ["Aroma", "Flavor", "Aftertaste", "Acidity", "Body", "Balance", "Uniformity", "Clean.Cup", "Sweetness"]
         rows = pd.DataFrame(planted(np.random.default_rng(0), 200, 9, 1)[0], columns=names)
-        rows.assign(**{"Country.of.Origin": list("ABCDE") * 40}).to_csv("coffee.csv", index=False)
+        rows.assign(**{"Country.of.Origin": [f"c{at % 40}" for at in range(200)]}).to_csv("coffee.csv", index=False)
         run_shell(fa, f"fa spi coffee.csv -c configs/{config.name}")
     else:
         run_shell(fa, f"fa {command} -c configs/{config.name}")

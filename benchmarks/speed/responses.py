@@ -1,6 +1,8 @@
 """The ordinal and resampling models of `fa spi`, against its own Gaussian bootstrap. No R package does this."""
 
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -35,6 +37,13 @@ def rows():
         for kind, n, p, m in LARGE:
             frame = simulated(np.random.default_rng(0), kind, n, m, p)[0]
             yield against_normal("spi responses, large", f"{kind}, {n:,} x {p}, m = {m}", frame, m)
+        with tempfile.TemporaryDirectory() as folder:
+            simulated(np.random.default_rng(0), "ceiling", 100_000, 5, 25)[0].to_csv(
+                path := Path(folder, "rows.csv"), index=False
+            )
+            seconds, megabytes = process(FA, "spi", path, "-m", 5, "-o", Path(folder, "out"))
+        label = "ceiling, 100,000 x 25, m = 5, whole process"
+        yield Row("spi responses, large", label, seconds, quality="under 1 GB wanted", megabytes=megabytes)
         for kind in ("ceiling", "t5"):
             frame = simulated(np.random.default_rng(0), kind, 10_000, 5, 25)[0]
             two, one = (run(frame, 5, jobs=jobs)[0] for jobs in (2, 1))

@@ -77,6 +77,20 @@ class FactorModel:
             return ()
         return tuple(self.variables[at] for at in np.flatnonzero(is_heywood(self.uniquenesses, self.variances)))
 
+    def errors_as_factors(self) -> tuple[Array, Array]:
+        """Loadings (p, k) of further factors that give the error covariances, and the uniquenesses that are left."""
+        assert self.uniquenesses is not None
+        if self.error_covariances is None:
+            return np.empty((len(self.variables), 0)), self.uniquenesses
+        linked, unique = np.flatnonzero(self.error_covariances.any(axis=0)), self.uniquenesses.copy()
+        deviations, more = np.sqrt(unique[linked]), np.zeros((len(unique), len(linked)))
+        values, vectors = np.linalg.eigh(
+            self.error_covariances[np.ix_(linked, linked)] / deviations / deviations[:, None]
+        )
+        more[linked] = deviations[:, None] * vectors * np.sqrt(values - values[0])
+        unique[linked] *= 1 + values[0]
+        return more[:, 1:], unique
+
     def transformed(self, matrix: Array) -> Self:
         """The same model with loadings `Λ @ matrix`. Φ and the score weights follow, so ΛΦΛ' is kept."""
         to_new_factors = np.linalg.inv(matrix).T

@@ -166,6 +166,7 @@ def test_an_ordinal_spi_folder_whose_model_has_no_categories_scores_from_its_tab
     result = fa_cli.spi(frame, factors=2, rotation="oblimin", reverse="v1:v2", columns="*", out=tmp_path)
     record = json.loads((tmp_path / "result.json").read_text())
     record["model"] |= {"scoring": None, "means": None, "scales": None}
+    del record["fit"]["predictor"]
     (tmp_path / "result.json").write_text(json.dumps(record))
     scored = fa_cli.score(tmp_path, frame)
     assert_allclose(scored.scores, result.scores, atol=1e-9)

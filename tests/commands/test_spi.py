@@ -60,6 +60,7 @@ def test_estimates_and_errors_are_those_of_the_mixed_model_equations(people, tmp
 def test_reml_agrees_with_factanal_on_the_residual_covariances(standardize):
     expected = {name: np.array(values) for name, values in json.loads((REFERENCE / "spi.json").read_text()).items()}
     options = {"columns": "x1:x9", "covariates": "ageyr,school", "standardize": standardize}
+    options |= {"correlated_errors": False, "rotation": "varimax"}
     result = quiet_spi(SAMPLES / "holzinger.csv", factors=3, **options, **QUICK)
     model = result.model
     assert model.variances * model.scales**2 == pytest.approx(expected["variances"])
@@ -181,10 +182,11 @@ def test_more_variables_than_rows():
     assert family_round(np.random.default_rng(6), 25, blocks(FOUR * 10), response="normal", draws=100)["scores"]
 
 
-def test_incomplete_rows_keep_their_place_and_get_no_interval(people):
+def test_rows_left_out_keep_their_place_and_get_no_interval(people):
     gaps = people.assign(V1=people["V1"].mask(people.index == 1), age=people["age"].mask(people.index == 4))
     options = {"factors": 1, "id": "id", "covariates": "age", "columns": "V1:V5", "force": True, **QUICK}
-    result, without = quiet_spi(gaps, **options), quiet_spi(gaps.dropna(), **options)
+    assert list(quiet_spi(gaps, **options).scores["F1"].isna().to_numpy().nonzero()[0]) == [4]
+    result, without = quiet_spi(gaps, missing="listwise", **options), quiet_spi(gaps.dropna(), **options)
     assert list(result.scores.index[result.scores["F1"].isna()]) == ["001", "004"]
     pd.testing.assert_frame_equal(result.intervals, without.intervals)
 
@@ -214,8 +216,10 @@ def test_groups_get_the_mean_of_their_scores_and_widths_that_follow_their_sizes(
     table = result.intervals.query("factor == 'F1'")
     means = result.scores["F1"].groupby(frame["place"].to_numpy()).mean()
     assert table["estimate"].to_numpy() == pytest.approx(means[table.index].to_numpy())
-    assert table.at["one", "se"] / table.at["high", "se"] == pytest.approx(200**0.5, rel=0.25)
-    assert table.index[0] == "high" and table["shrunken"].is_monotonic_decreasing and table.at["twenty", "size"] == 20
+    assert table.at["twenty", "se"] / table.at["high", "se"] == pytest.approx(10**0.5, rel=0.3)
+    assert table.index[0] == "high" and table["estimate"][:3].is_monotonic_decreasing and table.at["one", "size"] == 1
+    assert table.loc["one", "se":"cpi_upper"].isna().all() and "one" not in result.ranks.index
+    assert result.fit["grouping"]["too_small"] == ["one"]
     assert list(result.comparisons.query("differs").index) == ["high"]
 
 
@@ -261,15 +265,15 @@ def test_coded_categories_and_decimal_commas(people, tmp_path):
         (
             ("spi", SAMPLES / "bfi.csv", "--columns", "A1:O5", "-m", 5, "--compare", "pairwise"),
             2,
-            ("2,965,830", "large"),
+            ("3,918,600", "large"),
         ),
         ((*PUPILS, "--rank-by", "F2"), 2, ("--rank-by", "F1")),
         ((*PUPILS, "--level", 0.999), 2, ("999 draws",)),
         ((*PUPILS, "--anchors", "x4"), 2, ("--rotation corner",)),
         ((*PUPILS, "--rotation", "corner", "--anchors", "x4,x5"), 2, ("--anchors", "1 different variable")),
-        ((*PUPILS, "--missing", "em"), 2, ("--missing",)),
+        ((*PUPILS, "--missing", "em", "--average-by", "ageyr"), 2, ("--missing",)),
         ((*PUPILS, "--group-by", "school", "--average-by", "school"), 2, ("Keep one",)),
-        ((*PUPILS, "--group-by", "school", "--response", "ordinal"), 2, ("ordinal",)),
+        ((*PUPILS, "--group-by", "school", "--response", "ordinal"), 1, ("continuous",)),
         ((*PUPILS, "--group-by", "school", "--covariates", "SCHOOL"), 2, ("named twice",)),
         ((*PUPILS, "--group-by", "id"), 1, ("too few rows within",)),
     ],

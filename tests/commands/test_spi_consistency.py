@@ -62,5 +62,5 @@ def test_the_summary_explains_ranks_that_are_wider_than_the_best_set(fa):
 
 def test_score_says_why_a_fit_cannot_score(fa, tmp_path):
     data = SAMPLES / "holzinger.csv"
-    fa("spi", data, "-m", 1, "--columns", "x4:x6", "--covariates", "ageyr", "--draws", 100, "-o", tmp_path / "fit")
-    assert "it has covariates" in fa("score", tmp_path / "fit", data).err
+    fa("spi", data, "-m", 1, "--columns", "x4:x6", "--average-by", "agemo", "--force", "-o", tmp_path / "fit")
+    assert "it is of averages" in fa("score", tmp_path / "fit", data).err

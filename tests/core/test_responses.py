@@ -10,7 +10,7 @@ from fa_cli.core.spi.responses.conditional import fit_conditional
 from fa_cli.core.spi.responses.items import Answers, ItemLikelihood, Items
 from fa_cli.core.spi.responses.latent import fit_latent
 from fa_cli.core.spi.responses.normality import _kurtosis_deviates, departures
-from fa_cli.core.spi.responses.ordinal import OrdinalModel
+from fa_cli.core.spi.responses.ordinal import OrdinalModel, replicates
 from fa_cli.core.spi.responses.parts import NoisyColumns
 from fa_cli.core.spi.responses.posterior import DEVIATES, Posterior, nearest_deviate
 from fa_cli.core.spi.responses.probit import fit_probit
@@ -62,7 +62,7 @@ def test_the_steepest_items_still_give_ordered_limits():
     frame, _, loadings = simulated(np.random.default_rng(0), "ceiling", 150)
     loadings[:2] = 0.9975
     model = OrdinalModel(fit_latent(frame.to_numpy() - 1), Orientation(loadings, np.eye(1)), 1 - loadings[:, 0] ** 2)
-    response = model.response(0.95, 100, np.random.default_rng(0))
+    response = model.response(0.95, replicates(model.latent, 1, 100, np.random.default_rng(0)))[0]
     lower, upper = response.single_limits(0.95)
     assert ((lower < response.estimates) & (response.estimates < upper)).all()
     assert (response.estimates - 3.6 * response.spread.below < lower).all()
@@ -151,7 +151,7 @@ def test_simulated_rows_have_the_fitted_covariances_and_the_shape_of_the_data(ki
     model = true_model(kind, 1000)
     population = Population.of(model)
     assert (population.scales is not None) == shared_scale
-    rows = population.simulate(np.random.default_rng(0), 1, 100_000)[1][0]
+    rows = population.simulator(100_000)(np.random.default_rng(0), 1)[1][0]
     np.testing.assert_allclose(np.cov(rows.T), model.loadings @ model.loadings.T + 0.51 * np.eye(10), atol=0.05)
     assert stats.skew(rows).mean() == pytest.approx(stats.skew(model.residuals).mean(), abs=0.25)
 

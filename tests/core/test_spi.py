@@ -165,7 +165,7 @@ def test_a_broken_draw_is_counted_and_is_a_miss():
 
 
 def test_group_means_and_their_errors_are_those_of_analysis_of_covariance():
-    rng, sizes = np.random.default_rng(6), np.array([1, 3, 10, 26])
+    rng, sizes = np.random.default_rng(6), np.array([1, 12, 13, 14])
     indicators = np.repeat(np.eye(4), sizes, axis=0)
     covariates = rng.standard_normal((40, 2)) + indicators @ rng.standard_normal((4, 2))
     values = rng.standard_normal((40, 1)) + covariates.sum(axis=1, keepdims=True)
@@ -174,13 +174,13 @@ def test_group_means_and_their_errors_are_those_of_analysis_of_covariance():
     unscaled, variance = np.linalg.inv(design.T @ design), squares[0] / 34
 
     regression = regress(values, covariates, sizes)
-    response = regression.groups.response(regression.residuals, resample=True)
-    assert response.estimates == pytest.approx(solution[:4])
+    response = regression.groups.response(regression.residuals, np.zeros((4, 1)), resample=True)
+    assert response.estimates == pytest.approx(solution[1:4])
     assert regression.coefficients[1:] == pytest.approx(solution[4:])
     assert regression.standard_errors[1:, 0] == pytest.approx(np.sqrt(variance * np.diag(unscaled)[4:]))
-    assert response.standard_errors[:, 0] == pytest.approx(np.sqrt(variance * np.diag(unscaled)[:4]), rel=0.25)
+    assert response.standard_errors[:, 0] == pytest.approx(np.sqrt(variance * np.diag(unscaled)[1:4]), rel=0.25)
     errors = response.bootstrap(rng, 20_000).errors[..., 0]
-    assert np.cov(errors.T) == pytest.approx(variance * unscaled[:4, :4], rel=0.1, abs=0.02)
+    assert np.cov(errors.T) == pytest.approx(variance * unscaled[1:4, 1:4], rel=0.1, abs=0.02)
 
 
 def test_shrinking_puts_a_lucky_small_group_below_a_sure_large_one():

@@ -1,6 +1,7 @@
 """Scores for new rows from a saved fit."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.results.fit import FitSource
 
+if TYPE_CHECKING:
+    from fa_cli.schema.commands.spi import Predictor
+
 _FAR_DEVIATIONS = 10
 """A value this many of the fit's standard deviations from its mean was hardly measured on the same scale."""
 _FAR_MEAN = 0.5
@@ -30,13 +34,17 @@ _FAR_MEAN = 0.5
 def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
     fitted = _with_saved_thresholds(saved := open_saved(result, run))
+    carry = [fitted.origin.settings["group_by"]] if fitted.result.fit.groups else []
+    if predictor := _predictor(saved):
+        model, carry = replace(saved.model, scoring=predictor.model.scoring), saved.result.settings["covariates"]
+        fitted = replace(saved, result=replace(saved.result, model=model))
     inherited = _inherited(fitted, settings, run)
     run.settings = inherited
     try:
         rows = open_data(
             data,
             replace(inherited, id=inherited.id or None),
-            carry=[fitted.origin.settings["group_by"]] if fitted.result.fit.groups else [],
+            carry=carry,
             variables=fitted.model.variables,
             answers=fitted.result.data.answers,
             ranges=fitted.model.ranges,
@@ -61,7 +69,12 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
 
 def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreResult:
     model, groups, incomplete = fitted.model, fitted.result.fit.groups, settings.missing != "listwise"
-    read, scored = _survey(rows, model, settings, run)
+    predicted = None
+    if predictor := _predictor(fitted):
+        from fa_cli.analyses.commands.spi.new_rows import Predicted
+
+        predicted = Predicted(fitted.result, predictor, rows, incomplete)
+    read, scored = _survey(predicted.usable() if predicted else rows, model, settings, run)
     scored -= rows_in_no_group(rows, groups, run, incomplete=incomplete) if groups else 0
     data = DataRecord(
         kind="rows",
@@ -75,12 +88,19 @@ def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreRe
     )
     source = FitSource(command=fitted.origin.command, settings=fitted.origin.settings)
     tables = (
-        group_score_tables(rows, groups, incomplete=incomplete)
+        predicted.tables(scored)
+        if predicted
+        else group_score_tables(rows, groups, incomplete=incomplete)
         if groups
         else score_tables(rows, model, incomplete=incomplete)
     )
     record = ScoreFit(source=source, factors=len(model.factors), groups=groups)
     return run.result(ScoreResult, data=data, model=model, fit=record, tables=tables)
+
+
+def _predictor(fitted: Saved) -> "Predictor | None":
+    """What an `spi` fit to rows keeps, so that new rows get intervals."""
+    return getattr(fitted.result.fit, "predictor", None)
 
 
 def _with_saved_thresholds(fitted: Saved) -> Saved:
@@ -110,8 +130,12 @@ def _inherited(fitted: Saved, settings: ScoreSettings, run: Run) -> ScoreSetting
     model, command, earlier = fitted.model, fitted.origin.command, fitted.origin.settings
     if fitted.result.fit.get("admissible") is False:
         raise DataError(f"The solution in {fitted.name} is not admissible, so it cannot score rows. Mend its model.")
-    if model.scoring is None:
-        cause = "it has covariates or averaged rows" if command == "spi" else "it has no score weights"
+    if model.scoring is None or (earlier.get("covariates") and not _predictor(fitted)):
+        cause = (
+            "it is of averages, or lacks the effects of its covariates"
+            if command == "spi"
+            else "it has no score weights"
+        )
         raise DataError(f"{fitted.name} is a fa {command} fit that cannot score new rows: {cause}.")
     if model.means is None or model.scales is None:
         raise DataError(f"{fitted.name} was fitted to a matrix, so it has no means to score rows by. Fit it to rows.")

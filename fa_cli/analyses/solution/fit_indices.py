@@ -6,6 +6,7 @@ from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.sample.variance import for_testing
 from fa_cli.analyses.solution.model_test import ModelTest, borrowed_test, model_test
 from fa_cli.core.likelihood import information_criterion, objective
+from fa_cli.core.moments.sampling import Influences
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import Workers
 from fa_cli.core.solution.indices import standardized_residual
@@ -22,12 +23,14 @@ def fit_indices(
     maximum: bool = True,
     weights: Array | None = None,
     like: FitIndices | None = None,
+    influences: Influences | None = None,
 ) -> FitIndices:
     """The test of the model with this many free `parameters`, and SRMR, BIC and AIC at its estimates.
 
     `maximum` says whether the estimates maximize the likelihood. If not, the test of rows is that of a refit which
     does, or with `weights` that of WLSMV. That of a matrix is taken at the estimates, as other programs take it.
     `like` is a similar fit to the same S, whose correction is borrowed for approximate indices.
+    `influences` replace those of the sample's rows, where S was estimated in some other way.
     Each index is None where it is not valid.
     """
     assert model.uniquenesses is not None
@@ -48,7 +51,7 @@ def fit_indices(
         if like is not None and like.correction and like.scaling_factor and freedom > 0:
             found = borrowed_test(tested, model, freedom, like.correction, like.scaling_factor, refit=refit)
         else:
-            found = model_test(tested, model, freedom, workers, refit=refit, weights=weights)
+            found = model_test(tested, model, freedom, workers, refit=refit, weights=weights, influences=influences)
     return FitIndices(
         parameters=parameters,
         df=freedom,

@@ -88,7 +88,14 @@ class _Tested:
 
 
 def model_test(
-    sample: Sample, model: FactorModel, freedom: int, workers: Workers, *, refit: bool, weights: Array | None
+    sample: Sample,
+    model: FactorModel,
+    freedom: int,
+    workers: Workers,
+    *,
+    refit: bool,
+    weights: Array | None,
+    influences: Influences | None = None,
 ) -> ModelTest:
     """Of an S that has more rows than variables. `weights` are those of a WLSMV fit."""
     size, estimator = len(sample.variables), sample.estimate.estimator
@@ -106,7 +113,7 @@ def model_test(
         return ModelTest()
     if weights is not None and model.loadings.size <= _MOST_WEIGHTED_PARAMETERS:
         return _weighted_test(tested, influences_of(sample, classical=True), weights, workers)
-    influences, projection = influences_of(sample), tested.by_likelihood()[1]
+    influences, projection = influences or influences_of(sample), tested.by_likelihood()[1]
     if is_definite and estimator.correlation != "polychoric" and estimator.missing != "pairwise" and weights is None:
         name = "two-stage" if estimator.missing == "em" else "satorra-bentler"
         return _likelihood_test(tested, traces(influences, projection, second=False, workers=workers), name)

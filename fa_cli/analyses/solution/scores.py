@@ -76,18 +76,10 @@ def _posteriors(rows: Array, model: FactorModel) -> tuple[Array, Array]:
     assert model.scoring is not None and model.scoring.categories is not None
     assert model.means is not None and model.scales is not None and model.uniquenesses is not None
     limits = model.scoring.categories.limits(rows, model.means, model.scales)
-    if model.error_covariances is None:
-        return posterior_moments(*limits, model.loadings, model.uniquenesses, model.factor_correlations)
     # What errors share is put down to further factors, which are then left out.
-    linked, size = np.flatnonzero(model.error_covariances.any(axis=0)), len(model.factors)
-    unique, deviations = model.uniquenesses.copy(), np.sqrt(model.uniquenesses[linked])
-    values, vectors = np.linalg.eigh(model.error_covariances[np.ix_(linked, linked)] / deviations / deviations[:, None])
-    more, prior = np.zeros((len(unique), len(linked) - 1)), np.eye(size + len(linked) - 1)
-    more[linked], prior[:size, :size] = (
-        (deviations[:, None] * vectors * np.sqrt(values - values[0]))[:, 1:],
-        model.factor_correlations,
-    )
-    unique[linked] *= 1 + values[0]
+    (more, unique), size = model.errors_as_factors(), len(model.factors)
+    prior = np.eye(size + more.shape[1])
+    prior[:size, :size] = model.factor_correlations
     means, covariances = posterior_moments(*limits, np.hstack([model.loadings, more]), unique, prior)
     return means[:, :size], covariances[:, :size, :size]
 

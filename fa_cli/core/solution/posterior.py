@@ -29,12 +29,15 @@ def posterior_moments(
     """Means (n, m) and covariances (n, m, m) of f ~ N(0, Φ), given that Λf + e lies within the limits (p, n).
 
     A missing cell has infinite limits. A continuous variable has its value as both limits, in every row that has it.
+    Φ may be a stack, with one for each row.
     """
     (width, rows), size = lower.shape, loadings.shape[1]
     means, covariances = np.empty((rows, size)), np.empty((rows, size, size))
-    model = loadings, np.maximum(uniquenesses, _LEAST_UNIQUENESS)[:, None], np.linalg.inv(factor_correlations)
+    unique = np.maximum(uniquenesses, _LEAST_UNIQUENESS)[:, None]
+    priors = np.broadcast_to(np.linalg.inv(factor_correlations).reshape(-1, size**2).T, (size**2, rows))
     for block in chunks(rows, _CELLS_AT_ONCE // width):
-        _propagate(lower[:, block], upper[:, block], *model, (means[block], covariances[block]))
+        results = means[block], covariances[block]
+        _propagate(lower[:, block], upper[:, block], loadings, unique, priors[:, block], results)
     return means, covariances
 
 
@@ -42,10 +45,10 @@ def _propagate(
     lower: Array, upper: Array, loadings: Array, unique: Array, prior: Array, results: tuple[Array, Array]
 ) -> None:
     """Each item's normal curve is in its common part λ'f, and is held as a precision and as that times its mean."""
-    size, known = len(prior), lower == upper
+    size, known = loadings.shape[1], lower == upper
     products = (loadings[:, :, None] * loadings[:, None]).reshape(len(loadings), -1)
     precision, shift = known / unique, np.where(known, lower / unique, 0.0)
-    fixed = np.vstack([products.T @ precision + prior.reshape(-1, 1), loadings.T @ shift])
+    fixed = np.vstack([products.T @ precision + prior, loadings.T @ shift])
     ordinal = ~known.any(axis=1)
     lower, upper, loadings, unique, products = (each[ordinal] for each in (lower, upper, loadings, unique, products))
     precision, shift = np.zeros((2, *lower.shape))

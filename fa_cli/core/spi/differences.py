@@ -9,6 +9,9 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.iteration import StackLoop
 from fa_cli.core.spi.predictions import Spread
 
+_UNITS_FOR_CENTRE = 1000
+"""Any centre gives the same differences. One near the mean only makes the search stop sooner."""
+
 
 @dataclass(frozen=True)
 class Scales:
@@ -26,11 +29,11 @@ class Scales:
     @classmethod
     def of(cls, spread: Spread, factor: int, sign: float = 1.0, draws: int = 1) -> Self:
         def stacked(values: Array) -> Array:
-            return np.broadcast_to(values, (draws, values.shape[-1]))
+            return np.atleast_2d(values) if draws == 1 else np.broadcast_to(values, (draws, values.shape[-1]))
 
         shared = np.zeros(1) if spread.shared is None else spread.shared[..., factor]
         basis = None if spread.basis is None or len(spread.basis) == 1 else spread.basis
-        below, above = (stacked(scale[..., factor].astype(float) ** 2) for scale in (spread.below, spread.above))
+        below, above = (stacked(squares[..., factor, :]) for squares in spread.squares)
         scales = cls(below, above, stacked(shared), basis)
         return scales if sign > 0 else scales.turned()
 
@@ -66,17 +69,20 @@ class Scales:
         return np.asarray(np.sqrt(variances))
 
 
-def largest_difference(errors: Array, scales: Scales) -> Array:
+def largest_difference(errors: Array, scales: Scales, least: Array | float = 0.0) -> Array:
     """In each draw of `errors` (draws, units), the largest studentized error of one unit less another.
 
     By Cauchy and Schwarz a pair's statistic is at most the hypotenuse of its two units' own. So the most extreme
     units are compared with all others and removed, until no remaining pair can exceed the largest so far.
+    A value under `least` is not looked for.
     """
     if scales.alike:
         return np.asarray(np.ptp(errors, axis=1) / np.sqrt(scales.below + scales.above)[:, 0])
-    errors = errors - errors.mean(axis=1, keepdims=True)
+    errors = errors - errors[:, :_UNITS_FOR_CENTRE].mean(axis=1, keepdims=True)
     over, under = errors / np.sqrt(scales.below), -errors / np.sqrt(scales.above)
-    largest = np.zeros(len(errors))
+    largest = np.zeros(len(errors)) + least
+    if (np.hypot(over.max(axis=1), under.max(axis=1)) <= largest).all():
+        return largest
     loop = StackLoop(len(errors), max_iter=errors.shape[1])
     for _ in loop:
         rows, active = np.arange(len(errors)), loop.live

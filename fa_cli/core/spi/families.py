@@ -25,17 +25,22 @@ def all_scores(draws: Draws) -> Array:
 
 def swing(fitted: Spread, draws: Draws) -> Array:
     """The largest ratio, either way, of a draw's scale of error to the fit's."""
+    if draws.spread is fitted:
+        return np.ones(len(draws.errors))
     ratios = (draws.spread.below / fitted.below).mean(axis=-2)
     return np.broadcast_to(np.maximum(ratios, 1 / ratios).max(axis=-1), len(draws.errors))
 
 
-def on_any_factor(statistic: "Callable[[Contrasts, Draws], Array]", draws: Draws) -> Array:
+def on_any_factor(statistic: Callable[..., Array], draws: Draws) -> Array:
     """The largest over the factors, so that the one to rank by may be picked after looking.
 
     Even ranking by the first factor is a choice made from the data. Of equally strong factors, the first is the one
     whose loadings were overestimated, and whose standard errors are therefore too small.
     """
-    return np.asarray(np.max([statistic(Contrasts(factor), draws) for factor in range(draws.errors.shape[2])], axis=0))
+    largest = np.zeros(len(draws.errors))
+    for factor in range(draws.errors.shape[2]):
+        largest = np.maximum(largest, statistic(Contrasts(factor), draws, least=largest))
+    return largest
 
 
 @dataclass(frozen=True)
@@ -45,14 +50,15 @@ class Contrasts:
     factor: int
     sign: float = 1.0
 
-    def all_pairs(self, draws: Draws) -> Array:
-        return largest_difference(*self._of(draws))
+    def all_pairs(self, draws: Draws, least: Array | float = 0.0) -> Array:
+        return largest_difference(*self._of(draws), least)
 
-    def against(self, draws: Draws, unit: int) -> Array:
+    def against(self, draws: Draws, unit: int, least: Array | float = 0.0) -> Array:
         """Every unit less this one."""
         errors, scales = self._of(draws)
         chosen = np.full(len(errors), unit)
-        return np.asarray(np.maximum(scales.excess_over(errors, chosen), scales.turned().excess_over(-errors, chosen)))
+        sides = scales.excess_over(errors, chosen), scales.turned().excess_over(-errors, chosen)
+        return np.asarray(np.maximum(np.maximum(*sides), least))
 
     def best(self, draws: Draws) -> Array:
         """Every unit less the truly best, on one side.

@@ -1,15 +1,23 @@
-"""Mean scores of groups of rows, with errors from the spread within groups and from each group's size."""
+"""Latent means of groups of rows, with errors from the spread within groups and from each group's size."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from fa_cli.core.numerics.arrays import Array, symmetric_power
+from fa_cli.core.numerics.arrays import Array, diagonal, symmetric_power
+from fa_cli.core.solution.posterior import posterior_moments
+from fa_cli.core.spi.critical import bonferroni
 from fa_cli.core.spi.predictions import Draws, Response, Spread
 
-_BORROWED_FREEDOM = 2
-"""A group's variance is shrunk towards that of a typical group, which counts as this many more rows."""
+FEWEST_FOR_VERDICT = 5
+"""A smaller group cannot show its own spread, and another group's is no guide to it."""
+_BORROWED_ROWS = 2
+"""A group's variance is drawn towards that of a typical group, which counts as this many more rows."""
+_MEAN_PRECISION = 0.05
+"""Of a weak prior, which keeps the mean finite where a whole group gave the top answers."""
+_LEAST_OF_EXPECTED = 0.25
+_MOST_ROUNDS = 60
 
 
 def group_sums(values: Array, sizes: Array) -> Array:
@@ -24,6 +32,45 @@ def group_means(rows: Array, sizes: Array) -> Array:
 def within_groups(rows: Array, sizes: Array) -> Array:
     """Each row less the mean of its group."""
     return np.asarray(rows - np.repeat(group_means(rows, sizes), sizes, axis=0))
+
+
+def latent_contributions(
+    limits: Array, pattern: Array, uniquenesses: Array, correlations: Array, printed: int, sizes: Array
+) -> tuple[Array, Array]:
+    """Values (n, m) whose mean in each group is its latent mean, and whose spread gives that mean's error.
+
+    `limits` (2, p, n) are as in `posterior_moments`. Each group has its own means and covariances of the first
+    `printed` factors, by maximum likelihood. A row's value is its group's mean plus its influence on that mean, which
+    for a complete row of continuous variables is its Bartlett score. Also gives the variance (groups, m) that the
+    model expects of those values.
+    """
+    own, counts, rows = slice(printed), sizes[:, None, None], np.repeat(np.arange(len(sizes)), sizes)
+    means, covariances = np.zeros((len(sizes), printed)), np.tile(correlations, (len(sizes), 1, 1))
+
+    def summed(values: Array) -> Array:
+        return np.asarray(group_sums(values.T, sizes).T)
+
+    for _ in range(_MOST_ROUNDS):
+        lower, upper = limits - pattern[:, own] @ means[rows].T
+        centres, spreads = posterior_moments(lower, upper, pattern, uniquenesses, covariances[rows])
+        centres, spreads, precisions = (
+            centres[:, own],
+            summed(spreads[:, own, own]),
+            np.linalg.inv(covariances[:, own, own]),
+        )
+        scores = np.vecdot(precisions[rows], centres[:, None])
+        information = counts * precisions - precisions @ spreads @ precisions
+        inverse = np.linalg.inv(information + _MEAN_PRECISION * np.eye(printed))
+        steps = np.vecdot(inverse, (summed(scores) - _MEAN_PRECISION * means)[:, None])
+        if np.abs(steps * np.sqrt(sizes)[:, None]).max() < 0.01:
+            break
+        means += steps.clip(-1, 1)
+        centres = within_groups(centres, sizes)
+        scatter = summed(centres[:, :, None] * centres[:, None]) + spreads
+        typical = scatter.sum(axis=0) / len(rows)
+        covariances[:, own, own] = (scatter + _BORROWED_ROWS * typical) / (counts + _BORROWED_ROWS)
+    influences = np.vecdot((counts * np.linalg.pinv(information))[rows], scores[:, None])
+    return means[rows] + influences, diagonal(counts * inverse)
 
 
 @dataclass(frozen=True)
@@ -41,20 +88,36 @@ class Groups:
         """Of each group's residuals."""
         return np.asarray(np.maximum(self.sizes - 1 - group_sums((self.within**2).sum(axis=1), self.sizes), 0))
 
-    def response(self, scores: Array, *, resample: bool) -> Response:
-        """For `scores` (rows, factors) from which the slopes are already taken out."""
+    def adjusted(self, values: Array) -> Array:
+        """Values (rows, k) less the effects of the covariates."""
+        centred = self.within + np.repeat(self.offsets, self.sizes, axis=0)
+        return np.asarray(values - centred @ (self.within.T @ values))
+
+    @property
+    def judged(self) -> Array:
+        return np.asarray(self.sizes >= FEWEST_FOR_VERDICT)
+
+    def response(self, scores: Array, expected: Array, *, resample: bool) -> Response:
+        """Of the `judged` groups, for `scores` (rows, factors) from which the slopes are already taken out.
+
+        `expected` (groups, factors) is their variance by the model, which counts where all rows are at a ceiling.
+        """
         residuals = within_groups(scores, self.sizes).T
-        spread = self._spread(group_sums(residuals**2, self.sizes))
+        squares = group_sums(residuals**2, self.sizes)
         # Rescaled to the variance of an error. A group of one says nothing of the spread.
         kept = np.repeat(self.freedom / self.sizes, self.sizes)
         pool = residuals[:, kept > 1e-8] / np.sqrt(kept[kept > 1e-8])
+        # Borrowing may only widen an interval, so it guards against tied rows and hides no group's own spread.
+        typical = (pool**2).mean(axis=1, keepdims=True)
+        borrowed = (squares + _BORROWED_ROWS * typical) * self.freedom / (self.freedom + _BORROWED_ROWS)
+        spread = self._spread(np.max([squares, borrowed, _LEAST_OF_EXPECTED * expected.T * self.freedom], axis=0))
         sampler = partial(self._draws, pool, resample)
         return Response(
-            estimates=group_means(scores, self.sizes),
+            estimates=group_means(scores, self.sizes)[self.judged],
             standard_errors=spread.of_units()[0],
             spread=spread,
             bootstrap=sampler,
-            monte_carlo=partial(sampler, fixed=self._spread(np.outer((pool**2).mean(axis=1), self.freedom))),
+            monte_carlo=partial(sampler, fixed=self._spread(typical * self.freedom)),
             cells_per_draw=scores.size,
         )
 
@@ -75,17 +138,22 @@ class Groups:
             errors = means - slopes @ self.offsets.T
         spread = fixed or self._spread(np.maximum(group_sums(noise**2, self.sizes) - self.sizes * means**2, 0))
         unset = np.zeros(count, dtype=bool)
-        return Draws(errors.mT, spread, unset, unset)
+        return Draws(errors[..., self.judged].mT, spread, unset, unset)
+
+    @cached_property
+    def _widening(self) -> Array:
+        """Student's quantile for each judged group, over the largest group's. Small groups then pay their own way."""
+        freedom, z = self.freedom[self.judged].clip(2), bonferroni(0.95, 2 * int(self.judged.sum()))
+        quantiles = np.sqrt(freedom * np.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+        return np.asarray(quantiles / quantiles.min())
 
     def _spread(self, squares: Array) -> Spread:
         """From residual sums of squares (..., factors, groups)."""
-        # Groups count about equally in the typical variance, since small ones rely on it and may differ from large.
-        weights = 1 / (self.freedom + _BORROWED_FREEDOM)
-        typical = np.maximum(squares @ weights / (self.freedom @ weights), 1e-30)[..., None]
-        scale = np.sqrt((squares + _BORROWED_FREEDOM * typical) * weights / self.sizes).mT
+        variances = (squares / (self.freedom.clip(1) * self.sizes))[..., self.judged]
+        scale = (np.sqrt(variances.clip(1e-30)) * self._widening).mT
         if not self.within.shape[1]:
             return Spread(scale, scale)
-        return Spread(scale, scale, squares.sum(axis=-1)[..., None, :] / self.freedom.sum(), self.offsets)
+        return Spread(scale, scale, squares.sum(axis=-1)[..., None, :] / self.freedom.sum(), self.offsets[self.judged])
 
 
 def shrunken(estimates: Array, standard_errors: Array) -> Array:

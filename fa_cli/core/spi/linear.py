@@ -12,13 +12,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fa_cli.core.likelihood import fit_dense
+from fa_cli.core.moments.correlations.pairwise import typical_rows
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.distributions import bartlett_factors
-from fa_cli.core.solution.heywood import is_heywood
+from fa_cli.core.solution.posterior import posterior_moments
 from fa_cli.core.solution.scores import woodbury_terms
-from fa_cli.core.spi.orientation import Orientation
+from fa_cli.core.spi.orientation import Orientation, Refitter
 from fa_cli.core.spi.predictions import Draws, LinearFits, Response, Spread
 
 _REFIT_TOLERANCE = 1e-4
@@ -28,20 +28,29 @@ _REFIT_TOLERANCE = 1e-4
 def _printed(loadings: Array, uniquenesses: Array, to_printed: Array, floored: Array, failed: Array) -> LinearFits:
     """Fits with uncorrelated factors, carried over to the printed ones."""
     weighted, inner = woodbury_terms(loadings, uniquenesses, np.eye(loadings.shape[-1]))
-    errors, pattern = inner @ to_printed, loadings @ np.linalg.inv(to_printed).mT
-    weights, correlations = weighted @ errors, to_printed.mT @ to_printed
-    return LinearFits(pattern, correlations, uniquenesses, weights, to_printed.mT @ errors, floored, failed)
+    errors = inner @ to_printed
+    return LinearFits(loadings, to_printed, uniquenesses, weighted @ errors, to_printed.mT @ errors, floored, failed)
+
+
+def linear_posteriors(rows: Array, pattern: Array, uniquenesses: Array, correlations: Array) -> tuple[Array, Array]:
+    """The means and variances (n, M) of the factors behind centred `rows`, given the cells that each has."""
+    missing = np.isnan(rows.T)
+    lower, upper = (np.where(missing, end, rows.T / np.sqrt(uniquenesses)[:, None]) for end in (-np.inf, np.inf))
+    scaled = pattern / np.sqrt(uniquenesses)[:, None]
+    means, covariances = posterior_moments(lower, upper, scaled, np.ones(len(scaled)), correlations)
+    return means, diagonal(covariances)
 
 
 @dataclass(frozen=True)
 class LinearModel:
-    """Fitted to n units, with loadings (p, m), `uniquenesses` (p,), `basis` (n, q) and `residuals` (n, p)."""
+    """Fitted to n units, with loadings (p, M), `uniquenesses` (p,), `basis` (n, q) and `residuals` (n, p)."""
 
     orientation: Orientation
     uniquenesses: Array
     basis: Array
     """Orthonormal columns that span the covariates, the intercept among them."""
     residuals: Array
+    """NaN where a cell is missing."""
 
     @property
     def loadings(self) -> Array:
@@ -52,13 +61,18 @@ class LinearModel:
     def fitted(self) -> LinearFits:
         """The model's own, as a stack of one."""
         unset = np.zeros(1, dtype=bool)
-        return _printed(self.loadings[None], self.uniquenesses[None], self.orientation.to_printed[None], unset, unset)
+        return _printed(self.loadings[None], self.uniquenesses[None], self.to_printed[None], unset, unset)
+
+    @property
+    def to_printed(self) -> Array:
+        return self.orientation.to_printed[:, : self.orientation.printed]
 
     def response(self, *, with_truth: bool = False) -> Response:
         """For Gaussian rows. Drawing the true factors as well as their errors takes twice the random numbers."""
         (units, covariates), (variables, factors) = self.basis.shape, self.loadings.shape
         estimates = self.residuals @ self.fitted.weights[0]
-        spread = self._spread(self.fitted.error_covariances[0], self.fitted.factor_correlations[0])
+        estimates[self._incomplete] = self._of_incomplete[0]
+        spread = self._spread(self.fitted.error_covariances[0])
         size = variables + factors
         return Response(
             estimates=estimates,
@@ -77,33 +91,41 @@ class LinearModel:
         Write the n x (m + p) factors and standardized errors as G = QN + HU, where U is a Bartlett factor and H is
         uniform and orthogonal to Q. The refit sees only U, so H is needed only in m directions.
         """
-        (variables, factors), to_printed = self.loadings.shape, self.orientation.to_printed
-        triangle = bartlett_factors(rng, count, self._freedom, factors + variables)
+        (variables, factors), to_printed = self.loadings.shape, self.to_printed
+        triangle = bartlett_factors(rng, count, self._refit_freedom, factors + variables)
+        in_refit, printed = triangle.shape[1], to_printed.shape[1]
+        if rest := self._freedom - self._refit_freedom:
+            triangle = np.hstack([triangle, bartlett_factors(rng, count, rest, factors + variables)])
         along = rng.standard_normal((count, self.basis.shape[1], factors + variables))
         root, mean_errors = (
             part[..., :factors] @ self.loadings.T + part[..., factors:] * np.sqrt(self.uniquenesses)
             for part in (triangle, along)
         )
-        fits = self._refit(root if self._wide else root.mT @ root) if refit else self.fitted
+        seen = root[:, :in_refit]
+        fits = self._refit(seen if self._wide else seen.mT @ seen) if refit else self.fitted
         truth_across, truth_along = triangle[..., :factors] @ to_printed, along[..., :factors] @ to_printed
         across, along = root @ fits.weights - truth_across, -truth_along
         if with_truth:
             across, along = np.dstack([across, truth_across]), np.dstack([along, truth_along])
         columns = self._spread_over_units(rng, np.asarray(np.linalg.qr(across, mode="r")), along)
-        truth = columns[..., factors:] if with_truth else None
-        return self._draws(columns[..., :factors], truth, fits, mean_errors)
+        truth = columns[..., printed:] if with_truth else None
+        return self._draws(columns[..., :printed], truth, fits, mean_errors)
 
     def draws_from_rows(self, factors: Array, rows: Array, *, refit: bool = True) -> Draws:
-        """Analyse simulated `rows` (draws, n, p), made with β = 0 from the uncorrelated `factors` (draws, n, m)."""
-        mean_errors = self.basis.T @ rows
+        """Analyse simulated `rows` (draws, n, p), made with β = 0 from the uncorrelated `factors` (draws, n, M)."""
+        mean_errors = self.basis.T.astype(rows.dtype) @ rows
+        seen, means = rows, mean_errors
+        if self._refit_freedom < self._freedom:
+            seen = rows[:, : self._refit_freedom]
+            means = 0 * means
         if not refit:
             fits = self.fitted
         elif self._wide:
-            fits = self._refit(rows - self.basis @ mean_errors)
+            fits = self._refit(seen - self.basis[: seen.shape[1]] @ means)
         else:
-            fits = self._refit(rows.mT @ rows - mean_errors.mT @ mean_errors)
-        truth = self.orientation.to_printed.T @ factors.mT
-        errors = fits.weights.mT @ rows.mT
+            fits = self._refit((seen.mT @ seen - means.mT @ means).astype(float))
+        truth = self.to_printed.T @ factors.mT
+        errors = (fits.weights.mT.astype(rows.dtype) @ rows.mT).astype(float)
         errors -= truth
         errors -= (mean_errors @ fits.weights).mT @ self._distinct_basis.T
         return self._draws(errors.mT, truth.mT, fits, mean_errors)
@@ -112,9 +134,36 @@ class LinearModel:
     def _freedom(self) -> int:
         return int(self.basis.shape[0] - self.basis.shape[1])
 
+    @cached_property
+    def _incomplete(self) -> Array:
+        return np.asarray(np.isnan(self.residuals).any(axis=1))
+
+    @cached_property
+    def _of_incomplete(self) -> tuple[Array, Array]:
+        """Those rows' estimates, and how many times a complete row's error each row has: (units or 1, m)."""
+        model, own = self.orientation, slice(self.orientation.printed)
+        rows = self.residuals[self._incomplete]
+        means, variances = linear_posteriors(rows, model.pattern, self.uniquenesses, model.correlations)
+        ratios = np.ones((len(self.basis) if len(rows) else 1, model.printed), order="F")
+        ratios[np.flatnonzero(self._incomplete)] = variances[:, own] / diagonal(self.fitted.error_covariances[0])
+        return means[:, own], np.sqrt(ratios)
+
+    @cached_property
+    def _refit_freedom(self) -> int:
+        """Draws have no gaps, so a refit sees only as many rows as a typical pair of variables shares."""
+        if not self._incomplete.any():
+            return self._freedom
+        present = 1.0 - np.isnan(self.residuals)
+        lost = len(present) - round(typical_rows(np.maximum(present.T @ present, 1)))
+        return max(self._freedom - lost, min(self._freedom, len(self.loadings.T) + 2))
+
+    @cached_property
+    def _refitter(self) -> Refitter:
+        return Refitter(self.orientation, self.uniquenesses, self._refit_freedom)
+
     @property
     def _wide(self) -> bool:
-        return self._freedom < len(self.loadings)
+        return self._refit_freedom < len(self.loadings)
 
     @property
     def _distinct_basis(self) -> Array:
@@ -123,14 +172,9 @@ class LinearModel:
 
     def _refit(self, scatter: Array) -> LinearFits:
         """REML fits to the residual scatter, or to its root if the data are wide."""
-        wide = self._wide
-        data = Covariances(scatter / (np.sqrt(self._freedom) if wide else self._freedom), wide)
-        variances = data.variances
-        # Each variable starts with the share of unique variance that it has in the fit.
-        shares = self.uniquenesses / (self.uniquenesses + (self.loadings**2).sum(axis=1))
-        fits = fit_dense(data, self.loadings.shape[1], shares * variances, loadings=self.loadings, tol=_REFIT_TOLERANCE)
-        floored = np.asarray(is_heywood(fits.uniquenesses, variances).any(axis=1))
-        to_printed = self.orientation.align(fits.loadings)
+        data = Covariances(scatter / self._refit_freedom ** (0.5 if self._wide else 1), self._wide)
+        fits, to_printed, floored = self._refitter(data, _REFIT_TOLERANCE)
+        to_printed = to_printed[..., : self.orientation.printed]
         return _printed(fits.loadings, fits.uniquenesses, to_printed, floored, ~fits.converged)
 
     def _spread_over_units(self, rng: np.random.Generator, across: Array, along: Array) -> Array:
@@ -147,13 +191,14 @@ class LinearModel:
         columns += (along.mT - mixing @ inside) @ self._distinct_basis.T
         return columns.mT
 
-    def _spread(self, error_covariances: Array, factor_correlations: Array) -> Spread:
+    def _spread(self, error_covariances: Array) -> Spread:
         own = diagonal(error_covariances)[..., None, :]
-        shared = np.maximum(diagonal(factor_correlations)[..., None, :] - own, 0)
-        scale = np.sqrt(own)
-        return Spread(scale, scale, shared, self._distinct_basis)
+        scale = (np.sqrt(own).mT * self._of_incomplete[1].T).mT
+        return Spread(scale, scale, np.maximum(1 - own, 0), self._distinct_basis)
 
     def _draws(self, errors: Array, truth: Array | None, fits: LinearFits, mean_errors: Array) -> Draws:
-        spread = self._spread(fits.error_covariances, fits.factor_correlations)
+        spread = self._spread(fits.error_covariances)
+        if self._incomplete.any():
+            errors = errors * self._of_incomplete[1]
         floored, failed = (np.broadcast_to(flags, len(errors)) for flags in (fits.floored, fits.failed))
         return Draws(errors, spread, floored, failed, truth, fits, mean_errors)

@@ -5,6 +5,7 @@ An interval is estimate - c·below to estimate + c·above, and c is calibrated o
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,12 @@ class Spread:
     shared: Array | None = None
     basis: Array | None = None
 
+    @cached_property
+    def squares(self) -> tuple[Array, Array]:
+        """Of `below` and `above`, as (..., factors, units or 1). Draws often have the same spread as the fit."""
+        below, above = (np.ascontiguousarray(scale.mT) ** 2 for scale in (self.below, self.above))
+        return below, above
+
     def of_units(self) -> tuple[Array, Array]:
         """The whole scale of each unit, downwards and upwards."""
         if self.shared is None or self.basis is None:
@@ -37,10 +44,11 @@ class Spread:
 
 @dataclass(frozen=True)
 class LinearFits:
-    """A stack of fits of the linear model, in the printed orientation."""
+    """A stack of fits of the linear model."""
 
     loadings: Array
-    factor_correlations: Array
+    """Of M uncorrelated factors, which `to_printed` (M, m) takes to the printed ones."""
+    to_printed: Array
     uniquenesses: Array
     weights: Array
     """Of the regression scores."""

@@ -49,8 +49,9 @@ class Targets:
         return values
 
     def standard_errors(self, fits: LinearFits) -> Array:
-        gaps = self.on_means.reshape(-1, self.on_means.shape[2]) @ fits.loadings - np.concatenate(self.along)
-        common = np.vecdot(gaps @ fits.factor_correlations, gaps).reshape(len(gaps), len(self.along), -1).sum(axis=2)
+        along = np.concatenate(self.along) @ fits.to_printed.mT
+        gaps = self.on_means.reshape(-1, self.on_means.shape[2]) @ fits.loadings - along
+        common = np.vecdot(gaps, gaps).reshape(len(gaps), len(self.along), -1).sum(axis=2)
         unique = fits.uniquenesses @ (self.on_means**2).sum(axis=1).T
         of_scores = np.tensordot(fits.error_covariances, self.across, axes=([1, 2], [1, 2]))
         return np.asarray(np.sqrt(of_scores + common + unique))

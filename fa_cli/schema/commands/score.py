@@ -24,3 +24,4 @@ class ScoreResult(ModelResult):
     fit: ScoreFit
     scores: Frame
     score_errors: Frame
+    intervals: Frame

@@ -2,16 +2,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from fa_cli.core.numerics.arrays import Array
+from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.limits import MOST_DRAWS
-from fa_cli.schema.options import option
+from fa_cli.schema.options import option, with_default
 from fa_cli.schema.record import Inline, Omitted, Record
 from fa_cli.schema.results.base import FactorResult, Frame
 from fa_cli.schema.results.fit import FactorFit, RotationRecord
 from fa_cli.schema.settings.common import FitOptions
+from fa_cli.schema.settings.model import ModelOptions
 from fa_cli.schema.settings.rotation import ROTATIONS, RotationOptions
 
 
 class SpiSettings(FitOptions, RotationOptions):
+    model: Path | None = with_default(
+        ModelOptions,
+        "model",
+        None,
+        "A confirmatory model, in place of -m: a file in lavaan's syntax, that text, or a result.",
+    )
     compare: str | None = option(
         None,
         "Differences to write: 'pairwise', 'best' (who may be the best), or the id of one unit to hold all against.",
@@ -34,9 +43,12 @@ class SpiSettings(FitOptions, RotationOptions):
     draws: int | None = option(
         None, "Simulated data sets. By default 1,000, or fewer for the ordinal model.", minimum=20, maximum=MOST_DRAWS
     )
+    correlated_errors: bool = option(
+        True, "Look for items that share more than the factors, and allow for that.", negative="independent-errors"
+    )
     force: bool = option(False, "Give intervals even where the fit cannot support them.")
     rotation: str = option(
-        "varimax",
+        "oblimin",
         "Rotation criterion. Corner makes the anchors' loadings triangular.",
         choices=(*ROTATIONS, "corner"),
         null="none",
@@ -96,6 +108,41 @@ class Comparison(Record):
     below: Omitted[int] = None
 
 
+class SharedErrors(Record):
+    """Items that share more than the factors."""
+
+    clusters: tuple[tuple[str, ...], ...]
+    widening: tuple[float, ...]
+    """For each factor, its prediction error over what independent errors would have claimed."""
+
+
+class GroupsRecord(Record):
+    too_small: tuple[str, ...]
+    lost: tuple[str, ...]
+    """Groups that had no usable row."""
+    unequal_items: tuple[str, ...]
+    """Items that work differently between groups, and are left out of their means."""
+
+
+class Predictor(Record):
+    """What `fa score` needs to give new rows intervals."""
+
+    model: FactorModel
+    """With the nuisance factors after the printed ones."""
+    categories: Mapping[str, tuple[str, ...]]
+    """Of each covariate that is not a number."""
+    to_basis: Array
+    """Takes the intercept and the covariates to their orthonormal basis."""
+    effects: Array
+    """Of that basis on the variables as they are analysed."""
+    rows: int
+    critical_value: float
+    """For the scores of that many rows."""
+    noise: Array | None = None
+    skews: Array | None = None
+    """Both of the ordinal model: each factor's variance from refits, and the parameters of its skew, or NaN."""
+
+
 class SpiFit(FactorFit):
     rotation: RotationRecord
     response: str
@@ -105,6 +152,11 @@ class SpiFit(FactorFit):
     calibration: Inline[CalibrationRecord]
     ranking: Ranking
     comparison: Comparison | None
+    shared_errors: SharedErrors | None = None
+    skewness: Omitted[Mapping[str, float]] = None
+    """Of the factors behind ordinal items that are not taken to be normal."""
+    grouping: Omitted[GroupsRecord] = None
+    predictor: Omitted[Predictor] = None
 
 
 class SpiResult(FactorResult):

@@ -25,8 +25,8 @@ def caterpillars(result: Result) -> Iterator[Drawing]:
     ranking = result.fit.ranking
     for factor, rows in list(result.tables["intervals"].whole().groups("factor").items())[:_MOST_FACTORS]:
         lowest_first = (ranking.factor, ranking.direction) == (factor, "low")
-        scores = rows["shrunken" if "shrunken" in rows else "estimate"]
-        ranked = rows.take(np.argsort(scores if lowest_first else -scores, kind="stable"))
+        scores = rows["estimate"]
+        ranked = rows.take(np.lexsort((scores if lowest_first else -scores, np.isnan(rows["se"]))))
         places = _even_selection(len(ranked))
         shown, named = ranked.take(places), len(ranked) <= _MOST_NAMED
         figure, axes = canvas(6.0, max(ROW_INCHES * len(shown), 1.5) if named else 5.0)

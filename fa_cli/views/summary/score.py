@@ -20,4 +20,7 @@ def describe(result: ScoreResult, page: Page) -> None:
     page.table(replace(first, columns=(as_text(first["id"]), *first.columns[1:])))
     if len(first) < data.rows_read:
         page.say(f"... and {data.rows_read - len(first):,} more (--print scores or -o gives all)", "dim")
+    if "intervals" in result.tables:
+        level = result.fit.source.settings["level"]
+        page.say(f"--print intervals gives {100 * level:g}% intervals that hold for all of these rows at once.", "dim")
     parts.meanings(model, page)

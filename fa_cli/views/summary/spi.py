@@ -7,6 +7,7 @@ from fa_cli.schema.commands.spi import Comparison, SpiResult
 from fa_cli.schema.errors import counted, listed
 from fa_cli.schema.table import Table
 from fa_cli.views.summary import parts
+from fa_cli.views.summary.fit_indices import fit_lines
 from fa_cli.views.summary.page import Cell, Page, number
 
 _MOST_ROWS = 50
@@ -23,12 +24,13 @@ def describe(result: SpiResult, page: Page) -> None:
     )
     parts.data_lines(result, page)
     _design_lines(result, page)
-    if len(model.factors) > 1:
+    if len(model.factors) > 1 and not result.settings.get("model"):
         parts.rotation_line(fit.rotation, page)
     if not fit.supported:
         page.say("THIS FIT CANNOT SUPPORT INTERVALS: they may miss far more often than they claim.", "bold red")
     parts.loadings(model, page)
     parts.factors(result, page)
+    _fit(result, page)
     _ranking(result, page)
     page.heading("What differs")
     _findings(result, page)
@@ -51,17 +53,41 @@ def _average(result: SpiResult) -> str:
 def _design_lines(result: SpiResult, page: Page) -> None:
     settings, fit = result.settings, result.fit
     if column := settings["group_by"]:
-        page.say(f"Groups: {fit.units:,} by {column}, each with the mean Bartlett score of its rows", indent=2)
+        page.say(f"Groups: {fit.units:,} by {column}, compared on their latent means", indent=2)
     if column := settings["average_by"]:
         page.say(f"Groups: {fit.units:,} by {column}, each averaged into one row before the fit", indent=2)
     if settings["covariates"]:
         page.say(f"Adjusted for: {listed(settings['covariates'])}", indent=2)
     page.say(f"Response: {fit.response}. {fit.response_reason}", indent=2)
+    if fit.skewness:
+        shapes = listed([f"{name} (skewness about {value:.1f})" for name, value in fit.skewness.items()])
+        page.say(f"Not taken to be normal: {shapes}", indent=2)
+
+
+def _fit(result: SpiResult, page: Page) -> None:
+    fit = result.fit
+    if fit.indices is None:
+        return
+    page.heading("Fit" + ", with independent errors" * bool(fit.shared_errors))
+    fit_lines(fit.indices, result.data, page)
+    if shared := fit.shared_errors:
+        page.gap()
+        page.say("These items share more than the factors, and the scores and intervals allow for that:")
+        for names in shared.clusters:
+            page.say(f"- {listed(names, 12)}", indent=2)
+        ratios = listed(
+            [f"{ratio:.2f} on {name}" for name, ratio in zip(result.model.factors, shared.widening, strict=True)]
+        )
+        page.say(f"It makes a row's interval this many times as wide: {ratios}.")
+    if fit.grouping and fit.grouping.unequal_items:
+        unequal = listed(fit.grouping.unequal_items, 12)
+        page.say(f"These items work differently between groups, and are left out of their means: {unequal}.")
 
 
 def _ranking(result: SpiResult, page: Page) -> None:
     ranking, ranks, intervals = result.fit.ranking, result.tables["ranks"].whole(), result.tables["intervals"].whole()
     table = intervals.take(intervals["factor"] == ranking.factor)
+    unjudged, table = (table.take(np.isnan(table["se"]) == wanted) for wanted in (True, False))
     if "shrunken" not in ranks:
         # By position, since ids may repeat. Groups are already in the order of their ranks.
         table = table.take(np.argsort(table["estimate"] * (1 if ranking.direction == "low" else -1), kind="stable"))
@@ -85,11 +111,13 @@ def _ranking(result: SpiResult, page: Page) -> None:
         row.append(bar)
     if hidden:
         rows.insert(_ROWS_AT_EACH_END, [(f"... {hidden:,} more (-v shows all)", "dim")])
-    order = ", by shrunken score" if "shrunken" in table else ""
-    page.heading(f"League table on {ranking.factor} ({ranking.direction}est first{order})")
+    page.heading(f"League table on {ranking.factor} ({ranking.direction}est first)")
     page.grid([*header, ""], rows)
     star = "; * may be the best" if "best" in result.tables else ""
     page.say(f"─ all at once, ━ one at a time, ┊ {_average(result)}{star}", "dim")
+    if len(unjudged):
+        names = [f"{name} ({size})" for name, size in zip(unjudged["target"], unjudged["size"], strict=True)]
+        page.say(f"Too few rows for a verdict: {listed(names, len(names) if page.whole else _MOST_ROWS)}.", indent=2)
 
 
 def _shortened(name: str, page: Page) -> str:

@@ -1,26 +1,36 @@
 """Simultaneous prediction intervals for factor scores."""
 
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fa_cli.analyses.commands.spi import support
-from fa_cli.analyses.commands.spi.calibration import Calibration, calibrate
-from fa_cli.analyses.commands.spi.fitting import Fitted, fit_linear, resample_groups
-from fa_cli.analyses.commands.spi.questions import Family, ask, check_settings, require_direction
+from fa_cli.analyses.commands.spi.calibration import Calibration, calibrate, critical_value_of_rows
+from fa_cli.analyses.commands.spi.fitting import FindTraits, Fitted, fit_linear
+from fa_cli.analyses.commands.spi.groups import compare_groups
+from fa_cli.analyses.commands.spi.questions import Family, ask, check_settings, require_direction, require_room
 from fa_cli.analyses.commands.spi.responses import choose_response
-from fa_cli.analyses.commands.spi.tables import Intervals, score_table
+from fa_cli.analyses.commands.spi.tables import Intervals, score_table, with_unjudged
 from fa_cli.analyses.commands.spi.targets import read_terms, targets_of
+from fa_cli.analyses.commands.spi.traits import explore
 from fa_cli.analyses.commands.spi.units import Units, carried_columns, require_rows, units_of
 from fa_cli.analyses.inputs.data import read_data, read_target
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.factor_count import choose_factors
 from fa_cli.analyses.solution.result import factor_result
+from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.solution.scores import bartlett_from_available
+from fa_cli.core.spi.predictions import Response
 from fa_cli.core.spi.responses.resampling import resampled_response
 from fa_cli.schema.commands.spi import SpiFit, SpiResult, SpiSettings
 from fa_cli.schema.data import Rows, Source
 from fa_cli.schema.errors import DataError
 from fa_cli.schema.table import Table
+
+if TYPE_CHECKING:
+    from fa_cli.analyses.confirm.model import Stated
 
 
 def spi(data: Source, settings: SpiSettings, run: Run) -> SpiResult:
@@ -30,52 +40,77 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> SpiResult:
     with probability `level`. The main tables are `intervals`, `ranks` and, with `compare`, `comparisons`.
     """
     check_settings(settings)
-    rows = read_data(data, settings, run, carried_columns(settings))
+    if settings.model is None:
+        rows, stated = read_data(data, settings, run, carried_columns(settings)), None
+    else:
+        # The confirmatory code is slow to load.
+        from fa_cli.analyses.commands.spi.stated import read_stated
+
+        rows, stated = read_stated(data, settings, carried_columns(settings), run)
+        settings = replace(settings, reverse=tuple(run.settings.record()["reverse"]))
     if not isinstance(rows, Rows):
         raise DataError("Intervals for units need the rows of data, and this is a correlation or covariance matrix.")
-    return fit(rows, read_target(settings, run), read_terms(settings, run), settings, run)
+    return fit(rows, read_target(settings, run), read_terms(settings, run), settings, run, stated)
 
 
-def fit(rows: Rows, target: Table | None, terms: Table | None, settings: SpiSettings, run: Run) -> SpiResult:
+def fit(
+    rows: Rows,
+    target: Table | None,
+    terms: Table | None,
+    settings: SpiSettings,
+    run: Run,
+    stated: "Stated | None" = None,
+) -> SpiResult:
     """`target` is that of the rotation, and `terms` those of --targets."""
     units = units_of(rows, settings, run)
     # What covariates or groups leave of an item is no longer ordinal.
     counting = replace(settings, correlation="pearson") if carried_columns(settings) else settings
-    factors = choose_factors(units.sample, counting, run)
+    factors = len(stated.factors) if stated else choose_factors(units.sample, counting, run)
     require_rows(len(units.values), len(units.covariates), factors)
-    question = ask(units.ids, factors, settings)
-    families = question.families(len(units.ids), factors)
-    targets = None if terms is None else targets_of(terms, units, factors)
+    require_room(len(units.ids), factors)
+    find_traits = partial(explore, factors=factors, target=target, settings=settings, run=run)
+    if stated:
+        from fa_cli.analyses.commands.spi.stated import confirm_traits
 
-    kind, reason = _response_kind(units, factors, settings, run)
-    fitted = _fit_response(kind, units, factors, target, settings, run)
-    response, oriented, model = fitted.response, fitted.oriented, fitted.oriented.model
+        find_traits = partial(confirm_traits, stated=stated, settings=settings, run=run)
+    kind, reason = choose_response(units, factors, settings, run)
+    fitted = _fit_response(kind, units, factors, find_traits, settings, run)
+    traits, model, names = fitted.traits, fitted.model, fitted.model.factors
+
+    question = ask(units.ids, names, settings)
+    families = question.families(len(units.ids), factors)
+    targets = None if terms is None else targets_of(terms, units, names)
     require_direction(model, question, settings)
+    groups = None
+    if settings.group_by:
+        from fa_cli.analyses.commands.spi.stated import unequal_items
+
+        groups = compare_groups(units, fitted, unequal_items(units, fitted, stated, run), settings, run)
+    response = fitted.response if groups is None else groups.response
     if targets is not None:
         families["targets"] = targets.family
         response = replace(response, cells_per_draw=response.cells_per_draw + targets.targets.cells_per_draw)
 
-    scores = response.estimates if fitted.row_scores is None else fitted.row_scores
+    scores, errors = _row_scores(units, fitted, settings)
     support.warn_of_outlier(units, scores, run)
-    calibration, supported = _calibrate_if_supported(replace(fitted, response=response), families, kind, settings, run)
+    calibration, supported = _calibrate_if_supported(fitted, response, families, kind, settings, run)
+    of_rows = critical_value_of_rows(fitted.response, settings, run) if groups else calibration.record.critical_value
 
-    intervals = Intervals(units, response, question, calibration.critical_values, settings.level)
+    intervals = Intervals(units, names, response, question, calibration.critical_values, settings.level)
     ranking, comparison, tables = intervals.tables()
-    errors = (
-        response.standard_errors
-        if fitted.row_scores is None
-        else fitted.tables["determinacy"].whole()["prediction_error"]
-    )
-    tables["scores"] = score_table(units, scores)
-    tables["score_errors"] = score_table(units, np.broadcast_to(errors, scores.shape), answered=units.answered)
+    tables["scores"] = score_table(units, names, scores)
+    tables["score_errors"] = score_table(units, names, errors, answered=units.answered)
+    if groups is not None and len(groups.too_small):
+        tables["intervals"] = with_unjudged(tables["intervals"].whole(), groups.too_small)
     if targets is not None and fitted.linear is not None:
         critical_value = calibration.critical_values["targets"]
         tables["target_intervals"] = targets.table(units, fitted.linear, critical_value, settings.level)
     record = SpiFit(
         factors=factors,
         heywood=model.heywood_cases,
-        search=oriented.after(fitted.search),
-        rotation=oriented.record,
+        search=traits.oriented.after(traits.search),
+        indices=traits.indices,
+        rotation=traits.oriented.record,
         response=kind,
         response_reason=reason,
         units=len(units.ids),
@@ -83,43 +118,48 @@ def fit(rows: Rows, target: Table | None, terms: Table | None, settings: SpiSett
         calibration=calibration.record,
         ranking=ranking,
         comparison=comparison,
+        shared_errors=traits.shared,
+        skewness=fitted.skewness,
+        grouping=groups.record if groups else None,
+        predictor=None if units.averaged else replace(fitted.predictor, critical_value=of_rows),
     )
-    return factor_result(SpiResult, units.sample, model, run, record, {**fitted.tables, **oriented.tables, **tables})
+    tables = {**fitted.tables, **traits.oriented.tables, **tables}
+    return factor_result(SpiResult, units.sample, model, run, record, tables)
 
 
-def _response_kind(units: Units, factors: int, settings: SpiSettings, run: Run) -> tuple[str, str]:
-    """The response model, and a sentence on why."""
-    if not settings.group_by:
-        return choose_response(units, factors, settings, run)
-    if resample_groups(settings):
-        return "resample", "Rows are resampled, since the mean of a small group is far from normal."
-    return "normal", "Scores are taken to be normal within groups, as the settings ask."
-
-
-def _fit_response(
-    kind: str, units: Units, factors: int, target: Table | None, settings: SpiSettings, run: Run
-) -> Fitted:
+def _fit_response(kind: str, units: Units, factors: int, find: FindTraits, settings: SpiSettings, run: Run) -> Fitted:
     if kind == "ordinal":
         # Only this model needs scipy.
         from fa_cli.analyses.commands.spi.ordinal import fit_ordinal
 
-        return fit_ordinal(units, factors, target, settings, run)
-    fitted = fit_linear(units, factors, target, settings, run)
+        return fit_ordinal(units, factors, find, settings, run)
+    fitted = fit_linear(units, find, settings)
     if kind == "resample" and fitted.linear is not None:
         return replace(fitted, response=resampled_response(fitted.linear))
     return fitted
 
 
+def _row_scores(units: Units, fitted: Fitted, settings: SpiSettings) -> tuple[Array, Array]:
+    """With their standard errors. Beside a linear model's groups they are Bartlett's, which average to latent means."""
+    if not settings.group_by or fitted.linear is None:
+        return fitted.response.estimates, fitted.response.standard_errors
+    assert fitted.model.uniquenesses is not None
+    scores, variances = bartlett_from_available(units.residuals, fitted.model.loadings, fitted.model.uniquenesses)
+    return scores, np.sqrt(variances)
+
+
 def _calibrate_if_supported(
-    fitted: Fitted, families: dict[str, Family], kind: str, settings: SpiSettings, run: Run
+    fitted: Fitted, response: Response, families: dict[str, Family], kind: str, settings: SpiSettings, run: Run
 ) -> tuple[Calibration, bool]:
-    # A group's interval is for its mean score as printed, so it does not lean on the uniquenesses.
+    # A group's error is measured by the spread of its rows, so it does not lean on the uniquenesses.
     judged = not settings.group_by
-    rows, factors = fitted.response.estimates.shape
-    anchors = fitted.oriented.record.anchors or ()
-    if fault := support.fault_of_fit(fitted.oriented.model, anchors, rows) if judged else None:
-        support.refuse(fault, factors, settings, run)
-    calibration = calibrate(fitted.response, families, settings, run)
+    rows, factors = response.estimates.shape
+    fault, better = fitted.traits.fault or (None, None)
+    if judged and not fault:
+        fault = support.fault_of_fit(fitted.traits, rows)
+    if fault:
+        support.refuse(fault, factors, settings, run, better)
+    calibration = calibrate(response, families, settings, run)
     if judged and not fault and (fault := support.fault_of_refits(calibration, kind)):
         support.refuse(fault, factors, settings, run)
     support.require_finite(calibration)

@@ -7,15 +7,16 @@ from functools import partial
 from fa_cli.analyses.commands.spi.questions import Family, count_draws
 from fa_cli.analyses.run import Run
 from fa_cli.core.spi.critical import CriticalValue, Simulation, bonferroni, fewest_draws, simulate
-from fa_cli.core.spi.families import swing
+from fa_cli.core.spi.families import all_scores, swing
 from fa_cli.core.spi.predictions import Response, Sampler
 from fa_cli.schema.commands.spi import CalibrationRecord, FamilyRecord, RefitCounts, SpiSettings
 
 SWING = "swing"
 """A statistic of every simulation, beside those of the families."""
 _FEWEST_SIDE_DRAWS = 200
-"""For draws that set no interval: those that check the fit, or give the Monte Carlo value for comparison."""
-_CELLS_OF_SIDE_DRAWS = 2_500_000
+"""For refits that set none of the fit's own intervals."""
+_FEWEST_FOR_COMPARISON, _CELLS_FOR_COMPARISON = 100, 1_250_000
+"""Of the draws behind a Monte Carlo value that is only shown beside the bootstrap's."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,20 @@ class Calibration:
         return known, self.bootstrap.critical_value(family, 0.95).value
 
 
+def critical_value_of_rows(response: Response, settings: SpiSettings, run: Run) -> float:
+    """For the scores of single rows, beside a fit whose own intervals are for groups."""
+    draws, cells = max(_FEWEST_SIDE_DRAWS, fewest_draws(settings.level)), response.cells_per_draw
+    made = simulate(
+        response.bootstrap,
+        {"scores": all_scores},
+        draws,
+        cells_per_draw=cells,
+        rng=run.rng("rows"),
+        workers=run.workers,
+    )
+    return made.critical_value("scores", settings.level).value
+
+
 def calibrate(response: Response, families: Mapping[str, Family], settings: SpiSettings, run: Run) -> Calibration:
     def simulated(sampler: Sampler, draws: int, label: str) -> Simulation:
         statistics = {name: family.statistic for name, family in families.items()}
@@ -55,7 +70,7 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
     simulations: dict[str, Simulation] = {}
     if draws and method == "bootstrap":
         simulations[method] = bootstrap = simulated(response.bootstrap, draws, "Bootstrap")
-        affordable = max(_FEWEST_SIDE_DRAWS, fewest_draws(level), _CELLS_OF_SIDE_DRAWS // response.cells_per_draw)
+        affordable = max(_FEWEST_FOR_COMPARISON, fewest_draws(level), _CELLS_FOR_COMPARISON // response.cells_per_draw)
         fixed_draws = min(draws, affordable)
     else:
         bootstrap = simulated(response.bootstrap, _FEWEST_SIDE_DRAWS, "Checking")

@@ -20,12 +20,15 @@ from fa_cli.schema.table import as_column
 MOST_COVARIATES = 500
 
 
-def design(text: Mapping[str, Array], places: Array, settings: SpiSettings, run: Run) -> tuple[list[str], Array]:
-    """Names and values, with no intercept. A category is an indicator, and the first in order is the reference.
+def design(
+    text: Mapping[str, Array], places: Array, settings: SpiSettings, run: Run
+) -> tuple[list[str], Array, dict[str, tuple[str, ...]]]:
+    """Names, values with no intercept, and categories. Each is an indicator, but the first, which is the reference.
 
     `places` are the rows' numbers, from 0.
     """
     names: list[str] = []
+    found: dict[str, tuple[str, ...]] = {}
     columns: list[Array] = [np.empty((len(places), 0))]
     for name in settings.covariates:
         numbers = None if name in settings.categorical else _numbers(name, text[name], places, settings)
@@ -44,7 +47,28 @@ def design(text: Mapping[str, Array], places: Array, settings: SpiSettings, run:
         run.note("categorical", f"Covariate {name} has {len(levels)} categories; the reference is '{levels[0]}'.")
         names += [f"{name}={level}" for level in levels[1:]]
         columns.append(codes[:, None] == np.arange(1, len(levels)))
-    return names, np.column_stack(columns)
+        found[name] = tuple(levels)
+    return names, np.column_stack(columns), found
+
+
+def design_like(text: Mapping[str, Array], ids: Array, known: Mapping[str, tuple[str, ...]]) -> Array:
+    """The intercept and covariates of new rows, coded as a fit coded its own, whose categories are `known`."""
+    columns = [np.ones(len(ids))]
+    for name, cells in text.items():
+        if name in known:
+            indicators = cells[:, None] == as_column(known[name])
+            columns.append(indicators[:, 1:])
+            readable, wanted = indicators.any(axis=1), f"one of {listed(known[name])}"
+        else:
+            numbers, kinds = read_numbers(cells)
+            columns.append(numbers)
+            readable, wanted = (kinds == NUMBER) & np.isfinite(numbers), "a plain number"
+        if not readable.all():
+            first = readable.argmin()
+            raise DataError(
+                f"Covariate {name} is '{cells[first]:.40}' in row {ids[first]}, and the fit needs {wanted}."
+            )
+    return np.column_stack(columns)
 
 
 def categories(name: str, text: Array, settings: SpiSettings) -> tuple[Array, Array]:

@@ -1,91 +1,148 @@
 """Fitting the ordinal probit model, and its tables."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
-from fa_cli.analyses.commands.spi.fitting import Fitted, best_fit, orient
+from fa_cli.analyses.commands.spi.fitting import FindTraits, Fitted, predictor_of
 from fa_cli.analyses.commands.spi.questions import count_draws
-from fa_cli.analyses.commands.spi.units import Units
+from fa_cli.analyses.commands.spi.responses import MOST_ORDINAL_ITEMS, ROWS_PER_COVARIATE
+from fa_cli.analyses.commands.spi.traits import Evidence
+from fa_cli.analyses.commands.spi.units import Units, as_rows
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.solution.scores import with_posterior_means
+from fa_cli.analyses.sample.building import sample_of
 from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.moments.sampling import Influences
+from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.solution.categories import Categories
-from fa_cli.core.spi.orientation import Orientation
-from fa_cli.core.spi.predictions import Response
+from fa_cli.core.solution.posterior import posterior_moments
+from fa_cli.core.solution.scores import POSTERIOR_MEAN, Scoring
+from fa_cli.core.spi.clusters import residual_maker
+from fa_cli.core.spi.predictions import Response, Spread
 from fa_cli.core.spi.responses.categories import categorized
 from fa_cli.core.spi.responses.conditional import fit_conditional
-from fa_cli.core.spi.responses.latent import fit_latent
-from fa_cli.core.spi.responses.ordinal import OrdinalModel
+from fa_cli.core.spi.responses.items import Answers, ItemLikelihood
+from fa_cli.core.spi.responses.latent import Latent, LatentFit, fit_latent
+from fa_cli.core.spi.responses.ordinal import (
+    OrdinalModel,
+    Posteriors,
+    balancing_deviate,
+    ordinal_items,
+    replicates,
+    row_blocks,
+)
+from fa_cli.core.spi.responses.posterior import Posterior
 from fa_cli.core.spi.responses.probit import Probit, fit_probit
-from fa_cli.schema.commands.spi import SpiSettings
-from fa_cli.schema.errors import DataError, counted, listed
-from fa_cli.schema.factors import FactorModel
+from fa_cli.core.spi.responses.skew import Skew
+from fa_cli.schema.commands.spi import Predictor, SpiSettings
+from fa_cli.schema.errors import DataError, listed
 from fa_cli.schema.table import Table, every_pair
 
-MOST_ITEMS = 300
-ROWS_PER_COVARIATE = 20
-"""The probit regressions have no REML, so with fewer rows their effects are overfitted."""
 _OTHERWISE = "--response resample takes the items as continuous."
 
 
-def fit_ordinal(units: Units, factors: int, target: Table | None, settings: SpiSettings, run: Run) -> Fitted:
-    """Maximum likelihood on the polychoric correlations, and each row's posterior under that fit."""
-    if len(units.variables) > MOST_ITEMS:
+def fit_ordinal(units: Units, factors: int, find_traits: FindTraits, settings: SpiSettings, run: Run) -> Fitted:
+    """Factors of the polychoric correlations, and each row's posterior under that fit."""
+    if len(units.variables) > MOST_ORDINAL_ITEMS:
         raise DataError(
-            f"The ordinal model takes at most {MOST_ITEMS} items, not {len(units.variables):,}. {_OTHERWISE}"
+            f"The ordinal model takes at most {MOST_ORDINAL_ITEMS} items, not {len(units.variables):,}. {_OTHERWISE}"
         )
+    if settings.missing != "listwise":
+        run.decided(missing="pairwise")
+    # These were about Pearson's correlations, which this model does not use.
+    run.notices[:] = [notice for notice in run.notices if notice.code not in ("smoothed", "em_regularized")]
     codes, tops = zip(*map(categorized, units.values.T), strict=True)
     grouped = _grouped(units, tops, run)
-    probits = _probits(units, codes)
+    # Slopes from all rows would absorb some of the differences between groups.
+    probits = [] if settings.group_by else _probits(units, codes)
     latent = fit_conditional(probits, run.workers) if probits else fit_latent(np.column_stack(codes), run.workers)
-    correlations = smoothed(latent.estimate.correlations)
-    if change := np.abs(correlations - latent.estimate.correlations).max():
-        run.note("smoothed", f"The polychoric matrix was made positive definite, by changes of at most {change:.3f}.")
-    found = best_fit(Covariances(correlations), factors, settings, run)
-    unrotated = FactorModel(
-        variables=units.variables,
-        loadings=found.loadings,
-        factor_correlations=np.eye(factors),
-        uniquenesses=found.uniquenesses,
-        variances=np.ones(len(correlations)),
-        covariances=correlations,
-    )
-    oriented, orientation = orient(unrotated, target, settings, run)
-    _require_loaded(orientation)
-    model = OrdinalModel(latent, orientation, found.uniquenesses)
     draws = count_draws(settings, Response.default_draws)
-    response = model.response(settings.level, draws, run.rng("refits"), run.workers)
-    tables = {"thresholds": _thresholds(units, tops, latent.estimate.thresholds)}
+    weighted = replicates(latent, factors, 0 if settings.group_by else draws, run.rng("refits"))
+    traits = find_traits(evidence := _evidence(units, latent, weighted, settings, run))
+    ordinal = OrdinalModel(latent, traits.orientation, traits.uniquenesses)
+    response, quality = ordinal.response(settings.level, weighted, run.workers)
+
+    thresholds, model = latent.estimate.thresholds, traits.oriented.model
+    values = [np.append(top, np.nanmax(column)) for top, column in zip(tops, units.values.T, strict=True)]
+    categories = Categories.of(len(tops), dict(enumerate(zip(values, thresholds, strict=True))), grouped)
+    # A posterior mean is uncorrelated with its error, so its covariances with the factors are its own.
+    explained = model.factor_correlations - quality.error_covariances
+    scoring = Scoring(POSTERIOR_MEAN, None, explained, explained, categories)
+    means = np.nanmean(units.values, axis=0) * np.sign(units.scales)
+    model = replace(model, means=means, scales=units.scales, scoring=scoring, invertible=False)
+    effects = np.zeros((len(units.covariates), len(tops)))
+    tables = {"thresholds": _thresholds(units, tops, thresholds)}
     if probits:
         tables["coefficients"] = _coefficients(units, probits)
-    else:
-        values = [np.append(top, column.max()) for top, column in zip(tops, units.values.T, strict=True)]
-        categories = Categories.of(
-            len(tops), dict(enumerate(zip(values, latent.estimate.thresholds, strict=True))), grouped
-        )
-        rows = units.values * np.sign(units.scales)
-        scaled = replace(oriented.model, means=rows.mean(axis=0), scales=units.scales)
-        oriented = replace(oriented, model=with_posterior_means(scaled, categories, rows))
-    return Fitted(oriented, found.search, response, tables)
+        effects[1:] = latent.estimate.effects.T * np.sqrt(len(units.basis))
+    skews = np.array([np.full(4, np.nan) if skew is None else astuple(skew) for skew in quality.skews])
+    predictor = replace(predictor_of(units, traits, model, effects), noise=quality.noise, skews=skews)
+    skewness = {name: skew.skewness for name, skew in zip(model.factors, quality.skews, strict=True) if skew}
+    model = replace(model, scoring=None) if probits else model
+    return Fitted(
+        traits, model, response, tables, predictor, evidence.values, lambda: ordinal.limits, skewness=skewness or None
+    )
 
 
-def _require_loaded(orientation: Orientation) -> None:
-    if (loaded := np.linalg.matrix_rank(orientation.loadings)) < orientation.loadings.shape[1]:
-        raise DataError(f"The items support only {counted(int(loaded), 'factor')}, and the rest are empty. Fit fewer.")
+def predict_ordinal(saved: Predictor, rows: Array, basis: Array, level: float) -> tuple[Posteriors, Spread]:
+    """For new rows in the data's units, whose covariates are in the fit's `basis`."""
+    model, noise, skews = saved.model, saved.noise, saved.skews
+    assert model.scoring and model.scoring.categories and noise is not None and skews is not None
+    assert model.means is not None and model.scales is not None and model.uniquenesses is not None
+    categories, correlations, own = model.scoring.categories, model.factor_correlations, slice(len(noise))
+    lower, upper = categories.limits(rows, model.means, model.scales)
+    moved, thresholds = (basis @ saved.effects).T, np.nan_to_num(categories.thresholds, nan=np.inf)
+    means, covariances = posterior_moments(
+        lower - moved, upper - moved, model.loadings, model.uniquenesses, correlations
+    )
+    answers = Answers(np.where(np.isnan(rows.T), -1, (thresholds[:, None] < upper[..., None]).sum(axis=2)), basis.T)
+    items = ordinal_items(model.loadings, model.uniquenesses, Latent(correlations, thresholds, saved.effects.T))
+    posterior = Posterior(ItemLikelihood(items, len(correlations)), np.linalg.inv(correlations), len(noise))
+    deviate = balancing_deviate(level, saved.rows * len(noise))
+    quantiles = [posterior.marginals(answers[at], deviate)[0] for at in row_blocks(len(rows), len(lower), len(noise))]
+    moving = np.multiply.outer([1, 0, 0], noise * (1 + means[:, own] ** 2))
+    found = Posteriors(means[:, own], diagonal(covariances)[:, own], np.concatenate(quantiles), moving)
+    found = found.skewed([Skew(*each) if np.isfinite(each).all() else None for each in skews])
+    return found, found.spread(deviate)
+
+
+def _evidence(units: Units, latent: LatentFit, weighted: Latent, settings: SpiSettings, run: Run) -> Evidence:
+    """The answers as a polychoric Sample, so that their fit is tested as `fa efa` tests it."""
+    estimate, rows = latent.estimate.correlations, len(latent.codes)
+
+    values = np.where(latent.codes < 0, np.nan, latent.codes)
+    assert units.sample.rows is not None
+    asked = replace(settings, correlation="polychoric", missing="pairwise", reverse=())
+    coded = as_rows(units.sample.rows, values)
+    sample = sample_of(coded, asked, replace(run, notices=[]), wide=True, singular=True)
+    correlations = smoothed(estimate)
+    if change := np.abs(correlations - estimate).max():
+        run.note("smoothed", f"The polychoric matrix was made positive definite, by changes of at most {change:.3f}.")
+    unsmoothed = replace(sample.estimate, unsmoothed=estimate if change else None)
+    sample = replace(sample, covariances=Covariances(correlations), estimate=unsmoothed)
+    changes = weighted.correlations - estimate
+
+    def residual_noise(loadings: Array, uniquenesses: Array) -> Array:
+        maker = residual_maker(loadings, uniquenesses)
+        return np.asarray(((maker.T @ changes @ maker) ** 2).mean(axis=0))
+
+    assert sample.estimate.effective_rows is not None
+    kept = np.sqrt(diagonal(sample.estimate.effective_rows) / (latent.codes >= 0).sum(axis=0))
+    influences = Influences(len(changes), len(estimate), lambda part: (changes[part] * rows**0.5).astype(np.float32))
+    return Evidence(sample, values, residual_noise, 1 / kept - 1, influences if latent.covariates.size else None)
 
 
 def _grouped(units: Units, tops: Sequence[Array], run: Run) -> Array:
     """Which columns had too many values to be categories, with a note."""
-    grouped = [len(np.unique(column)) > len(top) + 1 for column, top in zip(units.values.T, tops, strict=True)]
+    grouped = [
+        len(np.unique(column[~np.isnan(column)])) > len(top) + 1
+        for column, top in zip(units.values.T, tops, strict=True)
+    ]
     if names := units.sample.names(np.array(grouped)):
-        run.note(
-            "grouped", f"Cut into at most {MOST_CATEGORIES} categories, to join the ordinal items: {listed(names)}."
-        )
+        run.note("grouped", f"Cut into at most {MOST_CATEGORIES} categories, for the ordinal model: {listed(names)}.")
     return np.array(grouped)
 
 

@@ -10,7 +10,7 @@ from fa_cli.core.spi.critical import Statistic, fewest_draws
 from fa_cli.core.spi.families import Contrasts, all_scores, on_any_factor
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.errors import DataError, UsageError, counted, listed, suggestion
-from fa_cli.schema.factors import FactorModel, factor_names
+from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.limits import MOST_DRAWS
 from fa_cli.schema.table import as_text
 
@@ -60,6 +60,10 @@ def check_settings(settings: SpiSettings) -> None:
             settings.group_by and settings.average_by
         ),
         "--categorical must name columns that are in --covariates.": set(settings.categorical) - {*settings.covariates},
+        "--model states the factors, so it goes with neither -m, --independent-errors nor a rotation.": (
+            settings.model is not None
+            and (settings.given(("factors", "rotation", "target", "correlated_errors")) or any(rotating))
+        ),
         "--anchors is for --rotation corner.": settings.anchors and not corner,
         "--rotation corner is orthogonal and has no settings but --anchors.": (
             corner and (any(rotating) or settings.target is not None)
@@ -67,16 +71,15 @@ def check_settings(settings: SpiSettings) -> None:
         "--targets is about single rows and coefficients, so it does not go with --group-by.": (
             settings.group_by and settings.targets is not None
         ),
-        "--group-by resamples rows, which suits Likert items too. It has no ordinal model: leave out --response.": (
-            settings.group_by and settings.response == "ordinal"
-        ),
         "--method bonferroni takes normal quantiles, so it cannot serve --response resample.": (
             settings.response == "resample" and settings.method == "bonferroni"
         ),
         "--method bonferroni makes no draws, so --draws does not apply.": (
             settings.method == "bonferroni" and settings.draws
         ),
-        "fa spi uses complete rows only, so --missing does not apply.": settings.missing not in ("auto", "listwise"),
+        "--average-by and --targets use complete rows only, so --missing does not apply.": (
+            (settings.average_by or settings.targets is not None) and settings.missing not in ("auto", "listwise")
+        ),
         "fa spi has no --correlation. For Likert or binary items, use --response ordinal.": (
             settings.correlation not in ("auto", "pearson")
         ),
@@ -95,11 +98,15 @@ def count_draws(settings: SpiSettings, default: int) -> int:
     return draws
 
 
-def ask(ids: Array, factors: int, settings: SpiSettings) -> Question:
-    if len(ids) * factors > MOST_INTERVALS:
-        raise DataError(f"That would be {len(ids) * factors:,} intervals, and the limit is {MOST_INTERVALS:,}.")
-    names = factor_names(factors)
-    wanted = "F" + (settings.rank_by or "1").upper().removeprefix("F")
+def require_room(units: int, factors: int) -> None:
+    if units * factors > MOST_INTERVALS:
+        raise DataError(f"That would be {units * factors:,} intervals, and the limit is {MOST_INTERVALS:,}.")
+
+
+def ask(ids: Array, names: list[str], settings: SpiSettings) -> Question:
+    wanted = settings.rank_by or names[0]
+    if wanted not in names:
+        wanted = {name.upper(): name for name in names}.get(wanted.upper(), f"F{wanted}")
     if wanted not in names:
         raise UsageError(f"--rank-by must be one of {listed(names)}, not '{settings.rank_by}'.")
     contrasts = Contrasts(names.index(wanted), -1.0 if settings.direction == "low" else 1.0)
@@ -122,7 +129,7 @@ def find_unit(ids: Array, wanted: str, context: str) -> int:
     if not len(found):
         known = text[:_MOST_IDS_SEARCHED].tolist()
         hint = suggestion(wanted, [*known, "pairwise", "best"]) or f" The ids begin {', '.join(known[:3])}."
-        raise UsageError(f"{context}, and no unit with complete data has the id '{wanted}'.{hint}")
+        raise UsageError(f"{context}, and no unit that gets an interval has the id '{wanted}'.{hint}")
     return int(found[0])
 
 

@@ -7,13 +7,18 @@ from fa_cli.analyses.run import Run
 from fa_cli.core.likelihood import fit_dense
 from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.core.spi.responses.categories import category_counts
+from fa_cli.core.spi.responses.categories import category_counts, piled_up
 from fa_cli.core.spi.responses.normality import FEWEST_ROWS, Departure, departures
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.errors import DataError, UsageError, listed
 
 SIGNIFICANCE = 0.05
 """Generous for a test of normality, since resampling Gaussian rows costs only a few per cent of length."""
+MOST_ORDINAL_ITEMS = 300
+ROWS_PER_COVARIATE = 20
+"""The probit regressions have no REML, so with fewer rows their effects are overfitted."""
+_FEWEST_ROWS_IF_OPTIONAL = 50
+_BOUNDED_SHARE = 0.25
 _COARSE = 7
 """With no more categories than this, an item visibly harms the linear model."""
 
@@ -22,10 +27,26 @@ def choose_response(units: Units, factors: int, settings: SpiSettings, run: Run)
     """The response model, and a sentence on why. What it cannot serve is refused."""
     counts = np.zeros(len(units.variables), dtype=int) if units.averaged else category_counts(units.values)
     mostly_ordinal = 2 * int(np.count_nonzero(counts)) > len(counts)
-    if settings.response == "ordinal" or (settings.response == "auto" and mostly_ordinal):
-        _require_ordinal(units, counts, mostly_ordinal, settings)
-        return "ordinal", _ordinal_reason(counts)
-    if coarse := units.sample.names((counts > 0) & (counts <= _COARSE)):
+    piled = np.zeros(len(counts), dtype=bool) if units.averaged else piled_up(units.values) & (counts == 0)
+    bounded = bool(piled.any() and (piled | (counts > 0)).mean() >= _BOUNDED_SHARE)
+    # Bounds are a lesser fault than categories, and so is either among groups: neither stops what needs a linear model.
+    optional = settings.group_by or not mostly_ordinal
+    servable = not _linear_only(settings) and len(counts) <= MOST_ORDINAL_ITEMS
+    servable &= len(units.basis) >= max(ROWS_PER_COVARIATE * (len(units.covariates) - 1), _FEWEST_ROWS_IF_OPTIONAL)
+    chosen = settings.response == "auto" and (mostly_ordinal or bounded) and (servable or not optional)
+    if chosen or settings.response == "ordinal":
+        _require_ordinal(units, counts, mostly_ordinal or bounded, settings)
+        if mostly_ordinal:
+            return "ordinal", _ordinal_reason(counts)
+        return "ordinal", f"Scores pile up at a bound, in {listed(units.sample.names(piled), 4)}."
+    if bounded:
+        run.warn(
+            "bounded_items",
+            f"Scores pile up at a bound, which a linear model ignores: {listed(units.sample.names(piled), 4)}. "
+            "Intervals near that bound can cover far less often than they claim.",
+        )
+    # A few coarse items hardly move a group's mean.
+    if (coarse := units.sample.names((counts > 0) & (counts <= _COARSE))) and (mostly_ordinal or not settings.group_by):
         remedy = "--response ordinal models the categories." if mostly_ordinal else "--exclude leaves them out."
         run.warn(
             "ordinal_items",
@@ -45,12 +66,16 @@ def _require_ordinal(units: Units, counts: Array, mostly_ordinal: bool, settings
             f"--response ordinal is for items with at most {MOST_CATEGORIES} categories, and these are continuous: "
             f"{listed(units.sample.names(counts == 0), 4)}. Use --response resample."
         )
-    linear_only = {"--targets": settings.targets is not None, "--no-standardize": not settings.standardize}
-    if flags := [flag for flag, given in linear_only.items() if given]:
+    if flags := _linear_only(settings):
         raise UsageError(
             f"These are ordinal items, and their model cannot serve {flags[0]}. Leave it out, or take the items as "
             "continuous with --response resample, whose intervals may then cover too seldom."
         )
+
+
+def _linear_only(settings: SpiSettings) -> list[str]:
+    given = {"--targets": settings.targets is not None, "--no-standardize": not settings.standardize}
+    return [flag for flag in given if given[flag]]
 
 
 def _ordinal_reason(counts: Array) -> str:

@@ -1,17 +1,16 @@
 """Whether a fit can support intervals. The limits were set by simulation: see docs/validation/spi.md."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from fa_cli.analyses.commands.spi.calibration import SWING, Calibration
+from fa_cli.analyses.commands.spi.traits import Traits
 from fa_cli.analyses.commands.spi.units import Units
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.errors import DataError, listed
-from fa_cli.schema.factors import FactorModel
 
 MOST_FLOORED = 0.25
 """The share of refits that may have a uniqueness on the floor..."""
@@ -29,16 +28,22 @@ FIRM_ANCHOR = 3.3
 """Roughly, the standard errors by which an anchor's diagonal loading must clear zero."""
 
 
-def fault_of_fit(model: FactorModel, anchors: Sequence[str], count: int) -> str | None:
+def fault_of_fit(traits: Traits, count: int) -> str | None:
     """What shows before any draw."""
+    model, anchors = traits.oriented.model, traits.oriented.record.anchors or ()
     assert model.uniquenesses is not None and model.variances is not None
     if cases := model.heywood_cases:
         return f"it is a Heywood case, with next to no unique variance left for {listed(cases, 4)}"
     rows = [model.variables.index(name) for name in anchors]
     # Standardized, since the errors of anchors in different units cannot be added.
     noise = np.sqrt(np.cumsum((model.uniquenesses / model.variances)[rows]) / count)
-    if len(weak := np.flatnonzero(model.standardized_loadings[rows, range(len(rows))] < FIRM_ANCHOR * noise)):
-        return f"the anchor {anchors[weak[0]]} hardly loads on {model.factors[weak[0]]}, so it cannot fix its direction"
+    # The anchors follow the factors' order before --align-to changes it.
+    order = traits.oriented.order
+    if len(
+        weak := np.flatnonzero((model.standardized_loadings @ order.T)[rows, range(len(rows))] < FIRM_ANCHOR * noise)
+    ):
+        factor = model.factors[np.abs(order[weak[0]]).argmax()]
+        return f"the anchor {anchors[weak[0]]} hardly loads on {factor}, so it cannot fix its direction"
     return None
 
 
@@ -83,7 +88,7 @@ def warn_of_outlier(units: Units, scores: Array, run: Run) -> None:
         )
 
 
-def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:
+def refuse(fault: str, factors: int, settings: SpiSettings, run: Run, better: str | None = None) -> None:
     """Stop, unless the user insists."""
     if settings.force:
         run.warn("unsupported_fit", f"These intervals may cover far less often than they claim: {fault}.")
@@ -91,7 +96,7 @@ def refuse(fault: str, factors: int, settings: SpiSettings, run: Run) -> None:
     remedy = f"Fit fewer factors (-m {factors - 1})" if factors > 1 else "Use more rows or other columns"
     if settings.rotation == "corner":
         remedy += ", or choose --anchors that each measure a different factor"
-    raise DataError(f"This fit cannot support intervals: {fault}.\n{remedy}; --force gives intervals anyway.")
+    raise DataError(f"This fit cannot support intervals: {fault}.\n{better or remedy}; --force gives intervals anyway.")
 
 
 def require_finite(calibration: Calibration) -> None:

@@ -1,7 +1,7 @@
 """Intervals, ranks and comparisons as tables."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,6 @@ from fa_cli.core.spi.groups import shrunken
 from fa_cli.core.spi.predictions import Response
 from fa_cli.core.spi.ranks import all_pairs, rank_limits, shortfall_limits, surely_above
 from fa_cli.schema.commands.spi import Comparison, Ranking
-from fa_cli.schema.factors import factor_names
 from fa_cli.schema.table import ColumnLike, Streamed, Table, as_column
 
 
@@ -34,13 +33,19 @@ def interval_columns(
     }
 
 
-def score_table(units: Units, scores: Array, **more: Array) -> Streamed:
+def with_unjudged(intervals: Table, more: Table) -> Table:
+    """With rows that have only some of the columns, and are empty in the rest."""
+    columns = (more[name] if name in more else np.full(len(more), np.nan) for name in intervals.names)
+    return replace(intervals, columns=tuple(map(np.concatenate, zip(intervals.columns, columns, strict=True))))
+
+
+def score_table(units: Units, factors: list[str], scores: Array, **more: Array) -> Streamed:
     """A row for every input row, or for every average."""
 
     def chunks() -> Iterator[Table]:
         values = np.full((len(units.score_ids), scores.shape[1]), np.nan)
         values[units.places] = scores
-        yield Table.of_matrix("id", units.score_ids, factor_names(scores.shape[1]), values).assigned(**more)
+        yield Table.of_matrix("id", units.score_ids, factors, values).assigned(**more)
 
     return Streamed(chunks)
 
@@ -48,6 +53,7 @@ def score_table(units: Units, scores: Array, **more: Array) -> Streamed:
 @dataclass(frozen=True)
 class Intervals:
     units: Units
+    factors: list[str]
     response: Response
     question: Question
     critical_values: dict[str, float]
@@ -85,7 +91,7 @@ class Intervals:
 
     @property
     def _factor(self) -> str:
-        return factor_names(self._column + 1)[-1]
+        return self.factors[self._column]
 
     @property
     def _sign(self) -> float:
@@ -104,9 +110,8 @@ class Intervals:
 
     @cached_property
     def _order(self) -> Array:
-        """Of the ranking. A small group does not lead it on luck alone."""
-        signed = self._signed[0] if self._shrunken is None else self._sign * self._shrunken[:, self._column]
-        return np.argsort(-signed, kind="stable")
+        """Of the ranking."""
+        return np.argsort(-self._signed[0], kind="stable")
 
     def _of_groups(self, rows: Array, columns: Array | int) -> dict[str, Array]:
         sizes = {} if self.units.sizes is None else {"size": self.units.sizes[rows]}
@@ -127,7 +132,7 @@ class Intervals:
             limits["cpi_lower"], limits["cpi_upper"] = response.single_limits(self.level)
         rows = np.repeat(np.arange(size) if self._shrunken is None else self._order, factors)
         columns = np.tile(np.arange(factors), size)
-        names = as_column(factor_names(factors))[columns]
+        names = as_column(self.factors)[columns]
         flat = {name: values[rows, columns] for name, values in limits.items()}
         return self._table(rows, {"factor": names, **flat, **self._of_groups(rows, columns)})
 

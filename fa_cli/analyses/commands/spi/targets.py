@@ -16,7 +16,6 @@ from fa_cli.core.spi.linear import LinearModel
 from fa_cli.core.spi.targets import Targets
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.errors import DataError, listed, suggestion
-from fa_cli.schema.factors import factor_names
 from fa_cli.schema.table import Table, as_text, is_missing
 
 _LABELS = ("target", "id", "factor", "variable", "covariate")
@@ -41,7 +40,8 @@ class NamedTargets:
         return Table.of({"target": self.names}, limits)
 
 
-def targets_of(terms: Table, units: Units, factors: int) -> NamedTargets:
+def targets_of(terms: Table, units: Units, factor_names: list[str]) -> NamedTargets:
+    factors = len(factor_names)
     numbers = {name: number for number, name in enumerate(dict.fromkeys(terms["target"]))}
     names, owners, weights = list(numbers), np.array([numbers[name] for name in terms["target"]]), terms["weight"]
     shape = (len(names), len(units.covariates), len(units.variables))
@@ -51,13 +51,13 @@ def targets_of(terms: Table, units: Units, factors: int) -> NamedTargets:
         )
     scored = ~is_missing(terms["id"])
     if factors == 1:
-        terms = terms.assigned(factor=[name or "F1" for name in terms["factor"]])
+        terms = terms.assigned(factor=[name or factor_names[0] for name in terms["factor"]])
     scores, means = terms.take(scored), terms.take(~scored)
     on_coefficients = np.zeros(shape)
     places = _places(means, "covariate", units.covariates), _places(means, "variable", units.variables)
     np.add.at(on_coefficients, (owners[~scored], *places), weights[~scored])
     on_means = units.regression.to_coefficients.T @ on_coefficients * units.scales
-    places = _places(scores, "id", as_text(units.ids).tolist()), _places(scores, "factor", factor_names(factors))
+    places = _places(scores, "id", as_text(units.ids).tolist()), _places(scores, "factor", factor_names)
     targets = Targets.of(on_means, units.basis, np.column_stack([owners[scored], *places]), weights[scored], factors)
     used = np.bincount(targets.owners, targets.on_factors.any(axis=1), len(names)) + on_means.any(axis=(1, 2))
     if not used.all():

@@ -1,4 +1,4 @@
-"""From a user's table to the rows that are fitted: complete, averaged or grouped, and adjusted for covariates."""
+"""From a user's table to the rows that are fitted: usable, averaged or grouped, and adjusted for covariates."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,15 @@ from fa_cli.analyses.commands.spi.covariates import categories, design, require_
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
 from fa_cli.analyses.sample.census import Census, refuse_constant, refuse_empty, report_deletion
-from fa_cli.analyses.sample.choice import Need
+from fa_cli.analyses.sample.choice import MOST_VARIABLES, Need
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.core.diagnostics.identification import SINGULAR
+from fa_cli.core.moments.correlations.estimator import Estimator
+from fa_cli.core.moments.correlations.smoothing import smoothed
+from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
-from fa_cli.core.spi.groups import group_means
+from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, group_means
 from fa_cli.core.spi.regression import Regression, regress
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.data import Chunk, Rows
@@ -25,7 +28,7 @@ from fa_cli.schema.table import is_missing
 INTERCEPT = "(intercept)"
 MOST_CELLS = 100_000_000
 """Of rows by variables and covariates, all of which are held in memory."""
-_NEED = Need("pearson", "the response model deals with the shapes of the items", complete_rows=True)
+_NEED = Need("pearson", "the response model deals with the shapes of the items")
 _UNEQUAL_SIZES = 3
 _FEWEST_WITHIN_GROUPS = 10
 
@@ -33,18 +36,22 @@ _FEWEST_WITHIN_GROUPS = 10
 @dataclass(frozen=True, kw_only=True)
 class Units:
     ids: Array
-    """Of whatever gets an interval: rows, averages or groups."""
+    """Of whatever gets an interval: rows, averages, or the groups that are large enough."""
     sizes: Array | None
     """The rows behind each average or group."""
     averaged: bool
     values: Array
-    """The fitted rows in the data's units, with reversed items negated."""
+    """The fitted rows in the data's units, with reversed items negated and NaN for a missing cell."""
     residuals: Array
     """On the scale of `sample`."""
     sample: Sample
     """Of the residuals: S = R'R/(n - q), on which maximum likelihood is REML."""
     covariates: tuple[str, ...]
+    categories: dict[str, tuple[str, ...]]
+    """Of the covariates that are not numbers."""
     regression: Regression
+    group_names: Array
+    lost_groups: tuple[str, ...]
     score_ids: Array
     places: Array
     """Where each fitted row belongs among `score_ids`, which keep the rows that were left out."""
@@ -72,13 +79,18 @@ def carried_columns(settings: SpiSettings) -> list[str]:
 
 def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
     label, carry = settings.group_by or settings.average_by, carried_columns(settings)
-    score_ids, answered, places, values, carried = _complete_rows(rows, run)
+    if settings.missing == "auto" and (settings.average_by or settings.targets is not None):
+        settings = replace(settings, missing="listwise")
+    score_ids, answered, places, values, carried = _usable_rows(rows, settings.missing == "listwise", run)
     if len(carried) < len(carry):
         raise UsageError("A column is named twice among --covariates and the column of groups.")
     # The reader forgives letter case, and the settings have the user's spelling.
-    text = dict(zip(carry, carried, strict=True))
+    text = {name: column[places] for name, column in zip(carry, carried, strict=True)}
+    lost = tuple(sorted(set(carried[-1][~is_missing(carried[-1])]) - set(text[label]))) if label else ()
+    if lost:
+        run.warn("groups_lost", f"No usable row is left in these groups of {label}: {listed(lost, 12)}.")
     read, used = len(score_ids), len(places)
-    names, covariates = design(text, places, settings, run)
+    names, covariates, known = design(text, places, settings, run)
     ids, sizes = score_ids[places], None
     if label:
         codes, ids = categories(label, text[label], settings)
@@ -89,20 +101,29 @@ def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
         values, covariates = group_means(values, sizes), group_means(covariates, sizes)
         score_ids, places, answered = ids, np.arange(len(ids)), np.full(len(ids), values.shape[1])
     if settings.group_by:
-        _require_groups(len(ids), len(values) - len(names), settings.group_by)
+        assert sizes is not None
+        _require_groups(sizes, len(values) - len(names), settings.group_by)
     require_rows(len(values), len(names) + 1, settings.factors or 1, "average" if settings.average_by else "usable row")
     _require_room(len(values), values.shape[1] + len(names))
     require_full_rank(names, covariates, sizes if settings.group_by else None)
     with np.errstate(over="ignore", invalid="ignore"):
-        variances = (values - values[0]).var(axis=0)
+        variances = np.nanvar(values - np.fmax.reduce(values), axis=0)
     refuse_constant(rows.variables, variances, after_deletion=used < read)
-    regression = regress(values, covariates, sizes if settings.group_by else None)
+    missing = np.isnan(values)
+    regression = regress(
+        _filled(values, covariates, run) if missing.any() else values, covariates, sizes if settings.group_by else None
+    )
+    regression.residuals[missing] = np.nan
     sample = _residual_sample(rows, regression, variances, settings, run)
     assert sample.scales is not None
     values *= np.sign(sample.scales)
+    judged = slice(None) if regression.groups is None else regression.groups.judged
     return Units(
-        ids=ids,
-        sizes=sizes,
+        ids=ids[judged],
+        sizes=None if sizes is None else sizes[judged],
+        group_names=ids,
+        lost_groups=lost,
+        categories=known,
         averaged=settings.average_by is not None,
         values=values,
         residuals=regression.residuals / sample.scales,
@@ -129,38 +150,58 @@ def _require_room(rows: int, columns: int) -> None:
         raise DataError(f"fa spi holds its rows in memory, and the limit is {MOST_CELLS:,} cells. Use fewer rows.")
 
 
-def _require_groups(groups: int, rows: int, column: str) -> None:
-    if groups < 2:
+def _require_groups(sizes: Array, rows: int, column: str) -> None:
+    if (groups := len(sizes)) < 2:
         raise DataError(f"Column {column} has only one group in the rows used, so there is nothing to compare.")
     if rows - groups < _FEWEST_WITHIN_GROUPS:
         raise DataError(
             f"There are too few rows within the {groups:,} groups of {column} to measure their spread: "
             f"{_FEWEST_WITHIN_GROUPS} more rows than groups and covariates are needed. If it names the rows, use --id."
         )
+    if (sizes >= FEWEST_FOR_VERDICT).sum() < 2:
+        raise DataError(
+            f"Fewer than two groups of {column} have the {FEWEST_FOR_VERDICT} rows that a verdict needs. "
+            "Merge groups, or fit their averages with --average-by."
+        )
 
 
-def _complete_rows(rows: Rows, run: Run) -> tuple[Array, Array, Array, Array, list[Array]]:
-    """All ids and counts of answers, and the places, values and carried text of the rows that lack nothing."""
+def _usable_rows(rows: Rows, listwise: bool, run: Run) -> tuple[Array, Array, Array, Array, list[Array]]:
+    """All ids and counts of answers, the places and values of the rows that can be fitted, and all carried text.
+
+    Those rows have every carried column, and every variable if `listwise` or else at least one.
+    """
     ids, answered, kept, values, texts, gaps = [], [], [], [], [], []
-    read = 0
+    read, width = 0, len(rows.variables)
     for chunk in rows.chunks():
         absent = np.column_stack([np.isnan(chunk.values), *map(is_missing, chunk.carried)])
-        complete = np.flatnonzero(~absent.any(axis=1))
+        answered.append(width - absent[:, :width].sum(axis=1))
+        usable = (answered[-1] >= (width if listwise else 1)) & ~absent[:, width:].any(axis=1)
         ids.append(chunk.ids())
-        answered.append((~absent[:, : len(rows.variables)]).sum(axis=1))
-        kept.append(read + complete)
-        values.append(chunk.values[complete])
-        texts.append([column[complete] for column in chunk.carried])
-        gaps.append(absent.sum(axis=0))
+        kept.append(read + np.flatnonzero(usable))
+        values.append(chunk.values[usable])
+        texts.append(chunk.carried)
+        gaps.append([absent.sum(axis=0), absent[~usable].sum(axis=0)])
         read += len(absent)
-        _require_room(read, len(rows.variables))
-    places = np.concatenate(kept)
+        _require_room(read, width)
+    places, counts, (everywhere, left_out) = np.concatenate(kept), np.concatenate(answered), np.sum(gaps, axis=0)
     columns = [*rows.variables, *rows.carried]
-    census = Census(read=read, complete=len(places), blank=0, missing=np.sum(gaps, axis=0))
-    refuse_empty(columns, census)
+    census = Census(read=read, complete=len(places), blank=int((counts == 0).sum()), missing=left_out)
+    refuse_empty(columns, replace(census, missing=everywhere))
     report_deletion(columns, census, run)
     carried = list(map(np.concatenate, zip(*texts, strict=True)))
-    return np.concatenate(ids), np.concatenate(answered), places, np.concatenate(values), carried
+    return np.concatenate(ids), counts, places, np.concatenate(values), carried
+
+
+def _filled(values: Array, covariates: Array, run: Run) -> Array:
+    """With each gap at its expectation given the rest of the row, so that least squares is maximum likelihood."""
+    both = np.hstack([values, covariates])
+    width = both.shape[1]
+    if width > MOST_VARIABLES:
+        return np.where(np.isnan(values), np.nanmean(values, axis=0), values)
+    found = Estimator(width, "pearson", "em" if len(both) > 2 * width else "pairwise", {})(lambda: [both], run.workers)
+    deviations = np.where(found.deviations > 0, found.deviations, 1.0)
+    completed = Gaps(np.isnan(both)).completed((both - found.means) / deviations, Normal.of(smoothed(found.matrix)))
+    return np.asarray((completed.rows * deviations + found.means)[:, : values.shape[1]])
 
 
 def _warn_of_unequal_sizes(sizes: Array, column: str, run: Run) -> None:
@@ -174,16 +215,22 @@ def _warn_of_unequal_sizes(sizes: Array, column: str, run: Run) -> None:
 
 def _residual_sample(rows: Rows, regression: Regression, variances: Array, settings: SpiSettings, run: Run) -> Sample:
     residuals, (count, coefficients) = regression.residuals, regression.basis.shape
-    if explained := [rows.variables[j] for j in np.flatnonzero(residuals.var(axis=0) <= SINGULAR * variances)]:
+    if explained := [rows.variables[j] for j in np.flatnonzero(np.nanvar(residuals, axis=0) <= SINGULAR * variances)]:
         raise DataError(f"The covariates explain all of {listed(explained)}. Leave it out with --exclude.")
     # A sample divides by n - 1.
     widening = np.sqrt((count - 1) / (count - coefficients))
 
-    def widened() -> Iterator[Chunk]:
-        for piece in chunks(count, 20_000):
-            yield Chunk(residuals[piece] * widening, partial(np.arange, piece.start, piece.stop))
-
     singular = count - coefficients < len(rows.variables)
-    return sample_of(
-        replace(rows, chunks=widened, carried=(), as_read=rows), settings, run, _NEED, wide=True, singular=singular
-    )
+    derived = replace(as_rows(rows, residuals, widening=widening), ranges=rows.ranges, as_read=rows)
+    return sample_of(derived, settings, run, _NEED, wide=True, singular=singular)
+
+
+def as_rows(like: Rows, values: Array, groups: Array | None = None, widening: float = 1.0) -> Rows:
+    """Other values of the same variables, for the code that reads rows. `groups` are text."""
+
+    def pieces() -> Iterator[Chunk]:
+        for piece in chunks(len(values), 20_000):
+            carried = () if groups is None else (groups[piece],)
+            yield Chunk(values[piece] * widening, partial(np.arange, piece.start, piece.stop), carried)
+
+    return replace(like, chunks=pieces, carried=() if groups is None else ("group",), ranges=None, as_read=None)

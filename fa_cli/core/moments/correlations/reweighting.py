@@ -14,18 +14,24 @@ _CELLS_AT_ONCE = 500_000
 
 
 def reweighted(fit: Polychoric, codes: Array, weights: Array) -> Polychoric:
-    """The stack of fits to complete `codes` (n, p) under `weights` (B, n), given the unweighted `fit`.
+    """The stack of fits to `codes` (n, p) under `weights` (B, n), given the unweighted `fit`.
 
     Thresholds are exact. Correlations are exact to first order, on Fisher's z scale: each row moves them by
     its influence function, which allows for the thresholds moving too.
     """
     items, categories = fit.thresholds.shape[0], fit.thresholds.shape[1] + 1
-    margins = np.array([np.bincount(column, minlength=categories) for column in codes.T])
+    margins = np.array([np.bincount(column[column >= 0], minlength=categories) for column in codes.T])
     i, j = np.triu_indices(items, 1)
     rho = fit.correlations[i, j]
     cuts = Cuts.of(fit.thresholds, margins)
     score, through_first, through_second = cell_influence(cuts[i], cuts[j], rho)
-    by_cell = score - through_first[:, None] - through_second
+    # The last category stands for a missing cell. The fewer rows have a pair or an item, the more each counts.
+    present = (codes >= 0).astype(np.float32)
+    shares = np.maximum(present.T @ present, 1) / len(codes)
+    by_cell = np.pad(score / shares[i, j], ((0, 1), (0, 1), (0, 0)))
+    for through, item, cells in ((through_first, i, by_cell), (through_second, j, by_cell.swapaxes(0, 1))):
+        centre = (through * margins[item].T).sum(axis=0) / margins[item].sum(axis=1)
+        cells[:-1] -= ((through - centre) / shares[item, item])[:, None]
     shifts, mean = np.zeros((len(weights), len(rho))), np.zeros(len(rho))
     weighted = np.zeros((len(weights), items * categories))
     for block in chunks(len(codes), max(_CELLS_AT_ONCE // (len(rho) + margins.size), 64)):

@@ -42,7 +42,7 @@ class Answers:
     """Rows lie along the last axis, here and in everything that is computed from these."""
 
     codes: Array
-    """Items by rows."""
+    """Items by rows, and -1 where a cell is missing."""
     covariates: Array
 
     def __getitem__(self, rows: Array | slice) -> "Answers":
@@ -63,10 +63,10 @@ class ItemLikelihood:
         categories = finite.sum(axis=1) + 1
         self._half_width = int((np.abs(items.cuts[finite]).max() + _MARGIN) / _STEP)
         grid = np.arange(-self._half_width, self._half_width + 1) * _STEP
-        self._origins = ((categories.cumsum() - categories) * len(grid) + self._half_width)[:, None]
-        edges = np.pad(items.cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
-        used = np.arange(self._cut_count + 1) < categories[:, None]
-        lower, upper = edges[:, :-1][used, None] - grid, edges[:, 1:][used, None] - grid
+        # Each item's first row of the table is for a missing cell.
+        self._origins = (((categories + 1).cumsum() - categories) * len(grid) + self._half_width)[:, None]
+        codes = np.arange(-1, self._cut_count + 1) + np.zeros_like(categories)[:, None]
+        lower, upper = category_limits(items.cuts, codes)[:, codes < categories[:, None], None] - grid
         value, at_lower, at_upper = normal_interval(lower, upper)
         slope = at_lower - at_upper
         information = np.maximum(slope**2 + finite_part(upper) * at_upper - finite_part(lower) * at_lower, 0.0)
@@ -102,6 +102,13 @@ class ItemLikelihood:
         index += answers.codes * np.intp(2 * self._half_width + 1)
         index += self._origins
         return index, (position - node) * _STEP
+
+
+def category_limits(cuts: Array, codes: Array) -> Array:
+    """The lower and upper cuts (2, p, n) around `codes` (p, n). Those of a missing cell are infinite."""
+    edges = np.pad(cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+    places = np.maximum(codes, 0), np.where(codes < 0, -1, codes + 1)
+    return np.stack([np.take_along_axis(edges, at, axis=1) for at in places])
 
 
 def finite_part(values: Array) -> Array:

@@ -25,7 +25,7 @@ class Latent:
 @dataclass(frozen=True)
 class LatentFit:
     codes: Array
-    """Rows by items, each from 0 upwards with no category unused."""
+    """Rows by items, each from 0 upwards with no category unused, and -1 where a cell is missing."""
     covariates: Array
     """Rows by covariates, with no intercept."""
     estimate: Latent

@@ -28,6 +28,7 @@ class Departure:
 def departures(residuals: Array, loadings: Array, uniquenesses: Array) -> list[Departure]:
     """Five tests of `residuals` (n, p). The last is for one heavy-tailed variable, which pooling would hide."""
     split = RowSplitter.of(loadings, uniquenesses)
+    residuals = split.filled(residuals)
     rows, variables = residuals.shape
     scores = uncorrelated(standardized(split.factors(residuals).values))
     size = scores.shape[1]

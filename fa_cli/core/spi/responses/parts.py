@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.arrays import Array, diagonal, symmetric_power
 from fa_cli.core.numerics.distributions import normal_quantile
 
 _TINY = 1e-9
+_MOSTLY_COMPLETE = 0.9
 _DENOISING_STEPS = 6
 
 
@@ -61,6 +63,17 @@ class RowSplitter:
         noise = np.linalg.inv(scaled.T @ scaled + _TINY * np.eye(scaled.shape[1]))
         weights = scaled @ noise
         return cls(weights, scaled, deviations, diagonal(noise), (weights * scaled).sum(axis=1).clip(max=1 - _TINY))
+
+    def filled(self, rows: Array) -> Array:
+        """The complete rows if nearly all are. Otherwise all, with each gap drawn from the normal model."""
+        missing = np.isnan(rows)
+        if (complete := ~missing.any(axis=1)).mean() > _MOSTLY_COMPLETE:
+            return rows[complete]
+        normal = Normal.of(self.loadings @ self.loadings.T + np.eye(len(self.loadings)))
+        drawn = np.random.default_rng(0).standard_normal(rows.shape) @ np.linalg.cholesky(normal.covariances).T
+        return np.asarray(
+            (drawn + Gaps(missing).completed(rows / self.deviations - drawn, normal).rows) * self.deviations
+        )
 
     def factors(self, rows: Array) -> NoisyColumns:
         return NoisyColumns(rows / self.deviations @ self.weights, self.score_noise)

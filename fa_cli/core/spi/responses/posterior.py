@@ -44,13 +44,15 @@ class Posterior:
     likelihood: ItemLikelihood
     precision: Array
     """Of the factors' normal prior."""
+    printed: int | None = None
+    """Only so many factors, the first, get quantiles."""
 
     def marginals(self, answers: Answers, deviate: float) -> tuple[Array, Array]:
         """Each row's quantiles at `DEVIATES`, (rows, factors, deviates), and the derivatives of those at
         ∓`nearest_deviate(deviate)` in the items' parameters, (parameters, 2, rows, factors).
         """
         mode, top = self._mode(answers)
-        size, rows = mode.shape
+        size, rows = mode[: self.printed].shape
         # One walk for each side, row and factor.
         side, row, factor = np.indices((2, rows, size)).reshape(3, -1)
         walk = _Walk(self, answers[row], mode[:, row], top, row, factor, 2.0 * side - 1)
@@ -68,7 +70,7 @@ class Posterior:
         # Solves z = r + correction(r), whose last term changes slowly.
         solved = deviates - interpolated(corrections, deviates - interpolated(corrections, deviates))
         solved.sort(axis=0)
-        return np.moveaxis(interpolated(positions, solved), 0, -1), movement
+        return np.ascontiguousarray(np.moveaxis(interpolated(positions, solved), 0, -1)), movement
 
     def at(self, answers: Answers, factors: Array) -> _Point:
         value, gradient, information = self.likelihood.at(answers, factors)
@@ -140,14 +142,18 @@ def nearest_deviate(deviate: float) -> float:
 
 def interpolated(table: Array, deviates: Array) -> Array:
     """A table (rows, factors, `DEVIATES`) read at deviates (..., rows, factors), and extended in straight lines."""
-    position = (deviates - float(DEVIATES[0])) * (1 / _SPACING)
+    position = deviates * (1 / _SPACING)
+    position -= float(DEVIATES[0] / _SPACING)
     node = np.floor(position).clip(0, len(DEVIATES) - 2)
     position -= node
     index = node.astype(np.intp)
     index += np.arange(0, table.size, len(DEVIATES)).reshape(table.shape[:-1])
     flat = table.ravel()
-    start = flat.take(index)
-    return np.asarray(start + position * (flat[1:].take(index) - start))
+    start, values = flat.take(index, mode="clip"), flat[1:].take(index, mode="clip")
+    values -= start
+    values *= position
+    values += start
+    return np.asarray(values)
 
 
 def _both_sides(walks: Array, rows: int) -> Array:

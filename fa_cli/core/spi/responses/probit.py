@@ -7,7 +7,7 @@ import numpy as np
 from fa_cli.core.moments.correlations.polychoric import thresholds_of
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.distributions import normal_interval
-from fa_cli.core.spi.responses.items import finite_part
+from fa_cli.core.spi.responses.items import category_limits, finite_part
 
 _MOST_STEPS = 40
 _LAST_STEP = 1e-7
@@ -34,8 +34,9 @@ class Probit:
 
     def limits(self) -> Array:
         """Lower and upper, by rows."""
-        edges = np.concatenate([[-np.inf], self.thresholds, [np.inf]])
-        return np.asarray(edges[np.stack([self.codes, self.codes + 1])] - self.covariates @ self.effects)
+        return np.asarray(
+            category_limits(self.thresholds[None], self.codes[None])[:, 0] - self.covariates @ self.effects
+        )
 
     def designs(self) -> tuple[Array, Array]:
         """The derivatives of the lower and of the upper limits in the parameters, as (rows, parameters)."""
@@ -58,7 +59,8 @@ class Probit:
 
 def fit_probit(codes: Array, covariates: Array) -> Probit | None:
     """By Newton's method. None where the covariates separate the categories, so that an effect is infinite."""
-    fit = Probit(codes, covariates, np.concatenate([thresholds_of(np.bincount(codes)), np.zeros(covariates.shape[1])]))
+    start = thresholds_of(np.bincount(codes[codes >= 0]))
+    fit = Probit(codes, covariates, np.concatenate([start, np.zeros(covariates.shape[1])]))
     value = fit.log_likelihood()
     for _ in range(_MOST_STEPS):
         scores, information = fit.derivatives()
