@@ -96,7 +96,7 @@ def rows():
             )
         yield from (*beside_semopy, *processes)
         data = planted_rows(np.random.default_rng(1), 1_000_000, 5, 5, "symmetric").astype(int)
-        for gaps, estimator in ((0, "ml"), (0, "mlr"), (0.01, "mlr")):
+        for gaps, estimator in ((0, "ml"), (0, "mlr"), (0.05, "mlr")):
             data.astype("Int8").mask(np.random.default_rng(2).random(data.shape) < gaps).to_csv(file, index=False)
             seconds, megabytes = process(
                 FA, "cfa", file, "--model", simple_model(5, 5), "--estimator", estimator, "-o", out

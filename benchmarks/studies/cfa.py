@@ -115,6 +115,7 @@ def invariance(rng):
     biases = {
         "none": {},
         "x2 higher by 0.35": {"shifts": 0.35 * np.eye(8)[1]},
+        "x2 higher by 0.5": {"shifts": 0.5 * np.eye(8)[1]},
         "x1 loads 0.35": {"loadings": 0.7 - 0.35 * np.eye(8)[0]},
     }
     for kind in ("normal", "skewed", "ceiling", "binary"):

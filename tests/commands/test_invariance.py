@@ -51,6 +51,13 @@ def test_biased_items_are_named_and_freed_so_that_the_means_are_right(kind, iden
     assert unequal.loc["scalar", "standardized"].diff().iloc[1] == pytest.approx(0.6, abs=0.1)
 
 
+def test_a_biased_binary_item_is_freed_whole():
+    result = run(two_groups(np.random.default_rng(2), 4000, "binary", mean=0.3, shifts=0.6 * ITEM[1]))
+    assert outcomes(result) == {"scalar": ("partial", "x2"), "strict": ("holds",)}
+    assert result.steps["df"]["partial_scalar"] == result.steps["df"]["scalar"] - 1
+    np.testing.assert_allclose(result.latent_means.loc["b", "mean"], 0.3, atol=0.08)
+
+
 def test_unequal_thresholds_are_found_first_and_keep_that_item_out_of_the_later_steps():
     rng = np.random.default_rng(3)
     rows = two_groups(rng, 2000, "symmetric")

@@ -37,9 +37,9 @@ def held_equal(base: Structure, step: int, freed: Freed) -> Array:
     equal, cuts = np.zeros((len(STEPS), entries.size), dtype=bool), _cuts(base)
     equal[THRESHOLDS : step + 1, : entries.items] = True
     equal[METRIC, entries.items + 1 :] = step >= METRIC
-    equal[METRIC, cuts == 1] = step >= SCALAR
     for at, variable in freed:
-        equal[at : (STRICT if at == METRIC else at + 1 if at > METRIC else None), variable] = False
+        equal[at : {THRESHOLDS: STRICT, METRIC: SCALAR}.get(at, at) + 1, variable] = False
+    equal[METRIC, cuts == 1] = equal[SCALAR, cuts == 1]
     return equal
 
 

@@ -16,6 +16,8 @@ from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.core.numerics.workers import chunks
 
 _CELLS_AT_ONCE = 200_000
+_MANY_ROWS = 100_000
+"""Past this, incomplete rows are held in single precision, whose rounding is far below their sampling error."""
 _MOST_PATTERN_WORK = 1e9
 """Past this, modification indices take every row to have the mean of the patterns' inverses."""
 
@@ -56,7 +58,8 @@ class Likelihood:
             self.pair_counts += (present := 1.0 - missing).T @ present
             if partial.any():
                 order = np.flatnonzero(partial)[np.lexsort(np.packbits(missing[partial], axis=1).T)]
-                self.incomplete.append((np.nan_to_num(block[order]), Gaps(missing[order])))
+                held = np.nan_to_num(block[order]).astype(np.float32 if rows > _MANY_ROWS else float)
+                self.incomplete.append((held, Gaps(missing[order])))
         self.least = self.deviance(Normal.of(self.unrestricted))[0]
 
     def blocks(self) -> Iterator[Array]:
@@ -79,7 +82,7 @@ class Likelihood:
         """Minus twice the log likelihood, up to a constant, and the expected cross-products of the rows."""
         total, scatter, uncertainty = self.complete * model.log_determinant, self.scatter, np.zeros(1)
         for rows, gaps in self.incomplete:
-            done = gaps.completed(rows, model)
+            done = gaps.completed(rows.astype(float, copy=False), model)
             total, scatter = total + done.log_determinants, scatter + done.rows.T @ done.rows
             uncertainty = uncertainty + done.uncertainty
         return total + float(np.vdot(scatter, model.precision)), scatter + uncertainty
@@ -187,11 +190,10 @@ class LikelihoodAt:
         is_exact = work * sum(len(rows) for rows, _ in data.incomplete) <= _MOST_PATTERN_WORK
         total = data.complete * self._metric
         for some in data.patterns(self.model.covariances, _CELLS_AT_ONCE // self._metric.size):
-            stack = self._stacked(some.precisions)
             if is_exact:
-                yield stack, stack * some.counts
+                yield (stack := self._stacked(some.precisions)), stack * some.counts
             else:
-                total += stack @ some.counts
+                total += self.vectors.T @ np.tensordot(some.counts, some.precisions, 1) @ self.vectors
         yield self._metric if is_exact else total / data.rows, total
 
     def _curvature(self, entries: Entries) -> Array:
