@@ -20,6 +20,8 @@ def reference():
 def data_set(name):
     if name == "harman74":
         return SAMPLES / "harman74.csv"
+    if name == "mixed_gaps":
+        return data_set("mixed").mask(data_set("gaps").isna())
     rows = pd.read_csv(SAMPLES / f"{'holzinger' if name in ('gaps', 'mixed') else name}.csv")
     if name == "gaps":
         row = np.arange(1, 302)

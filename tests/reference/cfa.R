@@ -3,10 +3,12 @@ suppressMessages({library(lavaan); library(semTools)})
 holzinger <- read.csv("sample_data/holzinger.csv")
 tests <- paste0("x", 1:9)
 data <- list(holzinger = holzinger, bfi = read.csv("sample_data/bfi.csv"), judges = read.csv("sample_data/judges.csv"))
-# tests/cfa_data.py makes the same two. In the first, a gap in x4 to x6 depends on x1.
+# tests/cfa_data.py makes the same three. In the first, a gap in x4 to x6 depends on x1.
 data$gaps <- holzinger
 for (j in 2:9) data$gaps[(1:301 * j + j) %% 11 == 0 | (j %in% 4:6 & holzinger$x1 < 4 & (1:301 + j) %% 2 == 0), tests[j]] <- NA
 data$mixed <- transform(holzinger, x1 = 1 * (x1 > 5), x4 = findInterval(x4, c(2.1, 3.1, 4.1)), x5 = findInterval(x5, c(3.6, 5.1)), x6 = findInterval(x6, c(1.5, 2.5)))
+data$mixed_gaps <- data$mixed
+data$mixed_gaps[is.na(data$gaps)] <- NA
 harman <- as.matrix(read.csv("sample_data/harman74.csv", row.names = 1))
 h <- colnames(harman)
 
@@ -30,6 +32,7 @@ cases <- list(
   gaps_second_order = case("gaps", paste(three, "\ng =~ visual + textual + speed"), "mlr"),
   gaps_groups = case("gaps", three, "mlr", group_by = "sex"),
   mixed = case("mixed", three, "wlsmv", ordered = c("x1", "x4", "x5", "x6")),
+  mixed_gaps = case("mixed_gaps", three, "wlsmv", ordered = c("x1", "x4", "x5", "x6")),
   harman = case("harman74", four, "ml", n_obs = 145),
   harman_bifactor = case("harman74", paste(four, factor_of("g", h), sep = "\n"), "ml", n_obs = 145, oblique = FALSE, identify = "variance"),
   judges = case("judges", ratings, "ml"),

@@ -15,7 +15,7 @@ from fa_cli.analyses.sample.estimate import NoMaximum, UnusableColumns
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.sample.variance import some_rows, unsmoothed_correlations
 from fa_cli.core.cfa.fit import Group
-from fa_cli.core.cfa.influences import far_from_normal, moment_influences
+from fa_cli.core.cfa.influences import far_from_normal, moment_influences, with_two_step_pearson
 from fa_cli.core.cfa.least_squares import LeastSquares, MomentLayout
 from fa_cli.core.cfa.likelihood import Likelihood
 from fa_cli.core.cfa.unrestricted import Unrestricted
@@ -192,7 +192,7 @@ def _least_squares(samples: Sequence[Sample], run: Run) -> list[LeastSquares]:
     moments, own = layout.single + len(layout.pairs[0]), layout.continuous
     most = min(_MOST_CELLS_OF_INFLUENCE / len(layout.is_ordinal), _MOST_WORK / moments**2)
     held = [np.concatenate(list(each.usable_rows())) if each.rows_used <= most else some_rows(each) for each in samples]
-    odd = np.any([far_from_normal(rows[:, own]) for rows in held], axis=0) if len(own) else np.zeros(0, dtype=bool)
+    odd = far_from_normal(np.concatenate([rows[:, own] for rows in held]))
     if odd.any():
         run.note(
             "not_normal",
@@ -209,6 +209,8 @@ def _least_squares(samples: Sequence[Sample], run: Run) -> list[LeastSquares]:
         ]
         cuts, thresholds = (middles / np.abs(sample.scales)[:, None])[is_cut], categories.thresholds[is_cut]
         units = np.where(layout.is_ordinal, 1.0, sample.estimate.deviations * np.sqrt(1 - 1 / counts.clip(2)))
+        if len(own) > 1 and not odd.any() and len(rows) == sample.rows_used:
+            correlations = with_two_step_pearson(correlations, rows, own)
         influences = moment_influences(rows, layout, cuts, thresholds, correlations, units, normal=not odd.any())
         covariances, means = correlations * units * units[:, None], _means(sample) * ~layout.is_ordinal
         groups.append(LeastSquares(sample.rows_used, layout, thresholds, means, covariances, influences))

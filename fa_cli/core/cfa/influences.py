@@ -6,6 +6,7 @@ import numpy as np
 
 from fa_cli.core.cfa.least_squares import MomentLayout
 from fa_cli.core.moments.correlations.latent_influence import first_step_influences, polyserial_influences
+from fa_cli.core.moments.correlations.newton import best_correlations
 from fa_cli.core.moments.sampling import latent_influences, standard_scores
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.distributions import normal_cdf, normal_density
@@ -22,6 +23,24 @@ def far_from_normal(rows: Array) -> Array:
     together = joint[np.triu(counts > 1, 1)]
     is_joint = together.sum() > _MOST_JOINT_KURTOSIS * len(together)
     return np.asarray((np.abs(skew) > _MOST_SKEW) | (kurtosis > _MOST_KURTOSIS) | is_joint)
+
+
+def with_two_step_pearson(correlations: Array, rows: Array, continuous: Array) -> Array:
+    """With those among continuous items as likely as can be, given each item's own mean and variance.
+
+    The others are estimated in that way too. Without gaps this is Pearson's correlation.
+    """
+    z, present = np.nan_to_num(standard_scores(rows[:, continuous])), 1.0 - np.isnan(rows[:, continuous])
+    at = np.nonzero(np.triu(counts := present.T @ present, 1))
+    products, squares = (z.T @ z)[at] / counts[at], ((z * z).T @ present + present.T @ (z * z))[at] / counts[at]
+
+    def derivatives(which: Array, rho: Array) -> tuple[Array, Array]:
+        score = rho * (1 - rho**2 - squares[which]) + (1 + rho**2) * products[which]
+        return score, 3 * rho**2 - 1 + squares[which] - 2 * rho * products[which]
+
+    found, (i, j) = correlations.copy(), (continuous[at[0]], continuous[at[1]])
+    found[i, j] = found[j, i] = best_correlations(derivatives, correlations[i, j])
+    return found
 
 
 def moment_influences(
