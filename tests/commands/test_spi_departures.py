@@ -186,6 +186,12 @@ def test_a_group_that_the_items_cannot_place_gets_no_sure_mean():
         spi(frame, factors=2, group_by="group")
 
 
+def test_groups_whose_rows_repeat_each_other_are_refused():
+    frame = scores(30)[0].assign(group=range(30))
+    with pytest.raises(fa_cli.DataError, match="do not vary within the groups"):
+        spi(pd.concat([frame] * 5), group_by="group", correlated_errors=False)
+
+
 def test_small_and_lost_groups_are_named(fa, tmp_path):
     frame = group_design(np.random.default_rng(4), (40, 40, 40), small=[2, 3], gap=1.0)[0]
     frame.loc[frame["group"] == "g04", "V1":"V8"] = np.nan

@@ -8,7 +8,7 @@ from fa_cli.analyses.commands.spi.fitting import Fitted
 from fa_cli.analyses.commands.spi.units import Units
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, Groups, group_means, latent_contributions
+from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, Groups, group_means, latent_contributions, within_groups
 from fa_cli.core.spi.predictions import Response
 from fa_cli.schema.commands.spi import GroupsRecord, SpiSettings
 from fa_cli.schema.errors import DataError, listed
@@ -39,14 +39,13 @@ def compare_groups(units: Units, fitted: Fitted, unequal: Array, settings: SpiSe
         # The ordinal model was fitted to the answers as they are, so the covariates are taken out here.
         values = groups.adjusted(values)
     values -= values.mean(axis=0)
-    response = groups.response(
-        values, expected, resample=settings.response != "normal" and settings.method != "bonferroni"
-    )
-    if response.standard_errors.max(axis=0).min() < _NO_SPREAD:
+    if within_groups(values, groups.sizes).std(axis=0).min() < _NO_SPREAD:
         raise DataError(
             f"Scores do not vary within the groups of {settings.group_by}, so their errors cannot be measured. "
             "If a group's rows repeat each other, use --average-by; else fit fewer factors."
         )
+    resample = settings.response != "normal" and settings.method != "bonferroni"
+    response = groups.response(values, expected, resample=resample)
     small = ~groups.judged
     names = units.group_names[small].tolist()
     if names:

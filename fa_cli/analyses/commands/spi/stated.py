@@ -51,17 +51,15 @@ def confirm_traits(evidence: Evidence, stated: Stated, settings: SpiSettings, ru
     data: Rows | Matrix = as_rows(sample.rows, evidence.values)
     if adjusted:
         # No rows have the polychoric correlations given covariates, so these are fitted as a matrix, and not tested.
-        own, data = (
-            replace(own, estimator="ml", n_obs=sample.n_obs),
-            Matrix(sample.variables, sample.matrix, data.origin),
-        )
+        own = replace(own, estimator="ml", n_obs=sample.n_obs)
+        data = Matrix(sample.variables, sample.matrix, data.origin)
     found = cfa.fit(data, replace(stated, source=None), own, replace(run, settings=own, notices=[]))
     for notice in found.warnings:
         if notice.code in ("inadmissible", "weakly_identified"):
             raise DataError(f"This fit cannot support intervals. {notice.message}")
     indices = FitIndices(srmr=found.fit.indices.srmr) if adjusted else found.fit.indices
-    warn_of_misfit(indices, "it is used as --model states it", run)
-    fit, deviations = found.model, np.sqrt(sample.variances)
+    warn_of_misfit(indices, "is taken as --model states it", run)
+    fit, paired, deviations = found.model, found.model.error_covariances, np.sqrt(sample.variances)
     assert fit.uniquenesses is not None
     model = FactorModel(
         variables=sample.variables,
@@ -69,9 +67,7 @@ def confirm_traits(evidence: Evidence, stated: Stated, settings: SpiSettings, ru
         loadings=fit.loadings * deviations[:, None],
         factor_correlations=fit.factor_correlations,
         uniquenesses=fit.uniquenesses * deviations**2,
-        error_covariances=None
-        if fit.error_covariances is None
-        else fit.error_covariances * np.outer(deviations, deviations),
+        error_covariances=None if paired is None else paired * np.outer(deviations, deviations),
         variances=sample.variances,
         covariances=sample.matrix,
         scales=sample.scales,

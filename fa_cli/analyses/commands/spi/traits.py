@@ -26,7 +26,7 @@ from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.fit import FitIndices, RotationRecord
 from fa_cli.schema.table import Table
 
-MOST_ITEMS_SEARCHED = 300
+_MOST_SEARCHED = 300
 _SUSPECT = 0.1
 """The p value under which clusters are looked for. It is generous, since missing one costs more than a false one."""
 _CLOSE_FIT = 0.05
@@ -79,21 +79,17 @@ def explore(evidence: Evidence, factors: int, target: Table | None, settings: Sp
         raise DataError(f"The items support only {counted(int(loaded), 'factor')}, and the rest are empty. Fit fewer.")
     plain = fitted_model(sample, found.loadings, found.uniquenesses, "regression")
     indices = fit_indices(sample, plain, dense_parameters(size, factors), run.workers, influences=evidence.influences)
-    searched = settings.correlated_errors and loaded == factors and size <= MOST_ITEMS_SEARCHED
+    searched = settings.correlated_errors and loaded == factors and size <= _MOST_SEARCHED
     allowance = _allowance(evidence, plain, indices) if searched else None
     if allowance is None:
-        if not searched:
-            warn_of_misfit(indices, "errors are taken to be uncorrelated", run)
+        warn_of_misfit(indices, "no cluster of items explains that" if searched else "is taken as it is", run)
         oriented, orientation = _orient(plain, np.empty((size, 0)), target, settings, run)
         return Traits(oriented, orientation, found.uniquenesses, found.search, indices)
 
     loadings, shared = (part * np.sqrt(sample.variances)[:, None] for part in (allowance.loadings, allowance.shared))
-    errors, in_common = (
-        np.maximum(sample.variances - np.vecdot(loadings, loadings), found.uniquenesses / 2),
-        shared @ shared.T,
-    )
-    uniquenesses = np.maximum(errors - diagonal(in_common), errors / 20)
-    errors, diagonal(in_common)[...] = uniquenesses + diagonal(in_common), 0
+    errors = np.maximum(sample.variances - np.vecdot(loadings, loadings), found.uniquenesses / 2)
+    uniquenesses = np.maximum(errors - np.vecdot(shared, shared), errors / 20)
+    errors, in_common = uniquenesses + np.vecdot(shared, shared), shared @ shared.T * (1 - np.eye(size))
     model = replace(plain, loadings=loadings, uniquenesses=errors, error_covariances=in_common, scoring=None)
     oriented, orientation = _orient(model, shared, target, settings, run)
 
