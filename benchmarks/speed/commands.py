@@ -91,6 +91,7 @@ def rows():
             ("bfi", "compare", {"first": fit, "second": other}),
             ("bfi, rules", "check", {"result": fit, "rules": ROOT / "configs" / "checks.yaml"}),
             ("bfi, drift", "check", {"result": fit, "baseline": other}),
+            ("bfi, rows against a baseline", "check", {"data": BFI["data"], "baseline": other}),
             ("bfi", "report", {"result": fit}),
             ("25,000 x 100", "report", {"result": large_fit}),
         ):

@@ -107,7 +107,9 @@ def _csv_rows(chunk: Table, brief: bool) -> bytes:
 
     def written(quoting: str) -> bytes:
         sink = pa.BufferOutputStream()
-        options = arrow_csv.WriteOptions(include_header=False, quoting_style=quoting, batch_size=8192)
+        options = arrow_csv.WriteOptions(
+            include_header=False, quoting_style=quoting, batch_size=min(len(chunk) + 1, 8192)
+        )
         arrow_csv.write_csv(batch, sink, options)
         return bytes(sink.getvalue())
 

@@ -87,6 +87,7 @@ def _write(path: Path, pieces: Iterable[bytes]) -> str:
 
 def record_text(record: Any) -> str:
     """Strict JSON with one key a line, and each list of plain values on one line."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
     def text(value: Any, margin: str) -> str:
         inner = margin + "  "
@@ -95,6 +96,6 @@ def record_text(record: Any) -> str:
             return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
         if isinstance(value, list) and value and isinstance(value[0], list | dict):
             return "[\n" + ",\n".join(inner + text(item, inner) for item in value) + f"\n{margin}]"
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return encode(value)
 
     return text(record, "") + "\n"
