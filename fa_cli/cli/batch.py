@@ -18,7 +18,7 @@ from fa_cli.files.reading.readers import GroupsFound, SharedFiles
 from fa_cli.files.reading.rows.conditions import within
 from fa_cli.files.results.folder import RECORD
 from fa_cli.schema.commands.batch import BatchData, BatchFit, BatchResult, BatchSettings
-from fa_cli.schema.commands.check import Suite, Verdict
+from fa_cli.schema.commands.check import CheckResult, Suite, Verdict
 from fa_cli.schema.errors import Notice, UnknownColumn, counted, listed
 from fa_cli.schema.settings.common import BatchOptions
 from fa_cli.schema.table import Table, as_column
@@ -67,12 +67,15 @@ def run_batch(
             message, code = explained(error, verbose=verbose)
             verdict = Verdict(rule="run", passed=False, value=None, limit=None, detail=message)
             return _Ending(row | {"exit_code": int(code), "error": message}, (), Suite(name, (verdict,), 0.0))
-        verdicts, facts = result.fit.get("rules") and result.fit.rules, {**result.data, **result.fit}  # type: ignore[attr-defined]
-        row |= {"exit_code": int(exit_code(result)), **{key: facts.get(key) for key in ("rows_read", "rows_used")}}
+        verdicts = result.fit.rules if isinstance(result, CheckResult) else ()
+        row |= {
+            "exit_code": int(exit_code(result)),
+            **{key: result.data.get(key) for key in ("rows_read", "rows_used")},
+        }
         row |= {key: value for key, value in result.fit.items() if not isinstance(value, list | dict)}
-        row["failed"] = "; ".join(each.rule for each in verdicts or () if not each.passed) or None
+        row["failed"] = "; ".join(each.rule for each in verdicts if not each.passed) or None
         row["warnings"] = "; ".join(dict.fromkeys(each.code for each in result.warnings)) or None
-        return _Ending(row, result.notices, Suite(name, verdicts or (), result.seconds), result.inputs)
+        return _Ending(row, result.notices, Suite(name, verdicts, result.seconds), result.inputs)
 
     def work(named: tuple[str, _Job]) -> _Ending:
         # The command line seldom collects, and a run leaves its arrays in cycles.

@@ -210,6 +210,12 @@ def test_groups_are_checked_one_by_one(fa, tmp_path):
     assert [run["failed"] for run in json.loads(fa(*line, "--by", "town").out)["fit"]["runs"]] == ["columns"]
 
 
+def test_a_limit_that_a_matrix_cannot_be_held_to_fails():
+    baseline = fa_cli.efa(OLD.corr(), factors=5, n_obs=1400)
+    found = fa_cli.check(NEW, baseline=baseline, rules={"max_factor_mean_change": 0.5})
+    assert list(failed(found)) == ["factor_means"] and found.rules.loc["loadings", "passed"]
+
+
 def test_misuse_is_an_error_and_no_failed_rule(fa, baselines, tmp_path):
     fa_cli.save(baselines[0], tmp_path)
     data = SAMPLES / "bfi.csv"

@@ -91,6 +91,14 @@ def test_what_is_left_out_is_announced(people, survey):
     assert "'Olso'" in messages["value_not_found"]
 
 
+def test_other_spellings_of_a_value_get_a_warning(people):
+    rows = people.assign(site=["OSLO", "Oslo.", "Rome", *["Oslo"] * 298])
+    (warning,) = (
+        each for each in read(rows, columns="x1:x9", where="site == Oslo").origin.notices if each.level != "note"
+    )
+    assert warning.code == "other_spellings" and "'OSLO', 'Oslo.', which" in warning.message
+
+
 def test_a_missing_code_does_not_pass_for_a_large_value(people):
     coded = people.assign(age=people.age.fillna(999))
     with pytest.raises(fa_cli.DataError, match="--na 999"):

@@ -30,9 +30,9 @@ class Wave(NamedTuple):
     covariances: Array
     inflation: Array
     """(2, p): the sampling variance of each item's loadings and of its mean, over that in so many normal rows."""
-    ratings: Array | None
+    ratings: Array | None = None
     """(p, K): the distance between an item's whole numbers, at each boundary that has answers on both sides."""
-    thresholds: Array | None
+    thresholds: Array | None = None
     """(p, K): the normal deviates of those boundaries."""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fa_cli.analyses.commands.check.rules import RuleSet, judge, no_warnings, read_rules
+from fa_cli.analyses.commands.check.rules import RuleSet, judge, no_warnings, read_rules, unevaluated
 from fa_cli.analyses.commands.check.wave import NewRows, files_of, fit_wave, open_fit, open_wave
 from fa_cli.analyses.inputs.saved import Saved
 from fa_cli.analyses.run import Run
@@ -15,7 +15,15 @@ from fa_cli.schema.errors import DataError, FaError, LostColumns, UnknownColumn,
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Table, Tables
 
-_OF_DRIFT = [name for name in Rules.options() if name.endswith(("_change", "_ratio", "_rise", "repeated_share"))]
+_LIMITS = {
+    "max_repeated_share": "repeated_rows",
+    "max_missing_rise": "missing_shares",
+    "max_loading_change": "loadings",
+    "max_intercept_change": "intercepts",
+    "max_factor_correlation_change": "factor_correlations",
+    "max_factor_mean_change": "factor_means",
+    "max_factor_sd_ratio": "factor_variances",
+}
 
 
 def check(result: Source | Result, settings: CheckSettings, run: Run) -> CheckResult:
@@ -29,8 +37,8 @@ def check(result: Source | Result, settings: CheckSettings, run: Run) -> CheckRe
     rules = RuleSet(Rules(), {}) if settings.rules is None else read_rules(settings.rules)
     if settings.baseline is None and (flags := settings.given(("false_alarm_rate", "min_change"))):
         raise UsageError(f"{flags[0]} is for the drift test. Add --baseline RESULT, or drop it.")
-    if settings.baseline is None and (keys := rules.limits.given(_OF_DRIFT)):
-        raise UsageError(f"The rule {keys[0][2:].replace('-', '_')} needs --baseline RESULT.")
+    if settings.baseline is None and (keys := [key for key in _LIMITS if rules.limits.given([key])]):
+        raise UsageError(f"The rule {keys[0]} needs --baseline RESULT.")
     baseline = None if settings.baseline is None else open_fit(settings.baseline, run)
     if baseline is not None and baseline.result.fit.get("groups"):
         raise UsageError(f"{baseline.name} has a model for each group. A baseline is a fit without --group-by.")
@@ -72,7 +80,10 @@ def fit(
         verdicts += export_verdicts(baseline, fitted, rules.limits, settings.false_alarm_rate, run)
         is_recoded = any(each.rule in ("ranges", "coding") and not each.passed for each in verdicts)
         drift = drift_from(baseline, fitted, rules.limits, settings, run, is_recoded=is_recoded)
-        verdicts = [each for each in verdicts + drift.verdicts if each.rule not in rules.limits.ignore]
+        verdicts += drift.verdicts
+        unmet = {rule for key, rule in _LIMITS.items() if rules.limits.given([key])} - {each.rule for each in verdicts}
+        verdicts += [unevaluated(rule, None, "the two fits do not have what it compares") for rule in sorted(unmet)]
+        verdicts = [each for each in verdicts if each.rule not in rules.limits.ignore]
     verdicts += judge(rules, fitted, baseline) + no_warnings(rules, [*fitted.result.warnings, *run.notices])
     return _result(verdicts, _record(fitted.name, fitted, baseline), run, drift.record, drift.tables)
 

@@ -16,7 +16,7 @@ from fa_cli.schema.errors import listed
 from fa_cli.schema.table import Table, Tables
 
 _SALIENT = 0.25
-_PLAUSIBLE_MEAN, _PLAUSIBLE_RATIO, _STANDARD_ERRORS = 1.0, 2.0, 3
+_PLAUSIBLE_MEAN, _PLAUSIBLE_RATIO = 1.0, 2.0
 
 
 class Drifted(NamedTuple):
@@ -88,11 +88,11 @@ def drift_from(
         drifted=tuple(variables[at] for at in order if drifted[at]),
         enough_rows=enough_rows,
     )
-    people, factors = _people(drift, names, rules, has_means)
-    tables = {"drift": Table.of({"variable": variables}, columns).take(order)} | (
-        {"factor_changes": factors} if has_means else {}
-    )
-    return Drifted([slopes, *[levels] * has_means, *people], record, tables)
+    tables, people = {"drift": Table.of({"variable": variables}, columns).take(order)}, _people(drift, names, rules)
+    if not has_means:
+        return Drifted([slopes, *people[2:]], record, tables)
+    changes = {"mean_change": drift.factor_means[0], "sd_ratio": np.exp(drift.factor_spreads[0])}
+    return Drifted([slopes, levels, *people], record, tables | {"factor_changes": Table.of({"factor": names}, changes)})
 
 
 def _item_rule(rule: str, found: ItemChanges, least: float, labels: list[str]) -> tuple[Verdict, Table]:
@@ -108,73 +108,43 @@ def _item_rule(rule: str, found: ItemChanges, least: float, labels: list[str]) -
     return verdict, Table.of({}, {"change": found.changes, "limit": limits, "drifted": excess > 1})
 
 
-def _people(drift: Drift, names: list[str], rules: Rules, has_means: bool) -> tuple[list[Verdict], Table]:
-    """With no limit in the rules, only a change that is clearly beyond belief fails."""
-
-    def verdict(rule: str, sizes: Array, limit: float | None, usual: Array | None, texts: list[str]) -> Verdict:
-        limits = (
-            np.full(len(sizes), np.inf if limit is None else limit)
-            if limit is not None or usual is None
-            else np.nan_to_num(usual, nan=np.inf)
-        )
-        order = np.lexsort((-sizes, sizes <= limits))
-        value, bound = sizes[order[0]], limits[order[0]]
-        return Verdict(
-            rule=rule,
-            passed=bool(value <= bound),
-            value=value,
-            limit=bound,
-            detail=listed([texts[at] for at in order], 5),
-        )
-
+def _people(drift: Drift, names: list[str], rules: Rules) -> list[Verdict]:
+    """Means and spreads first. With no limit in the rules, only a change that is clearly beyond belief fails."""
+    (means, errors), (spreads, spread_errors) = drift.factor_means, drift.factor_spreads
     first, second = np.triu_indices(len(names), 1)
     old, new = to_correlation(drift.factor_covariances)[:, first, second]
-    texts = [
-        f"{names[j]} with {names[k]} from {a:z.2f} to {b:z.2f}"
-        for j, k, a, b in zip(first, second, old, new, strict=True)
-    ]
-    verdicts = (
-        [verdict("factor_correlations", abs(new - old), rules.max_factor_correlation_change, None, texts)]
-        if texts
-        else []
-    )
-    (means, errors), (spreads, spread_errors) = drift.factor_means, drift.factor_spreads
-    if has_means:
-        texts = [f"{name} {mean:+z.2f} SD" for name, mean in zip(names, means, strict=True)]
-        verdicts.append(
-            verdict(
-                "factor_means",
-                abs(means),
-                rules.max_factor_mean_change,
-                _PLAUSIBLE_MEAN + _STANDARD_ERRORS * errors,
-                texts,
-            )
-        )
-        texts = [f"the SD of {name} times {ratio:.2f}" for name, ratio in zip(names, np.exp(spreads), strict=True)]
-        usual = _PLAUSIBLE_RATIO * np.exp((_STANDARD_ERRORS * spread_errors).clip(max=10))
-        verdicts.append(verdict("factor_variances", np.exp(abs(spreads)), rules.max_factor_sd_ratio, usual, texts))
-    return verdicts, Table.of({"factor": names}, {"mean_change": means, "sd_ratio": np.exp(spreads)})
+    pairs = zip(first, second, old, new, strict=True)
+    sizes = abs(means), np.exp(abs(spreads)), abs(new - old)
+    given = rules.max_factor_mean_change, rules.max_factor_sd_ratio, rules.max_factor_correlation_change
+    usual = _PLAUSIBLE_MEAN + 3 * errors, _PLAUSIBLE_RATIO * np.exp(3 * spread_errors.clip(max=3)), np.inf
+    texts = {
+        "factor_means": [f"{name} {mean:+z.2f} SD" for name, mean in zip(names, means, strict=True)],
+        "factor_variances": [f"SD of {name} times {np.exp(log):.2f}" for name, log in zip(names, spreads, strict=True)],
+        "factor_correlations": [f"{names[j]} with {names[k]} from {a:z.2f} to {b:z.2f}" for j, k, a, b in pairs],
+    }
+    verdicts = []
+    for (rule, words), size, limit, otherwise in zip(texts.items(), sizes, given, usual, strict=True):
+        limits = np.nan_to_num(otherwise if limit is None else limit, nan=np.inf, posinf=np.inf) + 0 * size
+        if len(order := np.lexsort((-size, size <= limits))):
+            value, bound, detail = size[order[0]], limits[order[0]], listed([words[at] for at in order], 5)
+            verdicts.append(Verdict(rule=rule, passed=bool(value <= bound), value=value, limit=bound, detail=detail))
+    return verdicts
 
 
 def _wave(fitted: Saved, variables: tuple[str, ...], units: tuple[Array, Array, Array] | None) -> Wave:
     """Without the baseline's `units`, each sample is in its own."""
-    model, order, rows, ones = (
-        fitted.model,
-        fitted.positions(variables),
-        fitted.result.data.n_obs or 0,
-        np.ones(len(variables)),
-    )
-    inflation = ones if model.sampling_inflation is None else model.sampling_inflation[order]
+    model, data, order = fitted.model, fitted.result.data, fitted.positions(variables)
+    inflation = np.ones(len(order)) if model.sampling_inflation is None else model.sampling_inflation[order]
+    wave = Wave(data.n_obs or 0, np.zeros(len(order)), _correlations(fitted, variables), np.array([inflation] * 2))
     if units is None or (own := raw_moments(fitted, variables)) is None:
-        return Wave(rows, 0 * ones, _correlations(fitted, variables), np.array([inflation, ones]), None, None)
-    ratios, tally = own[1] / units[1], model.tally
-    gaps, cuts = inflation.clip(1), (None, None)
-    if tally is not None:
-        answered = (fitted.result.data.rows_read or rows) * (1 - tally.missing[order])
-        gaps, cuts = rows / answered.clip(1, fitted.result.data.rows_used), boundaries(tally.ratings[order], units[1])  # type: ignore[assignment]
-    return Wave(
-        rows, (own[0] - units[0]) / units[1], own[2] * np.outer(ratios, ratios), np.array([inflation, gaps]), *cuts
-    )
+        return wave
+    ratios = own[1] / units[1]
+    wave = wave._replace(means=(own[0] - units[0]) / units[1], covariances=own[2] * np.outer(ratios, ratios))
+    if model.tally is None:
+        return wave._replace(inflation=wave.inflation.clip(1))
+    answered = ((data.rows_read or 0) * (1 - model.tally.missing[order])).clip(1, data.rows_used)
+    ratings, thresholds = boundaries(model.tally.ratings[order], units[1])
+    return wave._replace(inflation=np.array([inflation, wave.rows / answered]), ratings=ratings, thresholds=thresholds)
 
 
 def _too_few(rows: int) -> str:

@@ -12,16 +12,17 @@ from fa_cli.schema.commands import settings_type
 from fa_cli.schema.commands.check import CheckSettings
 from fa_cli.schema.data import Rows
 from fa_cli.schema.errors import DataError, ResultAsData, UsageError, listed
+from fa_cli.schema.options import Settings
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.settings.input import CellOptions, FileOptions, ReaderOptions
 from fa_cli.schema.settings.rotation import CriterionOptions
 
-_OF_THOSE_ROWS = (*ReaderOptions.options(), "n_obs", "bootstrap", "level", "names")
+_OF_THOSE_ROWS = {*ReaderOptions.options(), "n_obs", "bootstrap", "level", "names", "targets", "compare"} - {"seed"}
 
 
 class NewRows(NamedTuple):
     rows: Rows
-    settings: Any
+    settings: Settings
     """Of the baseline's command."""
 
 
@@ -62,7 +63,9 @@ def _is_table(path: Path) -> bool:
 def _new_rows(source: Any, baseline: Saved, settings: CheckSettings, run: Run) -> NewRows:
     from fa_cli.files.reading import open_data
 
-    command, earlier, data = baseline.origin.command, baseline.origin.settings, baseline.result.data
+    earlier, data, model = baseline.origin.settings, baseline.result.data, baseline.model
+    if baseline.origin.command in ("rotate", "vsp"):
+        raise UsageError(f"{baseline.name} has no correlations of items to check rows against. Name a factor model.")
     # How the baseline's file was laid out says nothing of a file of another kind.
     is_alike = {path.suffix for path in files_of(source)} == {Path(name).suffix for name in data.sources} != set()
     layout: dict[str, Any] = {
@@ -70,7 +73,6 @@ def _new_rows(source: Any, baseline: Saved, settings: CheckSettings, run: Run) -
     }
     reading = replace(with_codes_of(settings, earlier), **layout)
     carry = [*earlier.get("covariates", ()), *filter(None, map(earlier.get, ("group_by", "average_by")))]
-    model = baseline.model
     rows = open_data(
         source,
         reading,
@@ -83,24 +85,17 @@ def _new_rows(source: Any, baseline: Saved, settings: CheckSettings, run: Run) -
     assert isinstance(rows, Rows)
     if earlier.get("where") and not settings.where:
         run.note("where_not_inherited", f"The baseline has the rows where {earlier['where']}. These are all the rows.")
-    if command in ("rotate", "vsp"):
-        raise UsageError(f"{baseline.name} has no correlations of items to check rows against. Name a factor model.")
-    kind = settings_type(command)
-    # A later rotation's settings replace those of the fit, and files that those name may be gone.
-    given = {
-        **earlier,
-        **{key: value for key, value in baseline.result.settings.items() if key in CriterionOptions.options()},
-    }
-    given = {key: value for key, value in given.items() if key in kind.options() and key not in _OF_THOSE_ROWS}
-    given |= {
-        key: baseline.result
-        for key in ("target", "align_to")
-        if key in kind.options() and (given.get(key) or key == "align_to")
-    }
-    given = {
-        key: value for key, value in given.items() if key not in ("grid", "targets") or Path(value or "?").is_file()
-    }
-    return NewRows(rows, kind.of(given | {"seed": earlier["seed"]}))
+    return NewRows(rows, _settings_of(baseline))
+
+
+def _settings_of(baseline: Saved) -> Settings:
+    """Those of its model. The baseline itself stands in for a target, since that file may be gone."""
+    kind, given = settings_type(baseline.origin.command), dict(baseline.origin.settings)
+    # A later rotation's settings replace those of the fit.
+    given |= {key: value for key, value in baseline.result.settings.items() if key in CriterionOptions.options()}
+    given |= {"align_to": baseline.result, "target": baseline.result if given.get("target") else None}
+    given["grid"] = given["grid"] if Path(given.get("grid") or "").is_file() else None
+    return kind.of({key: given[key] for key in given.keys() & kind.options().keys() - _OF_THOSE_ROWS})
 
 
 def fit_wave(new: NewRows, baseline: Saved, run: Run) -> Saved:

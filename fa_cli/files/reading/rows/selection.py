@@ -1,6 +1,8 @@
 """The rows that --where and --half choose, among all that were read and checked."""
 
 import hashlib
+import unicodedata
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,18 +54,15 @@ def select(scan: Scan, settings: CellOptions) -> ChosenRows:
             profile = profile.merged(Profile.of(values))
             digest.update(places[chosen].data)
             held += [places[chosen]] * scan.in_memory
-    asked = [f"--where {settings.where}"] * bool(where) + [f"--half {settings.half}"] * bool(settings.half)
-    absent = [] if where is None else where.absent_values()
+    asked = " with ".join(f"--{name} {value}" for name in ("where", "half") if (value := getattr(settings, name)))
+    doubts = [] if where is None else where.doubts()
     if not spool.rows:
-        raise DataError(
-            " ".join([f"No row of {listed(scan.places, 3)} is left by {' with '.join(asked)}.", *absent[:1]])
-        )
-    message = (
-        f"Took {spool.rows:,} of {counted(start, 'row')}, and left out {start - spool.rows:,}: {' with '.join(asked)}."
-    )
+        why = f" {doubts[0].message}" if doubts else ""
+        raise DataError(f"No row of {listed(scan.places, 3)} is left by {asked}.{why}")
+    message = f"Took {spool.rows:,} of {counted(start, 'row')}, and left out {start - spool.rows:,}: {asked}."
     if where is not None and where.undecided:
         message += f" Among those left out, {where.undecided:,} lack a cell that is compared."
-    notices = (note("rows_selected", message), *(Notice("value_not_found", f"--where: {each}") for each in absent))
+    notices = (note("rows_selected", message), *doubts)
     return ChosenRows(
         spool, profile, notices, digest.hexdigest() * (spool.rows < start), np.concatenate(held) if held else None
     )
@@ -76,10 +75,8 @@ def groups_in(scan: Scan, column: str) -> list[str]:
         labels.update(map(group_name, factorized(texts[at])[0]))
         if len(labels) > MOST_GROUPS:
             raise DataError(f"Column {column} has over {MOST_GROUPS:,} values, which is too many groups for --by.")
-    return [
-        str(label)
-        for _, label in sorted(zip(np.nan_to_num(Notation().read([*labels])[0], nan=np.inf), labels, strict=True))
-    ]
+    ordered = sorted(labels)
+    return [ordered[at] for at in np.argsort(Notation().read(ordered)[0], kind="stable")]
 
 
 def halves(places: Array, seed: int) -> Array:
@@ -104,6 +101,7 @@ class _Where:
         self.unseen: dict[CellTest, list[str]] = {
             each: [] for each in self.columns if each.sign in ("eq", "ne") and each.text
         }
+        self.near: dict[CellTest, set[str]] = {each: set() for each in self.unseen if each.number is None}
         self.undecided = 0
 
     def holds(self, texts: list[object]) -> Array:
@@ -114,6 +112,9 @@ class _Where:
             tidy = each._replace(text=as_categories([each.text])[0])
             outcomes[each] = tidy.holds(labels)[which]
             has_gap = has_gap | np.array([not label for label in labels])[which]
+            if each in self.near:
+                wanted, unequal = _letters(each.text), compress(labels, ~tidy.equals(labels))
+                self.near[each].update(label for label in unequal if wanted and _letters(label) == wanted)
             if each in self.unseen:
                 self.unseen[each] = self.unseen[each] or sorted(filter(None, labels))
                 if tidy.equals(labels).any():
@@ -129,9 +130,25 @@ class _Where:
                 refuse_coded_group(each.column, np.array(labels)[counts].tolist(), self.settings, "a value")
         return chosen
 
-    def absent_values(self) -> list[str]:
-        return [
+    def doubts(self) -> list[Notice]:
+        """Of values that are nowhere in their column, or that it also has in other spellings."""
+        absent = [
             f"Column {each.column} never has {quoted(each.text)}. "
             f"It has {listed(list(map(quoted, seen[:7])), 7) or 'no values'}{' and others' * (len(seen) > 7)}."
             for each, seen in self.unseen.items()
         ]
+        spelt = [
+            f"Column {each.column} has {listed(sorted(map(quoted, near)), 4)}, which {quoted(each.text)} does not match."
+            for each, near in self.near.items()
+            if near
+        ]
+        return [
+            *(Notice("value_not_found", each) for each in absent),
+            *(Notice("other_spellings", each) for each in spelt),
+        ]
+
+
+def _letters(label: str) -> str:
+    """Empty for a label of digits, in which every sign counts."""
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", label).casefold()))
+    return "" if letters.isdigit() else letters
