@@ -59,6 +59,7 @@ def test_the_intervals_of_spi_turn_with_their_factor(rotation):
     named = fa_cli.spi(ROWS, factors=3, rotation=rotation, **SPI, align_to=shuffled(plain))
     np.testing.assert_allclose(named.scores, plain.scores[["F3", "F1", "F2"]] * [1, -1, 1], atol=1e-9)
     np.testing.assert_allclose(named.score_errors.iloc[:, :3], plain.score_errors[["F3", "F1", "F2"]], rtol=1e-6)
+    assert list(named.scores) == ["c", "a", "b"] and set(named.intervals.reset_index()["factor"]) == {*"abc"}
 
 
 def test_refits_of_one_survey_come_out_alike():

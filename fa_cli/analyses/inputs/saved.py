@@ -49,14 +49,10 @@ class Saved:
 
 
 def name_of(result: Path) -> str:
+    if str(result) == "-" or str(result).startswith(("/dev/stdin", "/dev/fd/")):
+        return "standard input"
     path = result.resolve()
-    return (
-        "standard input"
-        if str(result) in ("-", "/dev/stdin")
-        else path.parent.name
-        if path.name == "result.json"
-        else path.name
-    )
+    return path.parent.name if path.name == "result.json" else path.name
 
 
 def open_saved(source: FileName | Result, run: Run) -> Saved:

@@ -21,7 +21,6 @@ from fa_cli.files.reading.matrices.recognising import find_square
 from fa_cli.files.reading.raw_table import RawTable
 from fa_cli.files.reading.rows.chunks import numeric_columns, rows_of, text_or_none
 from fa_cli.files.reading.rows.scan import Scan
-from fa_cli.files.reading.rows.selection import groups_in
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.formats import SPARSE_FORMS, refuse_other_options
 from fa_cli.files.reading.sources.opening import IN_MEMORY, Opened, is_sparse, opened
@@ -108,6 +107,8 @@ def _rows(source: Any, scan: Scan, files: Opened, finished: Callable[[Scan], Row
 
     if not isinstance(source, SharedFiles):
         return finished(scan)
+    from fa_cli.files.reading.rows.selection import groups_in
+
     notices = [each for each in chosen(scan.settings.where).origin.notices if each.code == "rows_selected"]
     source.rows = chosen
     raise GroupsFound(groups_in(scan, source.by), notices)

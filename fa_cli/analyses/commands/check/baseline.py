@@ -43,7 +43,9 @@ def drift_from(
         return Drifted([unevaluated("loadings", None, reason)])
     before, after = (raw_moments(each, variables) for each in (baseline, fitted))
     if not (has_means := before is not None and after is not None):
-        message = "A matrix has no means or rows, so only loadings and factor correlations are compared, as if normal."
+        message = (
+            "One fit has no means, so only loadings and factor correlations are compared. A matrix is taken as normal."
+        )
         run.note("drift_assumes_normality", message)
     units = before if has_means else None
     waves = [_wave(each, variables, units) for each in (baseline, fitted)]

@@ -13,8 +13,7 @@ from fa_cli.files.reading.columns.codes import refuse_missing_codes
 from fa_cli.files.reading.columns.items import among_items, like_items, refuse_strays, row_counters
 from fa_cli.files.reading.columns.plan import BESIDE, COUNTER, EMPTY, TEXT, refuse_duplicates
 from fa_cli.files.reading.raw_table import note, quoted
-from fa_cli.files.reading.rows.scan import Scan
-from fa_cli.files.reading.rows.selection import ChosenRows, select
+from fa_cli.files.reading.rows.scan import ChosenRows, Scan
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.frames import BLOCK_CELLS
 from fa_cli.schema.data import Chunk, Origin, Rows
@@ -72,7 +71,11 @@ def rows_of(
     """
     plan, spool, settings, place = scan.plan, scan.spool, scan.settings, listed(scan.places, 3)
     columns, reasons = numeric_columns(scan)
-    selection = select(scan, settings)
+    selection = ChosenRows(spool, scan.profile)
+    if settings.given(("where", "half")):
+        from fa_cli.files.reading.rows.selection import select
+
+        selection = select(scan, settings)
     top = next(spool.regrouped(columns, max(BLOCK_CELLS // 4 // max(len(columns), 1), 20)))[0]
     guesses = model is None and not settings.as_is
     with np.errstate(all="ignore"):

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import call
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,17 @@ from fa_cli.schema.errors import DataError, Notice, listed
 from fa_cli.schema.settings.input import ColumnOptions
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?", re.ASCII)
+
+
+class ChosenRows(NamedTuple):
+    spool: Spool
+    """As the scan's, with each row's number among all the rows as one more text."""
+    profile: Profile
+    notices: tuple[Notice, ...] = ()
+    digest: str = ""
+    """Of the places of the rows. Empty if they are all the rows."""
+    places: Array | None = None
+    """From 0, for data in memory."""
 
 
 def blocks_of(table: RawTable, numbers: Sequence[int], texts: Sequence[int], workers: Workers) -> Iterator[Block]:

@@ -3,7 +3,6 @@
 import hashlib
 import unicodedata
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from fa_cli.files.reading.columns.codes import USUAL_CODES, refuse_coded_group
 from fa_cli.files.reading.columns.profile import Profile
 from fa_cli.files.reading.raw_table import note, quoted
 from fa_cli.files.reading.rows.conditions import CellTest, group_name, parse
-from fa_cli.files.reading.rows.scan import Scan, as_categories
+from fa_cli.files.reading.rows.scan import ChosenRows, Scan, as_categories
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.schema.errors import DataError, Notice, counted, listed
 from fa_cli.schema.settings.input import CellOptions
@@ -23,20 +22,7 @@ from fa_cli.schema.settings.input import CellOptions
 MOST_GROUPS = 10_000
 
 
-class ChosenRows(NamedTuple):
-    spool: Spool
-    """As the scan's, with each row's number among all the rows as one more text."""
-    profile: Profile
-    notices: tuple[Notice, ...] = ()
-    digest: str = ""
-    """Of the places of the rows. Empty if they are all the rows."""
-    places: Array | None = None
-    """From 0, for data in memory."""
-
-
 def select(scan: Scan, settings: CellOptions) -> ChosenRows:
-    if settings.where is None and settings.half is None:
-        return ChosenRows(scan.spool, scan.profile)
     where = None if settings.where is None else _Where(scan, settings)
     spool, profile = Spool(in_memory=scan.in_memory), Profile.of(np.empty((0, len(scan.plan.numbers))))
     rows_before_gaps = np.sort(scan.skipped) - np.arange(len(scan.skipped))
@@ -138,7 +124,7 @@ class _Where:
             for each, seen in self.unseen.items()
         ]
         spelt = [
-            f"Column {each.column} has {listed(sorted(map(quoted, near)), 4)}, which {quoted(each.text)} does not match."
+            f"Column {each.column} has {listed(sorted(map(quoted, near)), 4)}, which are not {quoted(each.text)}."
             for each, near in self.near.items()
             if near
         ]

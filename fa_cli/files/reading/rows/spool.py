@@ -4,7 +4,6 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
-from mmap import ACCESS_READ, mmap
 from typing import IO, Any
 
 import numpy as np
@@ -56,6 +55,8 @@ class Spool:
     def __iter__(self) -> Iterator[Part]:
         for part in self.parts:
             if isinstance(part, int):
+                from mmap import ACCESS_READ, mmap
+
                 assert self._file is not None
                 # Threads and forks share the file's position, but a map has its own.
                 with mmap(self._file.fileno(), 0, access=ACCESS_READ) as reader:
