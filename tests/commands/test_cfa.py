@@ -192,6 +192,21 @@ def test_the_zeros_of_a_sparse_fit_are_confirmed_on_the_other_half(fa, tmp_path)
     assert "rows overlap" in fa("cfa", BFI, "--model", tmp_path).err
 
 
+def test_an_item_that_a_sparse_fit_leaves_out_stays_in_the_model_without_a_factor():
+    rows = planted_rows(np.random.default_rng(11), 1500, 1, 6, "ceiling", loadings=np.array([0.7] * 5 + [0]))
+    found = fa_cli.sparse(rows.assign(x1=rows["x1"].mask(rows.index < 9, -99)), factors=1, na=-99, half=1)
+    result = fa_cli.cfa(rows.assign(x1=rows["x1"].mask(rows.index < 9, -99)), model=found, half=2)
+    assert result.settings["model"].endswith("x6 ~~ x6") and result.fit.estimator == "wlsmv"
+    assert result.fit["df"] == found.fit["df"] and result.fit["p_value"] > 0.01
+
+
+def test_a_factor_with_no_variance_of_its_own_gets_the_scores_of_the_factor_above():
+    rows = planted_rows(np.random.default_rng(12), 1000, 3, 3, "ceiling", correlation=0.8)
+    scores = fa_cli.cfa(rows, model=simple_model(3, 3) + "\ng =~ f1 + f2 + f3\nf2 ~~ 0*f2").scores
+    np.testing.assert_allclose(scores["f2"], scores["g"], atol=1e-3)
+    assert 0.7 < scores["g"].std() < 1
+
+
 def test_a_dense_fit_gives_each_item_its_main_factor_and_rows_in_memory_are_recognised():
     rows = data_set("holzinger").loc[:, "x1":"x9"]
     found = fa_cli.efa(rows, factors=3, rotation="varimax", names="text,space,speed")

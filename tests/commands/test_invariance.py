@@ -79,7 +79,7 @@ def test_a_factor_most_of_whose_items_differ_gets_no_mean():
 
 def test_a_trivial_difference_in_a_huge_sample_frees_nothing_unless_asked():
     rows = two_groups(np.random.default_rng(5), 40_000, shifts=0.05 * ITEM[1])
-    assert outcomes(run(rows))["scalar"] == ("approximate",)
+    assert outcomes(run(rows))["scalar"] == ("diffuse",)
     assert outcomes(run(rows, min_difference=0))["scalar"] == ("partial", "x2")
 
 

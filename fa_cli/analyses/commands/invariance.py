@@ -45,7 +45,7 @@ def fit(data: Rows | Matrix, stated: Stated, settings: InvarianceSettings, run: 
         elif step.confirmed is not compared:
             review(step.confirmed, run, f" of the {name} step")
     verdicts = tuple(verdict_on(step, steps) for step in partial[1:])
-    table, means = _step_table(shown, steps), latent_table(compared, settings.level)
+    table, means = _step_table(shown), latent_table(compared, settings.level)
     tables = {
         "steps": table,
         "unequal_parameters": _unequal_table(partial),
@@ -61,9 +61,9 @@ def _indices(step: Step) -> dict[str, Any]:
     return {**indices, **(indices["scaled"] if step.confirmed.observed.estimator == "wlsmv" else {})}
 
 
-def _step_table(shown: dict[str, Step], steps: Steps) -> Table:
+def _step_table(shown: dict[str, Step]) -> Table:
     indices: dict[int, dict[str, Any]] = {id(step.confirmed): _indices(step) for step in shown.values()}
-    names, rows = [*steps.observed.variables, "", *steps.stated.factors], []
+    rows = []
     for step in shown.values():
         own, wider = indices[id(step.confirmed)], indices.get(id(step.wider), {})
         row = {key: own[key] for key in ("chi_square", "df", "cfi", "rmsea", "srmr")}
@@ -71,7 +71,8 @@ def _step_table(shown: dict[str, Step], steps: Steps) -> Table:
         row["p_value"] = step.p_value
         for key in ("cfi", "rmsea", "srmr"):
             row[f"{key}_change"] = None if None in (own[key], wider.get(key)) else own[key] - wider[key]
-        rows.append(row | {"freed": ", ".join(dict.fromkeys(names[each.variable] for each in step.freed)) or None})
+        freed = dict.fromkeys(step.confirmed.names[each.variable] for each in step.freed)
+        rows.append(row | {"freed": ", ".join(freed) or None})
     columns = {key: [row[key] for row in rows] for key in rows[0]}
     return Table.of({"step": list(shown)}, columns).assigned(freed=np.array(columns["freed"], dtype=object))
 

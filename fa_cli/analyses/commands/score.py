@@ -8,7 +8,6 @@ import numpy as np
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.group_scores import group_score_tables, rows_in_no_group
-from fa_cli.analyses.solution.scores import score_tables
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.categories import Categories
 from fa_cli.core.solution.scores import POSTERIOR_MEAN, Scoring
@@ -87,13 +86,7 @@ def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreRe
         rows_used=scored,
     )
     source = FitSource(command=fitted.origin.command, settings=fitted.origin.settings)
-    tables = (
-        predicted.tables(scored)
-        if predicted
-        else group_score_tables(rows, groups, incomplete=incomplete)
-        if groups
-        else score_tables(rows, model, incomplete=incomplete)
-    )
+    tables = predicted.tables(scored) if predicted else group_score_tables(rows, model, groups, incomplete=incomplete)
     record = ScoreFit(source=source, factors=len(model.factors), groups=groups)
     return run.result(ScoreResult, data=data, model=model, fit=record, tables=tables)
 

@@ -26,7 +26,7 @@ def z_test(values: Array, errors: Array) -> dict[str, Array]:
 
 def named(confirmed: Confirmed, entries: Entries, groups: Sequence[int]) -> dict[str, Array]:
     """The columns `lhs`, `op`, `rhs` and `group` of these entries in each of these groups. A lone group is number 1."""
-    columns = names_of(entries, confirmed.observed.variables, confirmed.factors)
+    columns = names_of(entries, confirmed.names)
     labels = as_column(list(confirmed.observed.names) or np.ones(1, dtype=int))[list(groups)]
     return {name: np.tile(own, len(groups)) for name, own in columns.items()} | {"group": labels.repeat(len(entries))}
 
@@ -40,7 +40,7 @@ def parameter_table(confirmed: Confirmed, estimates: Sequence[EntryEstimates], l
 
 def interval_tables(confirmed: Confirmed, estimates: EntryEstimates, level: float) -> dict[str, Table]:
     """Of standardized estimates. Those of correlations are taken on Fisher's z scale, where they can be."""
-    entries, names = confirmed.structure.entries, as_column([*confirmed.observed.variables, None, *confirmed.factors])
+    entries, names = confirmed.structure.entries, confirmed.names
     values, errors, is_item = estimates.standardized, estimates.standardized_errors, entries.row < entries.items
     is_correlation = entries.is_covariance & ~entries.is_variance & ~is_item
     bounds, at = limits(values, errors, level), is_correlation & (np.abs(values) < 0.99)
@@ -52,13 +52,12 @@ def interval_tables(confirmed: Confirmed, estimates: EntryEstimates, level: floa
         "uniqueness_intervals": (entries.is_variance & is_item, ("variable",)),
         "factor_correlation_intervals": (is_correlation, ("factor", "with_factor")),
     }
-    return {
-        name: Table.of(
-            dict(zip(labels, (names[entries.row[at]], names[entries.column[at]]), strict=False)), whole.take(at).values
-        )
-        for name, (at, labels) in kinds.items()
-        if at.any()
-    }
+    tables = {}
+    for name, (at, labels) in kinds.items():
+        if at.any():
+            ends = names[entries.row[at]], names[entries.column[at]]
+            tables[name] = Table.of(dict(zip(labels, ends, strict=False)), whole.take(at).values)
+    return tables
 
 
 def modification_table(confirmed: Confirmed) -> Table:
@@ -98,30 +97,10 @@ def covariance_tables(confirmed: Confirmed) -> dict[str, Table]:
 
 
 def latent_table(confirmed: Confirmed, level: float) -> Table:
-    """Each group's factor means and variances, where the first group's are 0 and 1.
-
-    The mean of a higher-order factor is empty, since those of its indicators are free.
-    """
-    found, entries, latent = (
-        confirmed.found,
-        confirmed.structure.entries,
-        slice(confirmed.structure.entries.items + 1, None),
-    )
-    implied = [point.implied for point in found.points]
-    variances = np.array([np.where(each.variances > 0, each.variances, np.nan)[latent] for each in implied])
-    means = np.array([each.means[latent] - implied[0].means[latent] for each in implied]) / np.sqrt(variances[0])
-    moved = np.array([found.structure.spread(at, each.mean_slopes(entries)[latent]) for at, each in enumerate(implied)])
-    logs = np.array(
-        [found.structure.spread(at, each.variance_slopes(entries)[latent]) for at, each in enumerate(implied)]
-    )
-    logs /= variances[:, :, None]
-    slopes = (moved - moved[0]) / np.sqrt(variances[0])[:, None] - means[:, :, None] * logs[0] / 2, logs - logs[0]
-    errors, log_errors = (found.errors(each.reshape(means.size, -1)) for each in slopes)
-    means[:, ~moved.any(axis=(0, 2))] = np.nan
-    means, ratios = means.ravel(), (variances / variances[0]).ravel()
-    errors[np.isnan(means)] = np.nan
+    """Each group's factor means and variances, where the first group's are 0 and 1."""
+    means, errors, ratios, log_errors = confirmed.found.latent_moments()
     columns = {"mean": means, "se": errors, **limits(means, errors, level), "p_value": z_test(means, errors)["p_value"]}
-    bounds = {f"variance_{name}": np.exp(own) for name, own in limits(np.log(ratios), log_errors, level).items()}
-    return Table.of(
-        every_pair(group=confirmed.observed.names, factor=confirmed.factors), {**columns, "variance": ratios, **bounds}
-    )
+    logs = limits(np.log(ratios), log_errors, level)
+    bounds = {f"variance_{name}": np.exp(own.clip(max=100)) for name, own in logs.items()}
+    labels = every_pair(group=confirmed.observed.names, factor=confirmed.factors)
+    return Table.of(labels, {**columns, "variance": ratios, **bounds})

@@ -25,6 +25,7 @@ from fa_cli.core.solution.indices import ChiSquare, chi_square_test
 from fa_cli.schema.errors import DataError, counted, listed
 from fa_cli.schema.results.fit import FitIndices
 from fa_cli.schema.settings.common import SearchOptions
+from fa_cli.schema.table import as_column
 
 _CORRECTIONS = {"ml": None, "mlr": "yuan-bentler", "wlsmv": "mean-and-variance"}
 
@@ -41,6 +42,11 @@ class Confirmed:
     @property
     def structure(self) -> Structure:
         return self.found.structure
+
+    @property
+    def names(self) -> Array:
+        """Of the items, the constant and the factors."""
+        return as_column([*self.observed.variables, None, *self.factors])
 
     @property
     def log_likelihood(self) -> float | None:
@@ -94,7 +100,7 @@ class Confirmed:
     def parameter_names(self, which: Array) -> list[str]:
         """Of the entries whose parameters a mask picks, each once."""
         at = np.asarray(np.append(which, False)[self.structure.free].any(axis=0))
-        columns = names_of(self.structure.entries[at], self.observed.variables, self.factors)
+        columns = names_of(self.structure.entries[at], self.names)
         return [" ".join(filter(None, parts)) for parts in zip(*columns.values(), strict=True)]
 
 
@@ -127,10 +133,10 @@ def confirm(structure: Structure, observed: Observed, factors: Sequence[str], se
 def review(confirmed: Confirmed, run: Run, what: str = "") -> bool:
     """Warn of estimates that cannot be right, and say whether they are admissible. `what` names the model."""
     found, observed = confirmed.found, confirmed.observed
-    names, faults = np.array([*observed.variables, "", *confirmed.factors]), []
+    faults = []
     for group, point in zip(observed.names or [""], found.points, strict=True):
         if not is_admissible(point.implied):
-            faults.append(_fault(point.implied, names) + f" in group {group}" * bool(group))
+            faults.append(_fault(point.implied, confirmed.names) + f" in group {group}" * bool(group))
     if faults:
         run.warn(
             "inadmissible",

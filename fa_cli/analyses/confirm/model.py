@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from fa_cli.analyses.inputs.data import read_data
-from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged
+from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
 from fa_cli.files.columns import Finder
 from fa_cli.files.model_syntax import Term, parse_model, read_model_text, refuse_line, spelt
@@ -82,15 +82,16 @@ def read_model(given: Any, run: Run) -> Stated:
 
 
 def read_model_and_items(data: Source, settings: Options, run: Run) -> tuple[Rows | Matrix, Stated, Options]:
-    """A model from a result brings that result's reversed items, unless the settings name their own."""
+    """A model from a result brings that result's codes, and its reversed items unless the settings name their own."""
     stated = read_model(settings.model, run)
-    found, stated = read_items(data, stated, settings, run, [settings.group_by] if settings.group_by else [])
     if settings.scores != "regression" and any(term.op == "=~" and term.rhs in stated.factors for term in stated.terms):
         raise UsageError(f"A higher-order factor has no {settings.scores} scores. Leave --scores out.")
+    if stated.source is not None:
+        settings = with_codes_of(settings, stated.source.origin.settings)
+    found, stated = read_items(data, stated, settings, run, [settings.group_by] if settings.group_by else [])
     if stated.source is not None and not settings.reverse:
-        settings = replace(
-            settings, reverse=tuple(name for name in stated.source.reversed_items if name in stated.items)
-        )
+        settings = replace(settings, reverse=tuple(filter(stated.items.__contains__, stated.source.reversed_items)))
+    run.settings = settings
     return found, stated, settings
 
 

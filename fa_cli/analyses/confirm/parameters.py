@@ -1,10 +1,11 @@
 """From a stated model to its whole table of parameters, with lavaan's defaults for what it leaves unsaid."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from fa_cli.schema.table import as_column
 
 _Place: TypeAlias = tuple[int, int, int]
 """An entry's kind, row and column."""
+_Cells: TypeAlias = dict[_Place, float | None]
+"""The value of each entry, or None where it is free."""
 
 
 @dataclass
@@ -30,9 +33,9 @@ class _Said:
     labels: dict[int, str] = field(default_factory=dict)
 
 
-def names_of(entries: Entries, variables: Sequence[str], factors: Sequence[str]) -> dict[str, Array]:
-    """The columns `lhs`, `op` and `rhs`."""
-    names, is_threshold = as_column([*variables, None, *factors]), entries.kind == THRESHOLD
+def names_of(entries: Entries, names: Array) -> dict[str, Array]:
+    """The columns `lhs`, `op` and `rhs`, from the names of the variables."""
+    is_threshold = entries.kind == THRESHOLD
     rows, columns = names[entries.row], names[np.where(is_threshold, 0, entries.column)]
     columns[is_threshold] = [f"t{number + 1}" for number in entries.column[is_threshold].tolist()]
     lhs, rhs = np.where(entries.is_loading, [columns, rows], [rows, columns])
@@ -65,28 +68,15 @@ def structure_of(
     for term in stated.terms:
         _record(term, said.setdefault(_place(term, number, cuts), _Said(term.line)), groups)
     ordinal, factors = np.flatnonzero(cuts).tolist(), range(items + 1, items + 1 + len(stated.factors))
-    if lines := [said[COVARIANCE, at, at].line for at in ordinal if (COVARIANCE, at, at) in said]:
+    own = [said.get((COVARIANCE, at, at)) for at in ordinal]
+    if lines := [each.line for each in own if each is not None and (each.values or each.labels)]:
         by_residual = True
         if stated.uses("~*~"):
             refuse_line(lines[0], "ordinal items can have scales (~*~) or residual variances (~~), but not both")
-    defaults: dict[_Place, float | None] = {place: None for place in said if place[0] == PATH and place[2] > items}
-    loadings = {factor: [place for place in defaults if place[2] == factor] for factor in factors}
-    measuring = {row for _, row, _ in defaults}
-    defaults |= {(THRESHOLD, at, cut): None for at in ordinal for cut in range(cuts[at])}
-    defaults |= {place: None for place in said if place[0] == COVARIANCE and place[1] != place[2]}
-    defaults |= {(COVARIANCE, at, at): None for at in (*range(items), *factors)}
-    for factor, own in loadings.items():
-        if len(own) == 1 and (COVARIANCE, own[0][1], own[0][1]) not in said:
-            defaults[COVARIANCE, own[0][1], own[0][1]] = 0.0
-        if identify == "marker":
-            defaults[own[0]] = 1.0
-        elif not any(any(said[place].values.values()) for place in own):
-            defaults[COVARIANCE, factor, factor] = 1.0
-    for pair in combinations([factor for factor in factors if factor not in measuring], 2):
-        defaults.setdefault((COVARIANCE, *pair), None if oblique else 0.0)
+    defaults = _covariance_defaults(said, cuts, factors, oblique=oblique, identify=identify)
     for at in ordinal:
-        defaults[COVARIANCE, at, at] = None if (COVARIANCE, at, at) in said else float(by_residual)
-        defaults |= {} if by_residual else {(SCALE, at, at): None if (SCALE, at, at) in said else 1.0}
+        defaults[COVARIANCE, at, at] = float(by_residual)
+        defaults |= {} if by_residual else {(SCALE, at, at): 1.0}
     for at in (*range(items), *factors) if has_means else ():
         defaults[PATH, at, items] = None if (PATH, at, items) in said or (at < items and not cuts[at]) else 0.0
     if len(defaults) * groups > MOST_MODEL_ENTRIES:
@@ -94,17 +84,42 @@ def structure_of(
             f"The model has {len(defaults) * groups:,} free and fixed parameters in {counted(groups, 'group')}, and "
             f"the limit is {MOST_MODEL_ENTRIES:,}."
         )
-    cells = [
-        {place: said[place].values.get(group, value) if place in said else value for place, value in defaults.items()}
-        for group in range(groups)
-    ]
-    for factor, own in loadings.items() if identify == "variance" else ():
-        # Loadings that equal the first group's give the factor its unit in the others.
-        for group in range(1, groups):
-            is_tied = any(0 in (labels := said[place].labels) and labels.get(group) == labels[0] for place in own)
-            if is_tied and (COVARIANCE, factor, factor) not in said:
-                cells[group][COVARIANCE, factor, factor] = None
+    cells = [_in_group(group, defaults, said, items) for group in range(groups)]
     return _numbered(Entries(items, len(factors), *np.array(list(defaults)).T), cells, said)
+
+
+def _covariance_defaults(
+    said: dict[_Place, _Said], cuts: Array, factors: range, *, oblique: bool, identify: str
+) -> _Cells:
+    """The loadings, thresholds, variances and covariances, in the order of the table."""
+    loadings = [place for place in said if place[0] == PATH and place[2] in factors]
+    defaults: _Cells = dict.fromkeys(loadings)
+    defaults |= {(THRESHOLD, at, cut): None for at, count in enumerate(cuts) for cut in range(count)}
+    defaults |= {place: None for place in said if place[0] == COVARIANCE and place[1] != place[2]}
+    defaults |= {(COVARIANCE, at, at): None for at in (*range(len(cuts)), *factors)}
+    uses = Counter(row for _, row, _ in loadings)
+    for factor in factors:
+        first, *others = (place for place in loadings if place[2] == factor)
+        error = (COVARIANCE, first[1], first[1])
+        if not others and uses[first[1]] == 1 and error not in said:
+            defaults[error] = 0.0
+        if identify == "marker":
+            defaults[first] = 1.0
+        elif not any(any(said[place].values.values()) for place in (first, *others)):
+            defaults[COVARIANCE, factor, factor] = 1.0
+    for pair in combinations([factor for factor in factors if factor not in uses], 2):
+        defaults.setdefault((COVARIANCE, *pair), None if oblique else 0.0)
+    return defaults
+
+
+def _in_group(group: int, defaults: _Cells, said: dict[_Place, _Said], items: int) -> _Cells:
+    cells = defaults | {place: each.values[group] for place, each in said.items() if group in each.values}
+    for (kind, _, factor), each in said.items() if group else ():
+        # A loading that equals the first group's gives its factor a unit, so the variance need not.
+        is_tied = kind == PATH and factor > items and each.labels.get(group) == each.labels.get(0, "")
+        if is_tied and defaults[COVARIANCE, factor, factor] and (COVARIANCE, factor, factor) not in said:
+            cells[COVARIANCE, factor, factor] = None
+    return cells
 
 
 def _place(term: Term, number: dict[str, int], cuts: Array) -> _Place:
@@ -137,16 +152,14 @@ def _record(term: Term, said: _Said, groups: int) -> None:
             refuse_line(term.line, f"c(...) has {len(modifier)} values for {counted(groups, 'group')}.{hint}")
         for group in range(groups):
             value: Modifier = modifier[group % len(modifier)]
-            earlier = (
-                said.labels.setdefault(group, value) if isinstance(value, str) else said.values.setdefault(group, value)
-            )
-            if earlier != value:
+            known: dict[int, Any] = said.labels if isinstance(value, str) else said.values
+            if known.setdefault(group, value) != value:
                 refuse_line(term.line, f"{name} is given two different values or labels")
             if term.op == "~*~" and isinstance(value, float) and value <= 0:
                 refuse_line(term.line, f"the scale of {term.lhs} must be above 0")
 
 
-def _numbered(entries: Entries, cells: list[dict[_Place, float | None]], said: dict[_Place, _Said]) -> Structure:
+def _numbered(entries: Entries, cells: list[_Cells], said: dict[_Place, _Said]) -> Structure:
     """Entries with one label are one parameter. If any of them is fixed, all are."""
     values = np.array([list(own.values()) for own in cells], dtype=float)
     keys, position = np.arange(values.size).reshape(values.shape), {place: at for at, place in enumerate(cells[0])}

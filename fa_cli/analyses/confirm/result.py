@@ -9,17 +9,16 @@ import numpy as np
 from fa_cli.analyses.confirm.estimates import interval_tables, parameter_table
 from fa_cli.analyses.confirm.fitting import Confirmed, review
 from fa_cli.analyses.confirm.model import Stated
+from fa_cli.analyses.confirm.overlap import warn_if_found_in_these_rows
 from fa_cli.analyses.confirm.quality import quality_tables
 from fa_cli.analyses.run import R, Run
-from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.sample.variance import unsmoothed_correlations
 from fa_cli.analyses.solution.group_scores import group_score_tables
 from fa_cli.analyses.solution.result import finished_model, fitted_model
-from fa_cli.analyses.solution.scores import score_tables
 from fa_cli.analyses.solution.tables import model_tables
-from fa_cli.core.cfa.fit import Point, is_admissible
-from fa_cli.core.cfa.likelihood import Likelihood
-from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.cfa.fit import is_admissible
+from fa_cli.core.cfa.inference import EntryEstimates
+from fa_cli.core.numerics.arrays import diagonal
 from fa_cli.core.solution.scores import scoring
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.confirmed import ConfirmedFit
@@ -40,29 +39,17 @@ def confirmed_result(
     """`tables` and the fields of the fit's record are the command's own."""
     observed, found = confirmed.observed, confirmed.found
     estimates = [found.estimates(group) for group in range(len(found.points))]
-    solutions = [_solution(confirmed, group, settings) for group in range(len(found.points))]
-    models = [model for model, _ in solutions]
-    by_group = [
-        own | interval_tables(confirmed, each, settings.level)
-        for (_, own), each in zip(solutions, estimates, strict=True)
-    ]
-    usual = _stacked(observed.names, by_group) if observed.names else by_group[0]
+    models, by_group = zip(*(_solution(confirmed, *each, settings) for each in enumerate(estimates)), strict=True)
     groups = _group_records(confirmed, models) if observed.names else None
-    admissible, incomplete = review(confirmed, run), observed.samples[0].scores_incomplete_rows
+    tables = {**tables, "parameters": parameter_table(confirmed, estimates, settings.level)}
+    tables |= _stacked(observed.names, by_group) if groups else by_group[0]
+    admissible, sample = review(confirmed, run), observed.samples[0]
     if observed.rows is not None and admissible:
-        rows = observed.rows
-        usual |= (
-            group_score_tables(rows, groups, incomplete=incomplete)
-            if groups
-            else score_tables(rows, models[0], incomplete=incomplete)
-        )
-    entries = confirmed.structure.entries
-    is_fixed = entries.is_variance & (confirmed.structure.free < 0).all(axis=0) & (entries.row < entries.items)
-    fixed = {observed.variables[at] for at in entries.row[is_fixed] if not observed.cuts[at]}
+        tables |= group_score_tables(observed.rows, models[0], groups, incomplete=sample.scores_incomplete_rows)
     record: Callable[..., ConfirmedFit] = kind.section("fit")
     fit = record(
         factors=len(confirmed.factors),
-        heywood=tuple(dict.fromkeys(name for model in models for name in model.heywood_cases if name not in fixed)),
+        heywood=_heywood_cases(confirmed, models),
         search=found.search,
         estimator=observed.estimator,
         indices=confirmed.indices(),
@@ -71,60 +58,51 @@ def confirmed_result(
         groups=groups,
         **own_fields,
     )
-    _warn_if_found_in_these_rows(stated, confirmed, settings, run)
-    missing = observed.samples[0].estimate.missing
-    run.decided(model=stated.text, estimator=observed.estimator, missing=missing, reverse=settings.reverse)
-    tables = {**tables, "parameters": parameter_table(confirmed, estimates, settings.level), **usual}
+    if stated.source is not None:
+        warn_if_found_in_these_rows(stated.source, observed, settings, run)
+    run.decided(model=stated.text, estimator=observed.estimator, missing=sample.estimate.missing)
     return run.result(kind, data=observed.record, model=models[0], fit=fit, tables=tables)
 
 
-def _deviations(point: Point) -> Array:
-    """Of every variable. NaN where its variance is negative."""
-    return np.sqrt(np.where(point.implied.variances > 0, point.implied.variances, np.nan))
-
-
 def _solution(
-    confirmed: Confirmed, group: int, settings: ModelOptions
+    confirmed: Confirmed, group: int, estimates: EntryEstimates, settings: ModelOptions
 ) -> tuple[FactorModel, dict[str, Table | Streamed]]:
     """One group's standardized model, and the tables that follow from it."""
     point, sample = confirmed.found.points[group], confirmed.observed.samples[group]
-    implied, items, deviations = point.implied, len(sample.variables), _deviations(point)
-    own, latent, products = slice(items), slice(items + 1, None), deviations * deviations[:, None]
-    loadings, effects = (
-        (each * deviations / deviations[:, None])[own, latent] for each in (implied.paths, implied.effects)
-    )
-    errors, phi = (implied.residual / products)[own, own], (implied.covariances / products)[latent, latent]
-    uniquenesses, expected = diagonal(errors).copy(), (implied.covariances / products)[own, own]
+    implied, items, factors = point.implied, point.implied.entries.observed, point.implied.entries.latent
+    ratios, products = implied.deviations / implied.deviations[:, None], np.outer(*[implied.deviations] * 2)
+    loadings, effects = (implied.paths * ratios)[items, factors], (implied.effects * ratios)[items, factors]
+    correlations, errors = implied.covariances / products, (implied.residual / products)[items, items]
+    expected, phi, uniquenesses = correlations[items, items], correlations[factors, factors], diagonal(errors).copy()
     diagonal(errors)[...], diagonal(phi)[...] = 0.0, 1.0
-    is_sound = is_admissible(implied)
-    weights = scoring(settings.scores, loadings, phi, uniquenesses, expected) if is_sound else None
+    weights = scoring(settings.scores, loadings, phi, uniquenesses, expected) if is_admissible(implied) else None
     model = fitted_model(sample, loadings, uniquenesses, weights and replace(weights, of_model=True), phi)
     model = replace(model, names=tuple(confirmed.factors), error_covariances=errors if errors.any() else None)
-    is_paired = _paired(point)
-    correlations = np.where(is_paired, unsmoothed_correlations(sample), expected)
     model = finished_model(model, sample) if np.isfinite(loadings).all() else model
-    residuals = np.where(is_paired, correlations - expected, np.nan)
+    seen, is_paired = unsmoothed_correlations(sample), point.data.is_paired
+    residuals = np.where(is_paired, seen - expected, np.nan)
     return model, {
         **model_tables(model),
         "residuals": Table.of_matrix("variable", model.variables, model.variables, residuals),
-        **quality_tables(sample, model, effects, correlations),
+        **quality_tables(sample, model, effects, np.where(is_paired, seen, expected)),
+        **interval_tables(confirmed, estimates, settings.level),
     }
 
 
-def _paired(point: Point) -> Array:
-    """Whether any row has both of two items."""
-    if isinstance(data := point.data, Likelihood):
-        return data.pair_counts[:-1, :-1] > 0
-    return np.asarray(data.layout.matrices(data.weights[None])[0] + np.eye(len(data.means)) > 0)
+def _heywood_cases(confirmed: Confirmed, models: Sequence[FactorModel]) -> tuple[str, ...]:
+    """An error variance that the model itself fixes is none."""
+    entries = confirmed.structure.entries
+    rows = entries.row[entries.is_variance & (confirmed.structure.free < 0).all(axis=0)]
+    fixed = {confirmed.names[at] for at in rows if at < entries.items and not confirmed.observed.cuts[at]}
+    return tuple(dict.fromkeys(name for model in models for name in model.heywood_cases if name not in fixed))
 
 
 def _stacked(names: Sequence[str], by_group: Sequence[Mapping[str, Table | Streamed]]) -> dict[str, Table | Streamed]:
     """The tables that every group has, one below the other."""
 
     def labelled(name: str, table: Table) -> Table:
-        return Table(
-            ("group", *table.names), (np.full(len(table), name, dtype=object), *table.columns), table.labels + 1
-        )
+        group = np.full(len(table), name, dtype=object)
+        return Table(("group", *table.names), (group, *table.columns), table.labels + 1)
 
     return {
         table: Table.joined([labelled(name, own[table].whole()) for name, own in zip(names, by_group, strict=True)])
@@ -134,42 +112,15 @@ def _stacked(names: Sequence[str], by_group: Sequence[Mapping[str, Table | Strea
 
 
 def _group_records(confirmed: Confirmed, models: Sequence[FactorModel]) -> tuple[GroupRecord, ...]:
-    points, latent = confirmed.found.points, slice(len(models[0].variables) + 1, None)
-    origin, unit = points[0].implied.means[latent], _deviations(points[0])[latent]
+    points, latent = confirmed.found.points, confirmed.structure.entries.latent
+    origin, unit = points[0].implied.means[latent], points[0].implied.deviations[latent]
     return tuple(
         GroupRecord(
             name=name,
             rows=point.data.rows,
             model=model,
             factor_means=tuple((point.implied.means[latent] - origin) / unit),
-            factor_deviations=tuple(_deviations(point)[latent] / unit),
+            factor_deviations=tuple(point.implied.deviations[latent] / unit),
         )
         for name, point, model in zip(confirmed.observed.names, points, models, strict=True)
     )
-
-
-def _warn_if_found_in_these_rows(stated: Stated, confirmed: Confirmed, settings: ModelOptions, run: Run) -> None:
-    if (source := stated.source) is None or source.origin.command in ("cfa", "invariance"):
-        return
-    ours, theirs, earlier = confirmed.observed.record, source.result.data, source.origin.settings
-    overlap = None
-    if ours.checksum == theirs.checksum or _has_same_rows(source.model, confirmed.observed.samples[0]):
-        overlap = "These are the very rows"
-    elif ours.sources and ours.sources == theirs.sources and earlier.get("where") in (None, settings.where):
-        halves = {earlier.get("half"), settings.half}
-        is_chosen = halves != {None} or earlier.get("where") != settings.where
-        overlap = "These rows overlap those" if is_chosen and halves != {1, 2} else None
-    if overlap:
-        run.warn(
-            "same_rows",
-            f"{overlap} that gave the model ({source.name}), so they cannot confirm it: its fit will look too "
-            "good. Find a model with --half 1 and confirm it with --half 2, or use new data.",
-        )
-
-
-def _has_same_rows(model: FactorModel, sample: Sample) -> bool:
-    """Rows in memory, or saved again in another form, are known by their means."""
-    if model.means is None or sample.means is None:
-        return False
-    means = dict(zip(model.variables, model.means.tolist(), strict=True))
-    return bool(np.allclose([means.get(name, np.nan) for name in sample.variables], sample.means, rtol=1e-9, atol=0))

@@ -13,10 +13,10 @@ _LEAST_CFI, _MOST_RMSEA = 0.9, 0.08
 
 
 def verdict_on(step: Step, steps: Steps) -> StepVerdict:
-    names = [*steps.observed.variables, "", *steps.stated.factors]
+    names = step.confirmed.names
     freed = tuple(names[each.variable] for each in step.freed if each.step == step.number)
     failed = tuple(dict.fromkeys(names[factor] for each in step.unfreed for factor in steps.factors_of(each.variable)))
-    outcome = "fails" if failed else "approximate" if step.p_value < steps.alpha else "partial" if freed else "holds"
+    outcome = "fails" if failed else "diffuse" if step.p_value < steps.alpha else "partial" if freed else "holds"
     return StepVerdict(step=STEPS[step.number], outcome=outcome, freed=freed, failed_factors=failed)
 
 
@@ -27,32 +27,26 @@ def in_words(verdicts: Sequence[StepVerdict], table: Table, steps: Steps) -> str
             f"Even with nothing held equal the model fits poorly (CFI {table['cfi'][0]:.3f}, RMSEA "
             f"{table['rmsea'][0]:.3f}), so take what follows with caution."
         )
-    for verdict in verdicts:
-        name, kind, freed = (
-            verdict.step.capitalize().removesuffix("s"),
-            _PARAMETERS[verdict.step],
-            listed(verdict.freed, 12),
-        )
-        rest = "other " * any(
-            each.freed
-            for each in verdicts[: verdicts.index(verdict) + 1]
-            if verdict.step != "strict" or each is verdict
-        )
-        differing = f"the {kind} of {freed} differ, and " * bool(freed)
-        if verdict.outcome == "fails":
-            sentences.append(f"{name} invariance fails for {listed(verdict.failed_factors)}: too many {kind} differ.")
-        elif verdict.outcome == "approximate":
-            sentences.append(
-                f"{name} invariance is rejected by the test, though it holds approximately: {differing}no "
-                f"{rest}item's {kind} differ clearly and by {steps.min_difference:g} or more."
-            )
-        else:
-            extent = "holds in part" if rest else "holds"
-            sentences.append(f"{name} invariance {extent}: {differing}the {rest}{kind} do not differ detectably.")
+    sentences += [_sentence(each, verdicts[:at], steps.min_difference) for at, each in enumerate(verdicts)]
     needed = [each for each in verdicts if STEPS.index(each.step) <= steps.step_of_means]
     failed = list(dict.fromkeys(factor for each in needed for factor in each.failed_factors))
     if len(failed) == len(steps.stated.factors):
         return " ".join([*sentences, "The groups' means cannot be compared."])
-    which = f", except on {listed(failed)}" * bool(failed)
-    sums = " Sums of all the items cannot." * any(each.freed or each.failed_factors for each in needed)
-    return " ".join([*sentences, f"The groups' latent means can be compared{which}.{sums}"])
+    caution = ", with caution" if any(each.outcome == "diffuse" for each in needed) else ""
+    exception = f", except on {listed(failed)}" if failed else ""
+    sums = " Sums of all the items cannot." if failed or any(each.freed for each in needed) else ""
+    return " ".join([*sentences, f"The groups' latent means can be compared{caution}{exception}.{sums}"])
+
+
+def _sentence(verdict: StepVerdict, earlier: Sequence[StepVerdict], least: float) -> str:
+    name, kind = f"{verdict.step.capitalize().removesuffix('s')} invariance", _PARAMETERS[verdict.step]
+    if verdict.outcome == "fails":
+        return f"{name} fails for {listed(verdict.failed_factors)}: too many {kind} differ."
+    # An item that an earlier step freed is out of this one too, except for its residual variance.
+    is_partial = bool(verdict.freed) or (verdict.step != "strict" and any(each.freed for each in earlier))
+    other = "other " if is_partial else ""
+    freed = f"the {kind} of {listed(verdict.freed, 12)} differ, and " if verdict.freed else ""
+    if verdict.outcome == "diffuse":
+        lead = f": {freed}" if freed else ", but "
+        return f"{name} is rejected{lead}no {other}single item's {kind} differ both clearly and by {least:g} or more."
+    return f"{name} holds{' in part' if is_partial else ''}: {freed}the {other}{kind} do not differ detectably."

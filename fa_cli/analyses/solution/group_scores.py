@@ -11,16 +11,21 @@ from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.scores import score_tables
 from fa_cli.schema.data import Chunk, Rows
 from fa_cli.schema.errors import DataError, listed
+from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.fit import GroupRecord
 from fa_cli.schema.table import Streamed, Table, Tables
 
 
-def group_score_tables(rows: Rows, groups: Sequence[GroupRecord], *, incomplete: bool) -> Tables:
-    """The groups are in the first carried column. A row in none of them gets no score."""
+def group_score_tables(
+    rows: Rows, model: FactorModel, groups: Sequence[GroupRecord] | None, *, incomplete: bool
+) -> Tables:
+    """Any groups are in the first carried column, and a row in none of them gets no score."""
+    if not groups:
+        return score_tables(rows, model, incomplete=incomplete)
 
     def chunks(name: str) -> Iterator[Table]:
         for chunk in rows.chunks():
-            cells = np.full((len(chunk.values), len(factors := groups[0].model.factors)), np.nan)
+            cells = np.full((len(chunk.values), len(factors := model.factors)), np.nan)
             for group in groups:
                 if len(at := np.flatnonzero(chunk.carried[0] == group.name)):
                     own = replace(rows, chunks=partial(iter, [Chunk(chunk.values[at], at.copy)]))

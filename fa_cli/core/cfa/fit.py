@@ -12,14 +12,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fa_cli.core.cfa.least_squares import LeastSquares, LeastSquaresAt
-from fa_cli.core.cfa.likelihood import Likelihood, LikelihoodAt
+from fa_cli.core.cfa.least_squares import LeastSquaresAt
+from fa_cli.core.cfa.likelihood import LikelihoodAt
+from fa_cli.core.cfa.starts import Group as Group
 from fa_cli.core.cfa.starts import lowest_first, started
 from fa_cli.core.cfa.structure import Implied, Structure
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
 from fa_cli.core.numerics.search import Search
 
-Group: TypeAlias = Likelihood | LeastSquares
 Point: TypeAlias = LikelihoodAt | LeastSquaresAt
 
 _STEPS_BETWEEN_RESTARTS = 8

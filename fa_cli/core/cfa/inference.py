@@ -7,7 +7,7 @@ import numpy as np
 
 from fa_cli.core.cfa.fit import Group, Optimum, points_of
 from fa_cli.core.cfa.likelihood import LikelihoodAt
-from fa_cli.core.cfa.starts import started
+from fa_cli.core.cfa.starts import at_random
 from fa_cli.core.cfa.structure import SCALE, Entries, Implied, Structure
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
 
@@ -86,6 +86,24 @@ class Inference:
         errors = self.errors(self.structure.spread(group, np.vstack([slopes, rescaled])))
         return EntryEstimates(values, errors[: len(values)], values * factors, errors[len(values) :])
 
+    def latent_moments(self) -> tuple[Array, Array, Array, Array]:
+        """By group and then factor, in the first group's units: means and their errors, and variances and the errors
+        of their logarithms. A mean that no parameter moves is NaN.
+        """
+        entries, latent, groups = self.structure.entries, self.structure.entries.latent, []
+        for group, implied in enumerate(point.implied for point in self.points):
+            deviations = implied.deviations[latent]
+            slopes = (
+                implied.mean_slopes(entries)[latent],
+                implied.variance_slopes(entries)[latent] / deviations[:, None] ** 2,
+            )
+            groups.append((implied.means[latent], deviations, *(self.structure.spread(group, each) for each in slopes)))
+        means, deviations, in_means, in_logs = map(np.array, zip(*groups, strict=True))
+        means = np.where(in_means.any(axis=(0, 2)), (means - means[0]) / deviations[0], np.nan)
+        in_means = (in_means - in_means[0]) / deviations[0, :, None] - means[:, :, None] * in_logs[0] / 2
+        errors, log_errors = (self.errors(each.reshape(means.size, -1)) for each in (in_means, in_logs - in_logs[0]))
+        return means.ravel(), errors, (deviations / deviations[0]).ravel() ** 2, log_errors
+
     def modification_indices(self, added: Entries) -> list[tuple[Array, Array, Array]]:
         """For each group: how far freeing each added entry would lower the uncorrected χ², and the expected change in
         that entry, raw and standardized. All are NaN where the model would not be identified.
@@ -143,5 +161,5 @@ def standardizing(implied: Implied, entries: Entries) -> tuple[Array, Array]:
 
 def never_identified(structure: Structure, groups: Sequence[Group]) -> Array:
     """A mask of the parameters that no data could tell apart: the information is singular at a random point."""
-    generic, entries = started(structure, groups, np.random.default_rng(0), generic=True), structure.entries
+    generic, entries = at_random(structure, groups), structure.entries
     return inverted(structure.summed(point.information(entries) for point in points_of(generic, groups)))[1]

@@ -63,6 +63,11 @@ class LeastSquares:
             self._weigh(influences)
         self.moments = int(np.count_nonzero(self.weights))
 
+    @property
+    def is_paired(self) -> Array:
+        """(p, p): whether any row has both of two items."""
+        return np.asarray(self.layout.matrices(self.weights[None])[0] + np.eye(len(self.means)) > 0)
+
     def _weigh(self, influences: Iterable[Array]) -> None:
         """Keeps a root of Γ, the moments' covariances, with as few rows as there are rows or moments."""
         size, single = len(self.observed), self.layout.single

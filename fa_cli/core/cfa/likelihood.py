@@ -68,6 +68,11 @@ class Likelihood:
             yield np.column_stack([block, np.ones(len(block))])
 
     @property
+    def is_paired(self) -> Array:
+        """(p, p): whether any row has both of two items."""
+        return self.pair_counts[:-1, :-1] > 0
+
+    @property
     def moments(self) -> int:
         """The means and covariances that the rows tell of."""
         return int(np.count_nonzero(np.triu(self.pair_counts))) - 1

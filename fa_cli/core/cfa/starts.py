@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fa_cli.core.cfa.likelihood import Likelihood
 from fa_cli.core.cfa.structure import SCALE, THRESHOLD, Implied, Structure
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot, to_correlation
 
+Group: TypeAlias = Likelihood | LeastSquares
 _LARGEST = 0.9
 """Of a starting communality or factor correlation."""
 
@@ -25,50 +27,51 @@ def lowest_first(structure: Structure) -> dict[int, Array]:
     return {at: own[at] for at in TopologicalSorter(below).static_order()}
 
 
-def started(
-    structure: Structure,
-    groups: Sequence[Likelihood | LeastSquares],
-    rng: np.random.Generator | None = None,
-    *,
-    generic: bool = False,
-) -> Structure:
-    """With a value for every free entry. With `rng`, each factor's axis is turned towards its second at random.
+def started(structure: Structure, groups: Sequence[Group], rng: np.random.Generator | None = None) -> Structure:
+    """With a value for every free entry. With `rng`, each factor's axis is turned towards its second at random."""
+    return _in_units(structure, groups, *_standardized(structure, to_correlation(_pooled(groups)), rng))
 
-    A `generic` start takes only its units from the data, and has no value that is zero or like another by chance.
-    """
-    entries, items = structure.entries, structure.entries.items
-    pooled = sum(group.rows * group.covariances for group in groups) / sum(group.rows for group in groups)
-    paths, residual = _standardized(structure, to_correlation(np.asarray(pooled)), rng)
-    if generic and rng is not None:
-        paths, residual = rng.uniform(0.25, 0.6, paths.shape), rng.uniform(0.1, 0.2, residual.shape)
-        residual[:items] /= 10
-        diagonal(residual)[...] += 0.7
-    units = np.ones(entries.size)
-    units[:items] = np.sqrt(diagonal(np.asarray(pooled)))
-    fixed = np.where(structure.free[0] < 0, structure.values[0], 0.0)
-    row, column = entries.row, entries.column * (entries.kind < THRESHOLD)
-    # A factor or a latent response takes the unit that its fixed entries give it.
-    is_latent = np.append(
-        groups[0].layout.is_ordinal if isinstance(groups[0], LeastSquares) else [False] * items, False
-    )
-    for at in np.flatnonzero(entries.is_variance & (fixed > 0)):
-        if row[at] > items or is_latent[row[at]]:
-            units[row[at]] = np.sqrt(fixed[at] / residual[row[at], row[at]])
+
+def at_random(structure: Structure, groups: Sequence[Group]) -> Structure:
+    """With values that take only their units from the data, and of which none is zero or like another by chance."""
+    rng, entries = np.random.default_rng(0), structure.entries
+    paths, residual = rng.uniform(0.25, 0.6, (entries.size,) * 2), rng.uniform(0.1, 0.2, (entries.size,) * 2)
+    residual[entries.observed] /= 10
+    diagonal(residual)[...] += 0.7
+    values = _in_units(structure, groups, paths, residual).values
+    sizes = np.where(entries.is_intercept, Implied(entries, values[0]).deviations[entries.row], values)
+    return _definite(_with_values(structure, values + rng.uniform(0.02, 0.1, values.shape) * np.nan_to_num(sizes)))
+
+
+def _pooled(groups: Sequence[Group]) -> Array:
+    return np.average([group.covariances for group in groups], axis=0, weights=[group.rows for group in groups])
+
+
+def _with_values(structure: Structure, values: Array) -> Structure:
+    """The fixed entries stay, and equal ones get their mean."""
+    return structure.with_parameters(replace(structure, values=values).estimates)
+
+
+def _in_units(structure: Structure, groups: Sequence[Group], paths: Array, residual: Array) -> Structure:
+    """From standardized values. A factor or a latent response takes the unit that its fixed entries give it."""
+    entries, fixed = structure.entries, np.where(structure.free[0] < 0, structure.values[0], 0.0)
+    row, column, units = entries.row, entries.column * (entries.kind < THRESHOLD), np.ones(entries.size)
+    units[entries.observed] = np.sqrt(diagonal(_pooled(groups)))
+    is_latent = np.arange(entries.size) > entries.items
+    is_latent[row[entries.kind == THRESHOLD]] = True
+    at = entries.is_variance & (fixed > 0) & is_latent[row]
+    units[row[at]] = np.sqrt(fixed[at] / diagonal(residual)[row[at]])
     for factor, own in lowest_first(structure).items():
         if (given := fixed[own] / units[row[own]]).any() and (match := given @ paths[row[own], factor]):
             units[factor] = match / (given @ given)
-    values = units[row] * np.where(
-        entries.is_path, paths[row, column] / units[column], residual[row, column] * units[column]
-    )
-    values = np.tile(np.where(entries.kind == SCALE, 1.0, values), (len(groups), 1))
+    sizes = np.where(entries.is_path, paths[row, column] / units[column], residual[row, column] * units[column])
+    values = np.tile(np.where(entries.kind == SCALE, 1.0, units[row] * sizes), (len(groups), 1))
+    at = entries.is_intercept & (row < entries.items)
     for own, group in zip(values, groups, strict=True):
-        at = entries.is_intercept & (row < items)
         own[at] = group.means[row[at]]
         if isinstance(group, LeastSquares):
             own[entries.kind == THRESHOLD] = group.thresholds * units[group.layout.cut_items]
-    if generic and rng is not None:
-        values += rng.uniform(0.02, 0.1, values.shape) * np.where(entries.is_intercept, units[row], values)
-    return _definite(structure.with_parameters(replace(structure, values=values).estimates))
+    return _definite(_with_values(structure, values))
 
 
 def _standardized(structure: Structure, correlations: Array, rng: np.random.Generator | None) -> tuple[Array, Array]:
@@ -108,5 +111,5 @@ def _definite(structure: Structure) -> Structure:
     for _ in range(20):
         if all(least_pivot(Implied(entries, own).covariances[:items, :items]) > 0 for own in structure.values):
             break
-        structure = structure.with_parameters(replace(structure, values=structure.values * change).estimates)
+        structure = _with_values(structure, structure.values * change)
     return structure

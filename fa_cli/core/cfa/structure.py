@@ -28,6 +28,7 @@ class Entries:
     def __init__(self, items: int, factors: int, kind: Array, row: Array, column: Array) -> None:
         self.items, self.factors, self.size = items, factors, items + 1 + factors
         self.kind, self.row, self.column = kind, row, column
+        self.observed, self.latent = slice(items), slice(items + 1, None)
         self.is_path, self.is_covariance = kind == PATH, kind == COVARIANCE
         self.is_intercept = self.is_path & (column == items)
         self.has_means = bool(self.is_intercept.any())
@@ -119,6 +120,11 @@ class Implied:
             self.residual[self.scaled, self.scaled] += values[at] ** -2 - self.covariances[self.scaled, self.scaled]
             self.covariances[self.scaled, self.scaled] = values[at] ** -2
         self.variances = self.covariances.diagonal()
+
+    @property
+    def deviations(self) -> Array:
+        """NaN where a variance is negative."""
+        return np.sqrt(np.where(self.variances > 0, self.variances, np.nan))
 
     def vectors(self, *, about_zero: bool = False) -> Array:
         """T, and the columns of C for the constant and the factors. `about_zero` adds the products of the means."""

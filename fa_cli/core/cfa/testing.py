@@ -192,13 +192,10 @@ def unweighted_jacobian(structure: Structure, points: Sequence[Point]) -> Array:
 
 def root_mean_square_residual(point: Point) -> float:
     """SRMR, over the covariances that some row has, and over the means of a likelihood fit that models them."""
-    data, items = point.data, len(point.data.means)
-    units, upper = np.sqrt(diagonal(data.covariances)), np.triu(np.ones((items, items), dtype=bool))
-    if isinstance(point, LikelihoodAt):
-        implied, known = point.implied.covariances[:items, :items], upper & (point.data.pair_counts[:-1, :-1] > 0)
-        more = (point.implied.means[:items] - data.means) / units if point.implied.entries.has_means else np.empty(0)
-    else:
-        weights = point.data.layout.matrices(point.data.weights[None])[0] + np.eye(items)
-        implied, known, more = point.covariances, upper & (weights > 0), np.empty(0)
-    residuals = np.append(((data.covariances - implied) / units / units[:, None])[known], more)
+    data, items, implied = point.data, len(point.data.means), point.implied
+    units, is_likelihood = np.sqrt(diagonal(data.covariances)), isinstance(point, LikelihoodAt)
+    fitted = point.covariances if isinstance(point, LeastSquaresAt) else implied.covariances[:items, :items]
+    residuals = ((data.covariances - fitted) / units / units[:, None])[np.triu(data.is_paired)]
+    if is_likelihood and implied.entries.has_means:
+        residuals = np.append(residuals, (implied.means[:items] - data.means) / units)
     return math.sqrt(residuals @ residuals / len(residuals))

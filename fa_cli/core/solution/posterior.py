@@ -15,6 +15,8 @@ from fa_cli.core.numerics.iteration import StackLoop
 from fa_cli.core.numerics.workers import chunks
 
 _LEAST_UNIQUENESS = 0.005
+_RIDGE = 1e-9
+"""A confirmatory model may make one factor a function of others."""
 _CELLS_AT_ONCE = 25_000
 _MOST_SWEEPS = 100
 _FULL_SWEEPS = 6
@@ -34,7 +36,8 @@ def posterior_moments(
     (width, rows), size = lower.shape, loadings.shape[1]
     means, covariances = np.empty((rows, size)), np.empty((rows, size, size))
     unique = np.maximum(uniquenesses, _LEAST_UNIQUENESS)[:, None]
-    priors = np.broadcast_to(np.linalg.inv(factor_correlations).reshape(-1, size**2).T, (size**2, rows))
+    inverses = np.linalg.inv(factor_correlations + _RIDGE * np.eye(size))
+    priors = np.broadcast_to(inverses.reshape(-1, size**2).T, (size**2, rows))
     for block in chunks(rows, _CELLS_AT_ONCE // width):
         results = means[block], covariances[block]
         _propagate(lower[:, block], upper[:, block], loadings, unique, priors[:, block], results)

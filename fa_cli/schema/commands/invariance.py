@@ -16,7 +16,7 @@ class InvarianceSettings(ModelOptions):
 class StepVerdict(Record):
     step: str
     outcome: str
-    """`holds`, `partial` (once `freed` are free), `approximate` (the test fails, but for no one item) or `fails`."""
+    """`holds`, `partial` (once `freed` are free), `diffuse` (the test fails, but for no one item) or `fails`."""
     freed: tuple[str, ...]
     failed_factors: tuple[str, ...]
     """Those with too many unequal items to be compared."""
