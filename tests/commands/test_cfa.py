@@ -207,6 +207,20 @@ def test_a_factor_with_no_variance_of_its_own_gets_the_scores_of_the_factor_abov
     assert 0.7 < scores["g"].std() < 1
 
 
+def test_omega_is_of_a_factors_own_items_and_hierarchical_for_a_general_one():
+    loadings = np.column_stack([np.repeat(np.eye(3), 3, axis=0) * 0.25, np.full(9, 0.6)])
+    common = loadings @ loadings.T
+    correlations = common + np.diag(1 - common.diagonal())
+    model = simple_model(3, 3) + "\n" + simple_model(1, 9).replace("f1", "g")
+    equal = "\n".join(f"x{at} ~~ e*x{at}" for at in range(1, 10))
+    table = fa_cli.cfa(rows_with(correlations), model=f"{model}\n{equal}", oblique=False).reliability
+    np.testing.assert_allclose(
+        table["omega"], [0.75**2 / correlations[:3, :3].sum()] * 3 + [5.4**2 / correlations.sum()], atol=1e-4
+    )
+    crossed = fa_cli.cfa(HOLZINGER, model=THREE + "\nvisual =~ x5 + x9").reliability
+    assert list(crossed["items"]) == [4, 3, 3]
+
+
 def test_a_dense_fit_gives_each_item_its_main_factor_and_rows_in_memory_are_recognised():
     rows = data_set("holzinger").loc[:, "x1":"x9"]
     found = fa_cli.efa(rows, factors=3, rotation="varimax", names="text,space,speed")

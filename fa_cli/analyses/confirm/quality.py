@@ -7,7 +7,7 @@ import numpy as np
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.solution.categories import Categories
-from fa_cli.core.solution.reliability import categorical_omega
+from fa_cli.core.solution.reliability import LEAST_LOADING, categorical_omega
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import Table, as_column
 
@@ -18,7 +18,8 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
     Omega is the share of the observed variance of the sum of a factor's items, each keyed by its sign, that the factor
     accounts for. For a general factor that is omega hierarchical.
     """
-    keys, direct = np.sign(np.nan_to_num(effects)), model.loadings != 0
+    effects = effects * (members := _members(effects))
+    keys, direct = np.sign(np.nan_to_num(effects)), members & (model.loadings != 0)
     counts, sums = np.count_nonzero(keys, axis=0), keys * sample.estimate.deviations[:, None]
     latent = keys if sample.categories is not None else sums
     omega = np.vecdot(latent.T, effects.T) ** 2 / np.where(
@@ -40,6 +41,15 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
         columns = {"correlation": model.factor_correlations[first, second], "htmt": htmt, "htmt2": htmt2}
         tables["htmt"] = Table.of({"factor": names[first], "with_factor": names[second]}, columns)
     return tables
+
+
+def _members(effects: Array) -> Array:
+    """(p, m): each factor's items. A small cross-loading does not count, unless the factor is a general one."""
+    sizes = np.abs(np.nan_to_num(effects))
+    lacking = (sizes == 0).T.astype(int) @ (sizes > 0)
+    is_general = (lacking == 0).sum(axis=1) > 2
+    is_main = sizes >= (sizes * ~is_general).max(axis=1, keepdims=True)
+    return np.asarray((sizes > 0) & (is_general | is_main | (sizes >= LEAST_LOADING)))
 
 
 def _of_answers(categories: Categories, effects: Array, variances: Array, correlations: Array) -> float:

@@ -48,6 +48,8 @@ def heat_map(result: Result) -> Iterator[Drawing]:
     bar = min(1.0, 2.5 / height)
     figure.colorbar(mesh, cax=axes.inset_axes((1 + 0.25 / width, 1 - bar, 0.15 / width, bar)), label="Loading")
     caption = "Loadings, with variables sorted by their largest one."
+    if result.fit.groups:
+        caption += f" They are those of {result.fit.groups[0].name}."
     if not loadings.all() and not smallest:
         caption += " An empty cell is exactly zero."
     if cut:
