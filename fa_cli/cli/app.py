@@ -54,7 +54,7 @@ def _root(
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and give its exit code."""
     arguments = list(arguments) or ["--help"]
-    # Building all twelve commands takes longer than a small fit.
+    # Building every command takes longer than a small fit.
     named = arguments[:1] if arguments[0] in COMMANDS else []
     program = " ".join(["fa", *named])
     try:

@@ -108,16 +108,6 @@ _COMMANDS = (
         ),
     ),
     Command(
-        "spi",
-        (Argument("data", "A table of rows; several files are one data set; - is stdin.", True),),
-        help="Which units really differ? Simultaneous prediction intervals for factor scores, differences and ranks.",
-        examples=(
-            "fa spi -c configs/spi.yaml -o out/spi",
-            "fa spi sample_data/holzinger.csv -m 1 --columns x4:x6 --covariates ageyr "
-            "--group-by school --compare pairwise",
-        ),
-    ),
-    Command(
         "cfa",
         (DATA,),
         help="Does this model fit? Confirmatory factor analysis by ML, MLR or WLSMV, in lavaan's syntax.",
@@ -131,6 +121,16 @@ _COMMANDS = (
         (Argument("data", "A table of rows; several files are one data set; - is stdin.", True),),
         help="Does a model measure the same thing in every group? Invariance tests, unequal items and latent means.",
         examples=("fa invariance sample_data/holzinger.csv --model configs/holzinger.lav --group-by school",),
+    ),
+    Command(
+        "spi",
+        (Argument("data", "A table of rows; several files are one data set; - is stdin.", True),),
+        help="Which units really differ? Simultaneous prediction intervals for factor scores, differences and ranks.",
+        examples=(
+            "fa spi -c configs/spi.yaml -o out/spi",
+            "fa spi sample_data/holzinger.csv -m 1 --columns x4:x6 --covariates ageyr "
+            "--group-by school --compare pairwise",
+        ),
     ),
     Command(
         "score",
@@ -162,3 +162,10 @@ _COMMANDS = (
     ),
 )
 COMMANDS = {command.name: command for command in _COMMANDS}
+STAGES = {
+    **dict.fromkeys(("cfa", "invariance"), "Confirm"),
+    **dict.fromkeys(("score", "spi"), "Score"),
+    **dict.fromkeys(("compare", "check"), "Watch"),
+    "report": "Publish",
+}
+"""The headings of `fa --help`. The other commands explore."""

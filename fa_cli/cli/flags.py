@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from fa_cli.cli.commands import Argument, Command
+from fa_cli.cli.commands import STAGES, Argument, Command
 from fa_cli.schema.options import Option
 
 _PANELS = ("Model", "Data", "File", "Output")
@@ -41,7 +41,8 @@ def register(app: typer.Typer, command: Command) -> None:
     callback.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     examples = "\n\n".join(["Examples:", *command.examples])
-    app.command(command.name, cls=_TextCommand, help=command.help, epilog=examples)(callback)
+    stage = STAGES.get(command.name, "Explore")
+    app.command(command.name, cls=_TextCommand, help=command.help, epilog=examples, rich_help_panel=stage)(callback)
 
 
 def _parameter(name: str, kind: Any, declaration: Any) -> Parameter:

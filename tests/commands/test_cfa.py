@@ -291,6 +291,15 @@ def test_compare_knows_a_nested_model_that_shares_no_names_and_keeps_bics_apart(
     assert "bic_not_comparable" in warnings_of(fa_cli.compare(three, fa_cli.efa(HOLZINGER, columns="x1:x9")))
 
 
+def test_check_holds_every_group_to_its_rules():
+    rows = two_groups(np.random.default_rng(13), 1000, loadings=0.7 - 0.6 * np.eye(8)[2])
+    result = fa_cli.cfa(rows, model=TWO, group_by="group")
+    rules = fa_cli.check(result, rules={"min_loading": 0.4, "min_cfi": 0.95, "min_rows": 2000}).rules
+    assert list(rules.index[~rules["passed"]]) == ["min_loading"] and rules["detail"]["min_loading"].startswith(
+        "x3 in b ("
+    )
+
+
 def test_the_path_diagram_has_every_name_and_standardized_estimate(tmp_path):
     result = fa_cli.cfa(HOLZINGER, model=THREE + "\nx7 ~~ x8", plots=tmp_path)
     drawn, table = (tmp_path / "path_diagram.svg").read_text(), result.parameters.query("lhs != rhs")

@@ -1,6 +1,7 @@
 """Reading rules, and judging a fit by them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -84,9 +85,19 @@ def _no_heywood(fitted: Saved) -> Verdict:
     return Verdict(rule="no_heywood", passed=not cases, value=len(cases), limit=0, detail=listed(cases))
 
 
+def _in_every_group(measure: Callable[[Saved], Measured], fitted: Saved) -> Measured:
+    """A fit with groups has a model for each. A figure of the whole fit is the same in all, and keeps its name."""
+    if not (groups := fitted.result.fit.groups):
+        return measure(fitted)
+    found = {each.name: measure(replace(fitted, result=replace(fitted.result, model=each.model))) for each in groups}
+    if all(own == found[groups[0].name] for own in found.values()):
+        return found[groups[0].name]
+    return {f"{name} in {group}".strip(): value for group, own in found.items() for name, value in own.items()}
+
+
 def _bounded(rule: str, limit: float, measure: Callable[[Saved], Measured], fitted: Saved) -> Verdict:
     try:
-        values = measure(fitted)
+        values = _in_every_group(measure, fitted)
     except Unmeasurable as error:
         return unevaluated(rule, limit, error.reason)
     direction = 1 if rule.startswith("min_") else -1
