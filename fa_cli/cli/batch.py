@@ -56,7 +56,10 @@ def run_batch(
     # Many runs take a core each, and a few take all the cores in turn.
     outer, inner = (workers, SERIAL) if len(jobs) >= FEWEST_TO_FORK else (replace(workers, jobs=1), workers)
 
-    def finished(name: str, job: _Job) -> _Ending:
+    def finished(named: tuple[str, _Job]) -> _Ending:
+        # The command line seldom collects, and a run leaves its arrays in cycles.
+        gc.collect(0)
+        name, job = named
         folders = {key: folder / name for key in ("out", "plots") if (folder := getattr(settings, key, None))}
         its = replace(settings, where=job.where, **folders, **({"junit": None} if own.junit else {}))
         row: dict[str, Any] = {"name": name, "source": job.source}
@@ -68,21 +71,15 @@ def run_batch(
             verdict = Verdict(rule="run", passed=False, value=None, limit=None, detail=message)
             return _Ending(row | {"exit_code": int(code), "error": message}, (), Suite(name, (verdict,), 0.0))
         verdicts = result.fit.rules if isinstance(result, CheckResult) else ()
-        row |= {
-            "exit_code": int(exit_code(result)),
-            **{key: result.data.get(key) for key in ("rows_read", "rows_used")},
-        }
+        row["exit_code"] = int(exit_code(result))
+        row |= {key: result.data.get(key) for key in ("rows_read", "rows_used")}
         row |= {key: value for key, value in result.fit.items() if not isinstance(value, list | dict)}
         row["failed"] = "; ".join(each.rule for each in verdicts if not each.passed) or None
+        row["cause"] = next((each.detail for each in verdicts if not each.passed), None) or None
         row["warnings"] = "; ".join(dict.fromkeys(each.code for each in result.warnings)) or None
         return _Ending(row, result.notices, Suite(name, verdicts, result.seconds), result.inputs)
 
-    def work(named: tuple[str, _Job]) -> _Ending:
-        # The command line seldom collects, and a run leaves its arrays in cycles.
-        gc.collect(0)
-        return finished(*named)
-
-    endings = outer.map(work, list(zip(names, jobs, strict=True)), "Files" if batch.each else "Groups", pure=True)
+    endings = outer.map(finished, list(zip(names, jobs, strict=True)), "Files" if batch.each else "Groups", pure=True)
     rows = [each.row for each in endings]
     run.inputs += {*map(Path, files), *(path for each in endings for path in each.inputs)}
     # The rows that a group leaves out are those of the other groups.

@@ -157,7 +157,8 @@ def test_a_matrix_is_reversed_as_its_rows_are():
     rows = items("holzinger")
     ours = fa_cli.efa(rows, factors=3, reverse="x1:x2")
     theirs = fa_cli.efa(rows.corr(), factors=3, n_obs=301, reverse="x2,x1")
-    assert fa_cli.check(ours, baseline=theirs, false_alarm_rate=0.2).fit["passed"]
+    with pytest.warns(fa_cli.FaWarning, match="recoded answers would pass"):
+        assert fa_cli.check(ours, baseline=theirs, false_alarm_rate=0.2).fit["passed"]
 
 
 def test_python_values_of_the_wrong_kind_are_refused():

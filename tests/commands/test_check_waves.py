@@ -58,6 +58,7 @@ def test_the_first_failed_rule_names_the_fault(baselines, recode, words, older_w
     for baseline, wanted in zip(baselines, (words, older_words), strict=True):
         details = list(failed(fa_cli.check(recode(NEW), baseline=baseline)).values())
         assert wanted in details[0] if wanted else not details
+        assert not any("--exclude" in each for each in details)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,21 @@ def test_the_first_failed_rule_names_the_fault(baselines, recode, words, older_w
 def test_other_categories_fail(baselines, recode, words):
     found = fa_cli.check(NEW.assign(E3=recode(NEW["E3"])), baseline=baselines[0], not_na=7)
     assert words in failed(found)["ranges"]
+
+
+@pytest.mark.parametrize("item", ["x1", "x4", "x7", "x9"])
+@pytest.mark.parametrize(("times", "plus"), [(10, 0), (0.1, 0), (2.2, 0), (1, 2)])
+def test_one_measurement_in_another_unit_is_named_in_a_small_sample(item, times, plus):
+    old, new = (items("holzinger").sample(frac=1, random_state=0)[start::2] for start in (0, 1))
+    baseline = fa_cli.efa(old, factors=3)
+    assert "coding" not in failed(fa_cli.check(new, baseline=baseline))
+    assert item in failed(fa_cli.check(new.assign(**{item: times * new[item] + plus}), baseline=baseline))["coding"]
+
+
+def test_a_gross_change_does_not_hide_behind_its_own_noise():
+    rows = pd.read_csv(SAMPLES / "holzinger.csv")
+    baseline = fa_cli.efa(rows[rows["sex"] == 1].loc[:, "x1":"x9"], factors=3)
+    assert fa_cli.check(rows.assign(x3=10 * rows["x3"]), baseline=baseline).fit.drift.drifted == ("x3",)
 
 
 def test_a_rare_answer_that_a_small_baseline_lacked_is_no_fault():
@@ -188,6 +204,7 @@ def test_waves_that_cannot_be_read_fail_in_one_junit_file(fa, baselines, tmp_pat
     runs = json.loads(outcome.out)["fit"]["runs"]
     assert outcome.code == 4
     assert [run["failed"] for run in runs] == [None, "columns", "readable", "fitted", "readable"]
+    assert "A1" in runs[1]["cause"] and "--exclude" not in runs[3]["cause"]
     root = ElementTree.parse(tmp_path / "all.xml").getroot()
     assert [suite.get("failures") for suite in root] == ["0", "1", "1", "1", "1"]
     assert all(float(each.get("time")) >= 0 for each in (root, *root, *root.iter("testcase")))
@@ -214,6 +231,7 @@ def test_a_limit_that_a_matrix_cannot_be_held_to_fails():
     baseline = fa_cli.efa(OLD.corr(), factors=5, n_obs=1400)
     found = fa_cli.check(NEW, baseline=baseline, rules={"max_factor_mean_change": 0.5})
     assert list(failed(found)) == ["factor_means"] and found.rules.loc["loadings", "passed"]
+    assert "coding_not_compared" in [each.code for each in found.warnings]
 
 
 def test_misuse_is_an_error_and_no_failed_rule(fa, baselines, tmp_path):

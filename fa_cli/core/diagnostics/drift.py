@@ -187,7 +187,11 @@ class _TwoSamples:
             for item, places in enumerate(self.of_item if moved is None else self.places[3][:, None]):
                 metric = phi[np.ix_(*[self.cells[1][item]] * 2)] if moved is None else np.ones((1, 1))
                 if freed[item]:
-                    tests.changes[item] = _size(values[1, places] - values[0, places], metric)
+                    # A score test overstates a gross change and its noise alike, so the two must shrink together.
+                    change = _size(values[1, places] - values[0, places], metric)
+                    if abs(change) < abs(tests.changes[item]):
+                        rows[1:3, item] *= abs(change / tests.changes[item])
+                    tests.changes[item] = change
                 else:
                     rows[:, item] = self._tested(places, metric, inflation[item], rate / size)
             is_out = ~freed & (np.abs(tests.changes) > np.maximum(tests.noise, least))

@@ -112,11 +112,10 @@ def _finish_commit(folder: Path) -> None:
     if (committed / RECORD).exists():
         if (folder / RECORD).exists():
             (folder / RECORD).replace(committed / _EARLIER)
-        earlier, new = listed_files(committed / _EARLIER), listed_files(committed / RECORD)
-        for name in earlier.keys() - new.keys():
-            if is_intact(folder / name, earlier):
-                (folder / name).unlink()
-        for name in [*new, RECORD]:
-            if (committed / name).exists():
-                (committed / name).replace(folder / name)
+        if earlier := listed_files(committed / _EARLIER):
+            for name in earlier.keys() - listed_files(committed / RECORD).keys():
+                if is_intact(folder / name, earlier):
+                    (folder / name).unlink()
+        for name in [*sorted({path.name for path in committed.iterdir()} - {RECORD, _EARLIER}), RECORD]:
+            (committed / name).replace(folder / name)
     shutil.rmtree(committed)

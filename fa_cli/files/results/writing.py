@@ -92,7 +92,7 @@ def record_text(record: Any) -> str:
     def text(value: Any, margin: str) -> str:
         inner = margin + "  "
         if isinstance(value, dict) and value:
-            lines = [f"{inner}{text(key, inner)}: {text(item, inner)}" for key, item in value.items()]
+            lines = [f"{inner}{encode(key)}: {text(item, inner)}" for key, item in value.items()]
             return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
         if isinstance(value, list) and value and isinstance(value[0], list | dict):
             return "[\n" + ",\n".join(inner + text(item, inner) for item in value) + f"\n{margin}]"

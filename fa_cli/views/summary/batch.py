@@ -17,6 +17,6 @@ def describe(result: BatchResult, page: Page) -> None:
         page.say(f"... and {len(runs) - len(worst_first):,} more (-v shows all)", "dim")
     page.gap()
     for run in (run for run in worst_first if run.get("failed")):
-        page.say(f"{run['name']} failed {run['failed']}", indent=2)
+        page.say(": ".join(filter(None, [f"{run['name']} failed {run['failed']}", run.get("cause")])), indent=2)
     done = sum(run["exit_code"] == 0 for run in runs)
     page.say(f"{done:,} of {counted(len(runs), 'run')} succeeded.", "bold green" if done == len(runs) else "bold red")

@@ -89,7 +89,9 @@ def fit(
 
 
 def _failed(rule: str, error: FaError) -> Verdict:
-    return Verdict(rule=rule, passed=False, value=None, limit=None, detail=" ".join(str(error).split("\n")))
+    # A fit's own remedy, such as --exclude, is no option of a check.
+    cause = getattr(error, "cause", error) if rule == "fitted" else error
+    return Verdict(rule=rule, passed=False, value=None, limit=None, detail=str(cause).replace("\n", " "))
 
 
 def _record(name: str, fitted: Saved | None, baseline: Saved | None) -> CheckData:

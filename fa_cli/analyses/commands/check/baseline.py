@@ -66,7 +66,8 @@ def drift_from(
         return Drifted([unevaluated("loadings", None, "no common model of the two samples could be fitted")])
     names = [model.factors[at] for at in kept]
     if weak := [name for name, own in zip(model.factors, loadings.T, strict=True) if name not in names and own.any()]:
-        run.note("factors_not_compared", f"These factors are too weak to compare between samples: {listed(weak)}.")
+        tell, why = (run.note, "are too weak") if len(kept) == count else (run.warn, "changed too much")
+        tell("factors_not_compared", f"These factors {why} to compare: {listed(weak)}. Their items may be misjudged.")
     labels = [name + " (reversed)" * bool(turned) for name, turned in zip(variables, drift.is_turned, strict=True)]
     slopes, table = _item_rule("loadings", drift.loadings, least[0], labels)
     # Fitting costs rows. Shuffling an item would undo what heavy tails add to its noise.

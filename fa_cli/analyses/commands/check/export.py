@@ -1,6 +1,7 @@
 """The rules that find a faulty export: other columns, other codes, repeated rows and lost answers."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _PEOPLE_ODDS = 3
 _USED_END = 0.03
 """A scale whose last point has this share of the answers, and which has nothing beyond it, ends there."""
 _RESCALED, _IMPLAUSIBLE_SHIFT = 1.4, 0.5
+_OWN_UNIT, _OWN_SHIFT = 2.0, 0.75
 
 
 def same_columns(baseline: Saved, wave: Rows | Saved) -> Verdict:
@@ -94,10 +96,13 @@ def _only_in(own: dict[float, float], other: dict[float, float], chance: float) 
 
 
 def _coding(baseline: Saved, fitted: Saved, ranges: Array | None, run: Run) -> list[Verdict]:
-    """A recoding of every item at once, which the factors would take for a change in the people."""
+    """A recoding that the factors would take for a change in the people: of every item, or a gross one of a few."""
     old, variables = baseline.model, baseline.model.variables
     before, after = raw_moments(baseline, variables), raw_moments(fitted, variables)
     sizes = np.array([each.result.data.n_obs or 0 for each in (baseline, fitted)])
+    if before is None and after is not None:
+        message = f"{baseline.name} has no means, so recoded answers would pass. Fit it to rows with this release."
+        run.warn("coding_not_compared", message)
     if before is None or after is None or sizes.min() <= len(variables) + 1:
         return []
     moves, noise, faults = after[0] - before[0], (1 / sizes).sum(), []
@@ -124,7 +129,21 @@ def _coding(baseline: Saved, fitted: Saved, ranges: Array | None, run: Run) -> l
             faults += [f"the items seem rescaled: their spread is {ratio:.2g} times the baseline's"]
         elif is_rated and step and not faults and np.sqrt(np.mean((moves - step) ** 2)) < 0.3:
             faults += [f"the scale seems shifted: every item's mean moved by about {step:+}"]
+        faults = faults or _recoded_items(variables, before, after, np.asarray(unknown), math.sqrt(noise))
     return [_counted("coding", len(faults), faults)]
+
+
+def _recoded_items(
+    variables: tuple[str, ...], before: Sequence[Array], after: Sequence[Array], among: Array, error: float
+) -> list[str]:
+    """Such an item bends a common model so far that its own test can miss it. So no model is used."""
+    ratios, moves, inverse = after[1] / before[1], (after[0] - before[0]) / before[1], np.linalg.inv(before[2])
+    is_scaled = among & (np.abs(np.log(ratios / np.median(ratios))) > math.log(_OWN_UNIT) + 3 * error)
+    # What is left of an item's move after its regression on the other items.
+    own = np.minimum(np.abs(inverse @ moves) / diagonal(inverse), np.abs(moves)) * among
+    if not is_scaled.any() and own[worst := own.argmax()] > _OWN_SHIFT + 3 * error:
+        return [f"the mean of {variables[worst]} moved by {moves[worst]:+.1f} SD, unlike those of the other items"]
+    return [f"the spread of {variables[j]} is {ratios[j]:.3g} times the baseline's" for j in np.flatnonzero(is_scaled)]
 
 
 def _repeated_rows(old: Tally | None, new: Tally, limit: float) -> Verdict:
