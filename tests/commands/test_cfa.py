@@ -343,3 +343,32 @@ def test_a_matrix_needs_its_rows_and_allows_only_ml(fa, tmp_path):
     fa("cfa", matrix, "--model", THREE).refused(2, "--n-obs")
     fa("cfa", matrix, "--model", THREE, "--n-obs", 301, "--estimator", "mlr").refused(2, "MLR needs rows")
     fa("cfa", matrix, "--model", THREE + "\nx1 ~ 1", "--n-obs", 301).refused(2, "a matrix has no means")
+
+
+def test_a_model_from_a_confirmatory_fit_is_the_same_model():
+    rows = data_set("mixed")
+    first = fa_cli.cfa(rows, model=THREE + "\nvisual ~~ speed", oblique=False, identify="variance", ordered=["x4:x6"])
+    pd.testing.assert_frame_equal(
+        *(keyed(each.parameters).sort_index() for each in (first, fa_cli.cfa(rows, model=first))), atol=1e-6
+    )
+
+
+def test_a_general_factor_keeps_the_items_of_its_only_specific_factor():
+    model = "g =~ x1 + x2 + x3 + x7 + x8 + x9\ns =~ x7 + x8 + x9"
+    result = fa_cli.cfa(rows := data_set("holzinger"), model=model, oblique=False)
+    loadings = result.parameters.query("lhs == 'g' and rhs.str.startswith('x')").set_index("rhs")["standardized"]
+    omega = (loadings @ rows[loadings.index].std()) ** 2 / rows[loadings.index].sum(axis=1).var()
+    assert list(result.reliability.loc["g", ["items", "omega"]]) == pytest.approx([6, omega])
+
+
+def test_a_bare_scale_is_free():
+    model = "N =~ a*N1 + a*N2 + N3 + N4 + N5"
+    tied, freed = (fa_cli.cfa(data_set("bfi"), model=model + more, estimator="wlsmv") for more in ("", "\nN2 ~*~ N2"))
+    assert freed.fit["df"] == tied.fit["df"] - 1
+
+
+def test_nested_wlsmv_fits_are_compared_on_one_kind_of_index():
+    rows, model = data_set("bfi"), "N =~ N1 + N2 + N3 + N4 + N5"
+    fits = [fa_cli.cfa(rows, model=model + more, estimator="wlsmv") for more in ("", "\nN1 | a*t1\nN2 | a*t1")]
+    change = fa_cli.compare(*fits).fit.difference_tests[0].cfi_change
+    assert change == pytest.approx(fits[1].fit["scaled"]["cfi"] - fits[0].fit["scaled"]["cfi"])

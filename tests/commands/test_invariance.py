@@ -74,6 +74,8 @@ def test_a_factor_most_of_whose_items_differ_gets_no_mean():
     result = run(two_groups(np.random.default_rng(4), 3000, shifts=np.array([0.8, 0.4, 0, -0.5, 0, 0, 0, 0])))
     assert result.fit.steps[1].failed_factors == ("f1",) and "can be compared, except on f1" in result.fit.verdict
     assert list(result.latent_means.loc["b", "mean"].isna()) == [True, False]
+    assert [each.code for each in result.notices] == ["not_comparable"]
+    assert result.scores["f1"].tail(3000).mean() == pytest.approx(0, abs=0.1)
     assert result.latent_means["variance"].notna().all() and not result.unequal_parameters["freed"].all()
 
 
@@ -119,3 +121,40 @@ def test_faults_are_refused_with_their_cause(fa, tmp_path):
     fa("invariance", file, "--model", THREE).refused(2, "needs --group-by")
     fa("invariance", file, "--model", THREE, "--group-by", "sex").refused(1, "-99 looks like a code for missing")
     fa("invariance", file, "--model", THREE + "\nx1 ~ 0*1", "--group-by", "school").refused(2, "Line 4 of the model")
+
+
+@pytest.mark.parametrize("identify", ["marker", "variance"])
+@pytest.mark.parametrize("kind", ["normal", "symmetric"])
+def test_an_item_that_one_group_reverses_is_named_wherever_it_stands(kind, identify):
+    rows = two_groups(np.random.default_rng(0), 800, kind, 1, 6, mean=0.4, loadings=0.7 - 1.4 * ITEM[0, :6])
+    options = {"identify": identify, "estimator": "mlr" if kind == "normal" else "wlsmv", "max_iter": 60, "starts": 1}
+    first, second = (run(rows, f"f =~ {lead} + x3 + x4 + x5 + x6", **options) for lead in ("x1 + x2", "x2 + x1"))
+    assert outcomes(first) == outcomes(second) and outcomes(first)["metric"] == ("partial", "x1")
+    np.testing.assert_allclose(first.latent_means["mean"], second.latent_means["mean"], atol=1e-5)
+    assert first.latent_means["mean"].iloc[1] == pytest.approx(0.4, abs=0.1)
+
+
+def test_a_bias_is_found_among_binary_items_of_equal_difficulty():
+    rows = two_groups(np.random.default_rng(9), 3000, shifts=0.5 * ITEM[1])
+    rows[rows.columns[:8]] = 1 * (rows.iloc[:, :8] > 0.9)
+    result = run(rows)
+    assert outcomes(result) == {"scalar": ("partial", "x2"), "strict": ("holds",)}
+    np.testing.assert_allclose(result.latent_means.loc["b", "mean"], 0, atol=0.15)
+
+
+def test_the_verdict_claims_nothing_that_was_not_tested():
+    rows = two_groups(np.random.default_rng(10), 500)
+    assert run(rows, simple_model(1, 4) + "\nlone =~ x5").fit.verdict.endswith("can be compared, except on lone.")
+    assert run(rows, max_iter=1, starts=1).fit.verdict.startswith("There is no verdict")
+
+
+def test_groups_do_not_split_over_their_spelling(tmp_path):
+    rows = two_groups(np.random.default_rng(11), 300)
+    codes = np.where(rows["group"] == "a", np.resize(["1", "1.0"], 600), "3.0")
+    rows.assign(group=codes).to_csv(file := tmp_path / "rows.csv", index=False)
+    result = run(file, reference="3")
+    assert [(each.name, each.rows) for each in result.fit.groups] == [("3", 300), ("1", 300)]
+    again = fa_cli.score(result, rows.assign(group=codes.astype(float)))
+    np.testing.assert_allclose(again.scores, result.scores, atol=1e-9)
+    with pytest.raises(fa_cli.DataError, match="both 'A' and 'a'"):
+        run(rows.assign(group=rows["group"].mask(rows.index < 100, "A")))

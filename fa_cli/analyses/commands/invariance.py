@@ -1,23 +1,22 @@
 """Measurement invariance across groups."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from fa_cli.analyses.confirm.estimates import latent_table, named
-from fa_cli.analyses.confirm.fitting import review
+from fa_cli.analyses.confirm.fitting import comparable_indices, review
 from fa_cli.analyses.confirm.model import Stated, read_model_and_items
 from fa_cli.analyses.confirm.observed import observe
 from fa_cli.analyses.confirm.result import confirmed_result
 from fa_cli.analyses.confirm.steps import Step, Steps
-from fa_cli.analyses.confirm.verdict import in_words, verdict_on
+from fa_cli.analyses.confirm.verdict import in_words, incomparable, verdict_on
 from fa_cli.analyses.run import Run
 from fa_cli.core.cfa.inference import standardizing
 from fa_cli.core.cfa.invariance import METRIC, SCALAR, STEPS
 from fa_cli.schema.commands.invariance import InvarianceResult, InvarianceSettings, StepVerdict
 from fa_cli.schema.data import Matrix, Rows, Source
-from fa_cli.schema.errors import DataError, UsageError
+from fa_cli.schema.errors import DataError, UsageError, listed
 from fa_cli.schema.table import Table
 
 
@@ -51,18 +50,17 @@ def fit(data: Rows | Matrix, stated: Stated, settings: InvarianceSettings, run: 
         "unequal_parameters": _unequal_table(partial),
         "latent_means": _comparable(means, verdicts, steps.step_of_means),
     }
-    verdict = in_words(verdicts, table, steps)
-    return confirmed_result(InvarianceResult, compared, stated, settings, run, tables, verdict=verdict, steps=verdicts)
-
-
-def _indices(step: Step) -> dict[str, Any]:
-    """WLSMV's robust indices are blind to thresholds and means, so its steps all have the scaled ones."""
-    indices = step.confirmed.indices()
-    return {**indices, **(indices["scaled"] if step.confirmed.observed.estimator == "wlsmv" else {})}
+    unconverged = [STEPS[step.number] for step in partial if not step.confirmed.found.search.converged]
+    fields = {"verdict": in_words(verdicts, table, steps, unconverged), "steps": verdicts}
+    if apart := incomparable(verdicts, steps.step_of_means):
+        run.warn(
+            "not_comparable", f"Scores of {listed(apart)} cannot be compared between groups: each has its own unit."
+        )
+    return confirmed_result(InvarianceResult, compared, stated, settings, run, tables, apart=apart, **fields)
 
 
 def _step_table(shown: dict[str, Step]) -> Table:
-    indices: dict[int, dict[str, Any]] = {id(step.confirmed): _indices(step) for step in shown.values()}
+    indices = {id(step.confirmed): comparable_indices(step.confirmed.indices()) for step in shown.values()}
     rows = []
     for step in shown.values():
         own, wider = indices[id(step.confirmed)], indices.get(id(step.wider), {})
@@ -104,7 +102,6 @@ def _comparable(means: Table, verdicts: Sequence[StepVerdict], last: int) -> Tab
     """Without the figures of a factor that failed a step which they rest on."""
     blanked = {}
     for name, cells in means.values.items():
-        needed = STEPS[: (METRIC if name.startswith("variance") and last == SCALAR else last) + 1]
-        failed = [factor for each in verdicts if each.step in needed for factor in each.failed_factors]
+        failed = incomparable(verdicts, METRIC if name.startswith("variance") and last == SCALAR else last)
         blanked[name] = np.where([factor in failed for factor in means["factor"]], np.nan, cells)
     return means.assigned(**blanked)

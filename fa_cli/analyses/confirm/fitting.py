@@ -1,8 +1,9 @@
 """Fitting a table of parameters, testing it, and saying what is wrong with a solution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -102,6 +103,11 @@ class Confirmed:
         at = np.asarray(np.append(which, False)[self.structure.free].any(axis=0))
         columns = names_of(self.structure.entries[at], self.names)
         return [" ".join(filter(None, parts)) for parts in zip(*columns.values(), strict=True)]
+
+
+def comparable_indices(indices: Mapping[str, Any]) -> dict[str, Any]:
+    """Those to set beside another model's. WLSMV's robust ones are blind to thresholds and means."""
+    return {**indices, **(indices["scaled"] if indices["correction"] == _CORRECTIONS["wlsmv"] else {})}
 
 
 def confirm(structure: Structure, observed: Observed, factors: Sequence[str], settings: SearchOptions) -> Confirmed:

@@ -9,7 +9,8 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.files.reading.columns.codes import refuse_coded_group
+from fa_cli.files.reading.cells import group_name
+from fa_cli.files.reading.columns.codes import refuse_coded_group, refuse_other_spellings
 from fa_cli.schema.data import Chunk, Rows
 from fa_cli.schema.errors import DataError, UsageError, counted, listed, suggestion
 from fa_cli.schema.limits import MOST_GROUPS
@@ -18,7 +19,7 @@ from fa_cli.schema.settings.model import ModelOptions
 
 def groups_in(rows: Rows, settings: ModelOptions, run: Run) -> tuple[list[str], list[Array]]:
     """The groups in order of appearance, and for each chunk the number of each row's group, or -1."""
-    column, numbers = rows.carried[0], {} if settings.reference is None else {settings.reference: 0}
+    column, numbers = rows.carried[0], {} if settings.reference is None else {group_name(settings.reference): 0}
     codes = []
     for chunk in rows.chunks():
         for label in filter(None, dict.fromkeys(cells := chunk.carried[0].tolist())):
@@ -31,6 +32,7 @@ def groups_in(rows: Rows, settings: ModelOptions, run: Run) -> tuple[list[str], 
         hint = suggestion(names[0], names[1:]) or f" The groups are {listed(names[1:])}."
         raise UsageError(f"--reference: column {column} has no group '{names[0]}'.{hint}")
     refuse_coded_group(column, names, settings)
+    refuse_other_spellings(column, names, settings)
     if len(names) < 2:
         raise DataError(f"Column {column} has {counted(len(names), 'group')} in these rows, and two are needed.")
     if small := [

@@ -12,7 +12,7 @@ import numpy as np
 from fa_cli.analyses.inputs.data import read_data
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
-from fa_cli.files.columns import Finder
+from fa_cli.files.columns import Finder, match_columns
 from fa_cli.files.model_syntax import Term, parse_model, read_model_text, refuse_line, spelt
 from fa_cli.files.results.reading import is_result
 from fa_cli.schema.data import Chunk, Matrix, Rows, Source
@@ -82,12 +82,17 @@ def read_model(given: Any, run: Run) -> Stated:
 
 
 def read_model_and_items(data: Source, settings: Options, run: Run) -> tuple[Rows | Matrix, Stated, Options]:
-    """A model from a result brings that result's codes, and its reversed items unless the settings name their own."""
+    """A model from a result brings that result's codes, and its other choices unless the settings have their own."""
     stated = read_model(settings.model, run)
     if settings.scores != "regression" and any(term.op == "=~" and term.rhs in stated.factors for term in stated.terms):
         raise UsageError(f"A higher-order factor has no {settings.scores} scores. Leave --scores out.")
     if stated.source is not None:
-        settings = with_codes_of(settings, stated.source.origin.settings)
+        settings = with_codes_of(settings, earlier := stated.source.origin.settings)
+        if not settings.given(("identify",)) and "identify" in earlier:
+            settings = replace(settings, identify=earlier["identify"])
+        if not settings.ordered and earlier.get("ordered") and settings.estimator in ("auto", "wlsmv"):
+            ordered = match_columns(earlier["ordered"], stated.source.model.variables, "--ordered")
+            settings = replace(settings, ordered=tuple(ordered))
     found, stated = read_items(data, stated, settings, run, [settings.group_by] if settings.group_by else [])
     if stated.source is not None and not settings.reverse:
         settings = replace(settings, reverse=tuple(filter(stated.items.__contains__, stated.source.reversed_items)))
@@ -99,7 +104,7 @@ def _text_of(saved: Saved, kept: Sequence[str]) -> str:
     """The zeros of a sparse fit, or each item's main factor. A factor's purest, strongest item is its marker."""
     model, settings = saved.model, saved.result.settings
     if saved.origin.command in ("cfa", "invariance"):
-        return str(saved.origin.settings["model"])
+        return str(saved.origin.settings["model"]) + _orthogonal_lines(saved.origin.settings)
     sizes, is_sparse = np.abs(model.standardized_loadings), saved.result.command in ("sparse", "penalized")
     is_bifactor = settings.get("rotation") in ("bifactor", "bigeomin")
     general = np.arange(sizes.shape[1]) == (np.sum(sizes, axis=0).argmax() if is_bifactor else -1)
@@ -117,6 +122,15 @@ def _text_of(saved: Saved, kept: Sequence[str]) -> str:
         lines += [f"{first} ~~ 0*{second}" for first, second in combinations(names, 2)]
     alone = (spelt(name) for name, own in zip(model.variables, free, strict=True) if name in kept and not own.any())
     return "\n".join([*lines, *(f"{name} ~~ {name}" for name in alone)])
+
+
+def _orthogonal_lines(settings: Mapping[str, Any]) -> str:
+    """What --orthogonal added to a model, in its own syntax."""
+    stated = Stated.of(settings["model"])
+    lower = {term.rhs for term in stated.terms if term.op == "=~"}
+    said = [{term.lhs, term.rhs} for term in stated.terms if term.op == "~~"]
+    pairs = combinations([name for name in stated.factors if name not in lower and not settings["oblique"]], 2)
+    return "".join(f"\n{spelt(one)} ~~ 0*{spelt(other)}" for one, other in pairs if {one, other} not in said)
 
 
 def read_items(

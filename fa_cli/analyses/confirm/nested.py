@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fa_cli.analyses.confirm.fitting import comparable_indices
 from fa_cli.analyses.confirm.model import Stated
 from fa_cli.analyses.confirm.parameters import structure_of
 from fa_cli.analyses.inputs.saved import Saved
@@ -44,7 +45,7 @@ def difference_test(first: Saved, second: Saved, run: Run) -> DifferenceTest | N
         return None
     changes = {}
     for name in ("cfi", "rmsea", "srmr"):
-        ours, theirs = narrower.result.fit[name], wider.result.fit[name]
+        ours, theirs = (comparable_indices(each.result.fit)[name] for each in (narrower, wider))
         changes[f"{name}_change"] = None if ours is None or theirs is None else ours - theirs
     chance = chi_square_tail(test.value, test.freedom)
     return DifferenceTest(

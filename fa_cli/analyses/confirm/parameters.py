@@ -76,7 +76,7 @@ def structure_of(
     defaults = _covariance_defaults(said, cuts, factors, oblique=oblique, identify=identify)
     for at in ordinal:
         defaults[COVARIANCE, at, at] = float(by_residual)
-        defaults |= {} if by_residual else {(SCALE, at, at): 1.0}
+        defaults |= {} if by_residual else {(SCALE, at, at): None if (SCALE, at, at) in said else 1.0}
     for at in (*range(items), *factors) if has_means else ():
         defaults[PATH, at, items] = None if (PATH, at, items) in said or (at < items and not cuts[at]) else 0.0
     if len(defaults) * groups > MOST_MODEL_ENTRIES:

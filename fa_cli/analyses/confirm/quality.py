@@ -18,7 +18,7 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
     Omega is the share of the observed variance of the sum of a factor's items, each keyed by its sign, that the factor
     accounts for. For a general factor that is omega hierarchical.
     """
-    effects = effects * (members := _members(effects))
+    effects = effects * (members := _members(effects, model.factor_correlations))
     keys, direct = np.sign(np.nan_to_num(effects)), members & (model.loadings != 0)
     counts, sums = np.count_nonzero(keys, axis=0), keys * sample.estimate.deviations[:, None]
     latent = keys if sample.categories is not None else sums
@@ -43,11 +43,12 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
     return tables
 
 
-def _members(effects: Array) -> Array:
+def _members(effects: Array, correlations: Array) -> Array:
     """(p, m): each factor's items. A small cross-loading does not count, unless the factor is a general one."""
     sizes = np.abs(np.nan_to_num(effects))
-    lacking = (sizes == 0).T.astype(int) @ (sizes > 0)
-    is_general = (lacking == 0).sum(axis=1) > 2
+    holds = (sizes == 0).T.astype(int) @ (sizes > 0) == 0
+    # It has all the items of two other factors, or of one that is uncorrelated with it.
+    is_general = (holds.sum(axis=1) > 2) | (holds & (correlations == 0)).any(axis=1)
     is_main = sizes >= (sizes * ~is_general).max(axis=1, keepdims=True)
     return np.asarray((sizes > 0) & (is_general | is_main | (sizes >= LEAST_LOADING)))
 

@@ -34,18 +34,27 @@ def confirmed_result(
     settings: ModelOptions,
     run: Run,
     tables: Tables,
+    apart: Sequence[str] = (),
     **own_fields: Any,
 ) -> R:
-    """`tables` and the fields of the fit's record are the command's own."""
+    """`tables` and the fields of the fit's record are the command's own.
+
+    The factors that are `apart` are scored in each group's own units.
+    """
     observed, found = confirmed.observed, confirmed.found
     estimates = [found.estimates(group) for group in range(len(found.points))]
     models, by_group = zip(*(_solution(confirmed, *each, settings) for each in enumerate(estimates)), strict=True)
-    groups = _group_records(confirmed, models) if observed.names else None
+    groups = _group_records(confirmed, models, apart) if observed.names else None
     tables = {**tables, "parameters": parameter_table(confirmed, estimates, settings.level)}
     tables |= _stacked(observed.names, by_group) if groups else by_group[0]
     admissible, sample = review(confirmed, run), observed.samples[0]
     if observed.rows is not None and admissible:
         tables |= group_score_tables(observed.rows, models[0], groups, incomplete=sample.scores_incomplete_rows)
+        if not groups and found.points[0].implied.means[confirmed.structure.entries.latent].any():
+            run.warn(
+                "scores_standardized",
+                "Each factor's scores are standardized, so they do not show the factors' means. See the parameters.",
+            )
     record: Callable[..., ConfirmedFit] = kind.section("fit")
     fit = record(
         factors=len(confirmed.factors),
@@ -111,7 +120,10 @@ def _stacked(names: Sequence[str], by_group: Sequence[Mapping[str, Table | Strea
     }
 
 
-def _group_records(confirmed: Confirmed, models: Sequence[FactorModel]) -> tuple[GroupRecord, ...]:
+def _group_records(
+    confirmed: Confirmed, models: Sequence[FactorModel], apart: Sequence[str]
+) -> tuple[GroupRecord, ...]:
+    is_apart = [name in apart for name in confirmed.factors]
     points, latent = confirmed.found.points, confirmed.structure.entries.latent
     origin, unit = points[0].implied.means[latent], points[0].implied.deviations[latent]
     return tuple(
@@ -119,8 +131,8 @@ def _group_records(confirmed: Confirmed, models: Sequence[FactorModel]) -> tuple
             name=name,
             rows=point.data.rows,
             model=model,
-            factor_means=tuple((point.implied.means[latent] - origin) / unit),
-            factor_deviations=tuple(point.implied.deviations[latent] / unit),
+            factor_means=tuple(np.where(is_apart, 0.0, (point.implied.means[latent] - origin) / unit)),
+            factor_deviations=tuple(np.where(is_apart, 1.0, point.implied.deviations[latent] / unit)),
         )
         for name, point, model in zip(confirmed.observed.names, points, models, strict=True)
     )

@@ -29,6 +29,8 @@ from fa_cli.schema.settings.model import ModelOptions
 
 _FEWEST_ANCHORS = 2
 """Each factor keeps this many equal indicators, and half of them. With fewer, the odd ones out could be the others."""
+_CLEAR = 3
+"""Standard errors from zero, for a loading to have a sign."""
 
 
 class Unequal(NamedTuple):
@@ -81,16 +83,14 @@ class Steps:
         counts = [self._structure(step, ()).parameters for step in range(self.last + 1)]
         # Thresholds of items with two or three points can always be made equal, so that step would test nothing.
         self.numbers = [step for step, count in enumerate(counts) if step == CONFIGURAL or count < counts[step - 1]]
-
-    @property
-    def step_of_means(self) -> int:
-        """Binary items with free scales tell a factor's mean from its variance only through differences in difficulty,
-        which is hardly at all. Their residual variances must be equal too, as item response theory has them.
-        """
         entries, cuts = self.bases[0].entries, self.observed.cuts
         at = entries.is_loading & (entries.row < entries.items)
         others = set(entries.column[at][cuts[entries.row[at]] != 1].tolist())
-        return SCALAR if others == set(entries.column[at].tolist()) else min(STRICT, self.last)
+        # Binary items with free scales tell a factor's mean from its variance, or a bias from a scale, only through
+        # differences in difficulty, which is hardly at all. Their residual variances must be equal too, as item
+        # response theory has them.
+        self.needs_strict = others != set(entries.column[at].tolist())
+        self.step_of_means = min(STRICT, self.last) if self.needs_strict else SCALAR
 
     def full(self) -> list[Step]:
         """With every item held equal."""
@@ -105,12 +105,15 @@ class Steps:
         for number in self.numbers[1:]:
             wider = step.confirmed
             step = self._step(number, wider, step.freed)
-            while step.p_value < self.alpha and (unequal := self._unequal(step)):
+            while unequal := self._unequal(step):
                 if not (spared := [each for each in unequal if self._leaves_anchors(step, each)]):
                     step = step._replace(unfreed=tuple(unequal))
                     break
                 step = self._step(number, wider, (*step.freed, spared[0]))
             yield step
+
+    def indicators(self, factor: int) -> list[int]:
+        return [at for at in range(self.bases[0].entries.size) if factor in self.factors_of(at)]
 
     def factors_of(self, variable: int) -> list[int]:
         """By their places among the variables."""
@@ -139,18 +142,53 @@ class Steps:
         return Step(number, confirmed, wider, confirmed.against(wider) if is_narrower else None, freed)
 
     def _unequal(self, step: Step) -> list[Unequal]:
-        """By robust score tests, with Bonferroni's correction for their number. The clearest comes first."""
-        base, found = self.bases[step.number == STRICT], step.confirmed.found
-        units, tests = standardizing(found.points[0].implied, base.entries)[0], []
-        for variable in np.flatnonzero(held_equal(base, step.number, [each[:2] for each in step.freed])[step.number]):
-            at = entries_of_step(base, step.number, int(variable))
-            if len(at) and (test := found.score_test(at)).freedom:
-                changes = np.vstack([np.zeros(len(at)), test.changes.reshape(-1, len(at))])
-                values = (found.structure.values[:, at] + changes) * units[at]
-                tests.append(Unequal(step.number, int(variable), at, test, chi_square_tail(*test[:2]), values))
+        """None if the step passes. By robust score tests with Bonferroni's correction, the clearest first."""
+        strict = self._step(STRICT, step.confirmed, step.freed) if self.needs_strict and step.number == SCALAR else step
+        if not (step.p_value < self.alpha or strict.p_value < self.alpha):
+            return []
+        equal = held_equal(self.bases[0], step.number, [each[:2] for each in step.freed])[step.number]
+        is_binary = np.pad(self.observed.cuts == 1, (0, len(equal) - len(self.observed.cuts))) & self.needs_strict
+        # A binary item's residual variance is its loading and intercept together, which the step before has tested.
+        variables = np.flatnonzero(equal & ~(is_binary & (step.number == STRICT))).tolist()
+        tests = [self._tested(step, strict if is_binary[at] else step, at) for at in variables]
+        tests = [each for each in tests if each.test.freedom]
         clear = [each for each in tests if each.p_value < self.alpha / len(tests)]
         large = [each for each in clear if not np.ptp(each.values, axis=0).max() < self.min_difference]
-        return sorted(large, key=lambda each: (each.p_value, -each.test.statistic))
+        return self._reversed(step, variables) or sorted(large, key=lambda each: (each.p_value, -each.test.statistic))
+
+    def _tested(self, step: Step, judged: Step, variable: int) -> Unequal:
+        """The test of a variable's parameters of one step, in the fit of that step or of a later one."""
+        kinds, found = (step.number,) if judged is step else (METRIC, SCALAR), judged.confirmed.found
+        own, at = (
+            np.concatenate([entries_of_step(self.bases[each.number == STRICT], kind, variable) for kind in kinds])
+            for each in (step, judged)
+        )
+        test = found.score_test(at) if len(at) else ScoreTest(0.0, 0, np.empty(0))
+        changes = np.concatenate([np.zeros(len(at)), test.changes]).reshape(len(found.points), len(at))
+        units = standardizing(found.points[0].implied, found.structure.entries[at])[0]
+        values = (found.structure.values[:, at] + changes) * units
+        return Unequal(step.number, variable, own, test, chi_square_tail(test.statistic, test.freedom or 1), values)
+
+    def _reversed(self, step: Step, variables: Sequence[int]) -> list[Unequal]:
+        """Items whose loading has the other sign in some group, by Wald tests in the wider model.
+
+        An ordinal one escapes the score test: its scale runs off to infinity, which leaves its loading no effect.
+        """
+        if step.number != METRIC or step.wider is None:
+            return []
+        found, entries = step.wider.found, self.bases[0].entries
+        _, _, values, errors = np.stack([found.estimates(group) for group in range(len(found.points))], axis=1)
+        for factor in range(entries.items + 1, entries.size):
+            own = entries.is_loading & (entries.column == factor)
+            values[:, own] *= np.sign(values[:, own] @ values[0, own])[:, None]
+        is_turned = (values > _CLEAR * errors).any(axis=0) & (values < -_CLEAR * errors).any(axis=0)
+        turned = []
+        for variable in variables:
+            if is_turned[at := entries_of_step(self.bases[0], METRIC, variable)].any():
+                own, weights = values[:, at], errors[:, at] ** -2.0
+                test = ScoreTest(np.sum(weights * (own - np.average(own, 0, weights)) ** 2), own[1:].size, np.empty(0))
+                turned.append(Unequal(METRIC, variable, at, test, chi_square_tail(*test[:2]), own))
+        return turned
 
     def _leaves_anchors(self, step: Step, unequal: Unequal) -> bool:
         if step.number > self.step_of_means:
@@ -158,7 +196,7 @@ class Steps:
         base, freed = self.bases[0], [each[:2] for each in (*step.freed, unequal)]
         equal = held_equal(base, STRICT, freed)[step.number]
         for factor in self.factors_of(unequal.variable):
-            members = [at for at in range(base.entries.size) if factor in self.factors_of(at)]
+            members = self.indicators(factor)
             if equal[members].sum() < max(_FEWEST_ANCHORS, len(members) / 2):
                 return False
         return True

@@ -20,8 +20,17 @@ def verdict_on(step: Step, steps: Steps) -> StepVerdict:
     return StepVerdict(step=STEPS[step.number], outcome=outcome, freed=freed, failed_factors=failed)
 
 
-def in_words(verdicts: Sequence[StepVerdict], table: Table, steps: Steps) -> str:
-    sentences = []
+def incomparable(verdicts: Sequence[StepVerdict], last: int) -> list[str]:
+    """The factors that failed a step up to the `last`."""
+    return list(
+        dict.fromkeys(name for each in verdicts if each.step in STEPS[: last + 1] for name in each.failed_factors)
+    )
+
+
+def in_words(verdicts: Sequence[StepVerdict], table: Table, steps: Steps, unconverged: Sequence[str]) -> str:
+    if unconverged:
+        return f"There is no verdict, since these steps did not converge: {listed(unconverged)}. Try a simpler model."
+    sentences, first = [], steps.bases[0].entries.items + 1
     if table["cfi"][0] < _LEAST_CFI or table["rmsea"][0] > _MOST_RMSEA:
         sentences.append(
             f"Even with nothing held equal the model fits poorly (CFI {table['cfi'][0]:.3f}, RMSEA "
@@ -29,12 +38,14 @@ def in_words(verdicts: Sequence[StepVerdict], table: Table, steps: Steps) -> str
         )
     sentences += [_sentence(each, verdicts[:at], steps.min_difference) for at, each in enumerate(verdicts)]
     needed = [each for each in verdicts if STEPS.index(each.step) <= steps.step_of_means]
-    failed = list(dict.fromkeys(factor for each in needed for factor in each.failed_factors))
+    if lone := [name for at, name in enumerate(steps.stated.factors, first) if len(steps.indicators(at)) == 1]:
+        sentences.append(f"Nothing could be tested for {listed(lone)}, with one indicator.")
+    failed = list(dict.fromkeys([*incomparable(verdicts, steps.step_of_means), *lone]))
     if len(failed) == len(steps.stated.factors):
         return " ".join([*sentences, "The groups' means cannot be compared."])
     caution = ", with caution" if any(each.outcome == "diffuse" for each in needed) else ""
     exception = f", except on {listed(failed)}" if failed else ""
-    sums = " Sums of all the items cannot." if failed or any(each.freed for each in needed) else ""
+    sums = " Sums of all the items cannot." * any(each.freed or each.failed_factors for each in needed)
     return " ".join([*sentences, f"The groups' latent means can be compared{caution}{exception}.{sums}"])
 
 

@@ -77,9 +77,22 @@ def fit_structure(
         ratios = structure.values[0, marker] / values[:, marker]
         ratios = np.where(structure.free[:, marker] < 0, ratios, ratios[0])
         values = values * ratios[:, None] ** structure.entries.powers(factor)
-    found = structure.with_parameters(replace(structure, values=values).estimates)
+    found = _oriented(structure.with_parameters(replace(structure, values=values).estimates))
     search = replace(at_best[0].search, starts=len(fits), starts_at_best=len(at_best))
-    return Optimum(found, points_of(found, groups) if markers.entries else at_best[0].points, search)
+    return Optimum(found, points_of(found, groups), search)
+
+
+def _oriented(structure: Structure) -> Structure:
+    """With each factor's first loading positive where its sign is open: in every group, or else in the first."""
+    for factor, own in lowest_first(structure).items():
+        if len(own) and (is_turned := structure.values[:, own[:1]] < 0).any():
+            for which in (is_turned, is_turned[:1]):
+                values = np.where(which & (structure.entries.powers(factor) % 2 == 1), -1, 1) * structure.values
+                turned = structure.with_parameters(replace(structure, values=values).estimates)
+                if np.allclose(turned.values, values, atol=0):
+                    structure = turned
+                    break
+    return structure
 
 
 def is_admissible(implied: Implied) -> bool:

@@ -1,6 +1,7 @@
 """Standard errors, standardized estimates, and score tests of what a model fixes or holds equal."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,11 +58,22 @@ class Inference:
         self.inverse, self.unidentified = inverted(information := self.structure.summed(self.informations))
         # The second derivatives are singular only at the very optimum, but their expectation is so all around it.
         if self.is_observed and (diagonal(information) * diagonal(self.inverse)).max() > _SUSPECT:
-            self.unidentified |= inverted(self.structure.summed(at.information(entries) for at in self.points))[1]
+            self.unidentified |= self._expected[2]
         self.products = [point.score_products() for point in self.points] if robust else self.informations
         self.middle = self.structure.summed(self.products)
         self.covariances = self.inverse @ self.middle @ self.inverse if robust else self.inverse
         self.rows = sum(point.data.rows for point in self.points)
+
+    @cached_property
+    def _expected(self) -> tuple[list[Array], Array, Array]:
+        """Each group's expected information, and `inverted` of their sum.
+
+        Score tests need it: with the second derivatives, they would depend on which loading gives a factor its unit.
+        """
+        if not self.is_observed:
+            return self.informations, self.inverse, self.unidentified
+        informations = [point.information(self.structure.entries) for point in self.points]
+        return informations, *inverted(self.structure.summed(informations))
 
     def errors(self, slopes: Array) -> Array:
         """Of the functions whose derivatives in the parameters are the rows of `slopes`."""
@@ -108,9 +120,7 @@ class Inference:
         """For each group: how far freeing each added entry would lower the uncorrected χ², and the expected change in
         that entry, raw and standardized. All are NaN where the model would not be identified.
         """
-        structure, inverse, found = self.structure, self.inverse, []
-        if self.is_observed:
-            inverse = inverted(structure.summed(point.information(structure.entries) for point in self.points))[0]
+        structure, inverse, found = self.structure, self._expected[1], []
         for group, point in enumerate(self.points):
             own, across = point.added_information(added)
             left = own - np.vecdot(across @ structure.among(group, inverse), across)
@@ -130,8 +140,8 @@ class Inference:
                 own[place, place] = matrix[freed[:, None], freed]
             return own, np.vstack([structure.spread(at, matrices[at][freed]) for at in range(1, len(matrices))])
 
-        (information, across), (products, mixed) = split(self.informations), split(self.products)
-        absorbed = across @ self.inverse
+        (information, across), (products, mixed) = split(self._expected[0]), split(self.products)
+        absorbed = across @ self._expected[1]
         variance = products - absorbed @ mixed.T - mixed @ absorbed.T + absorbed @ self.middle @ absorbed.T
         gradient = np.concatenate([point.gradient(structure.entries[freed]) for point in self.points[1:]])
         scales = 1 / np.sqrt(np.abs(diagonal(products)))

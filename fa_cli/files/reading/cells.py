@@ -150,3 +150,8 @@ class Cells:
         """One column as text."""
         pairs = zip(self.text[:, column], self.numbers[:, column].tolist(), strict=True)
         return [text.strip() or ("" if number != number else f"{number:.17g}") for text, number in pairs]
+
+
+def group_name(label: str) -> str:
+    """A program that writes 1.0 for 1 must not make two groups of one. Leading zeros still count."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)

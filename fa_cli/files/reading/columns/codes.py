@@ -72,6 +72,17 @@ def refuse_coded_group(name: str, labels: Sequence[str], settings: CellOptions, 
         raise DataError(f"{min(codes):.12g} looks like a code for missing, but is {role} of {name}.\n{remedy(codes)}")
 
 
+def refuse_other_spellings(name: str, labels: Sequence[str], settings: CellOptions) -> None:
+    """Stop if two of a column's distinct `labels` differ only in case or spacing, and so may be one group."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if (other := seen.setdefault("".join(label.casefold().split()), label)) != label and not settings.as_is:
+            raise DataError(
+                f"Column {name} has both '{other}' and '{label}'. Spell them alike, or give --as-is if they are two "
+                "groups."
+            )
+
+
 def remedy(codes: Iterable[float]) -> str:
     given = ",".join(f"{code:.12g}" for code in sorted(codes))
     return f"Give --na {given} to treat it as missing, or --not-na {given} to keep it as a value."

@@ -1,7 +1,7 @@
 """From a finished scan to Rows: the final choice of columns, now that all values are known, and the chunks."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.arrow import factorized, numpy_text
+from fa_cli.files.reading.cells import group_name
 from fa_cli.files.reading.columns.codes import refuse_missing_codes
 from fa_cli.files.reading.columns.items import among_items, like_items, refuse_strays, row_counters
 from fa_cli.files.reading.columns.plan import BESIDE, COUNTER, EMPTY, TEXT, refuse_duplicates
@@ -103,7 +104,9 @@ def rows_of(
             numbers = partial(np.arange, start, start := start + len(values), dtype=np.int64)
             numbers = numbers if selection.spool is spool else partial(np.from_dlpack, texts[-1])
             ids = numbers if plan.id is None else partial(numpy_text, texts[0])
-            yield Chunk(values, ids, tuple(text_or_none(texts[plan.texts.index(at)]) for at in plan.carried))
+            yield Chunk(
+                values, ids, tuple(text_or_none(texts[plan.texts.index(at)], group_name) for at in plan.carried)
+            )
 
     def kept_columns() -> Iterator[Table]:
         for _, texts in selection.spool.regrouped(columns[:0], size):
@@ -147,10 +150,10 @@ def rows_of(
     return Rows(tuple(model or variables), chunks, origin, carried, ranges)
 
 
-def text_or_none(text: Any) -> Array:
+def text_or_none(text: Any, tidy: Callable[[str], str] = str) -> Array:
     """An Arrow array of text as objects, with None for an empty cell. Equal cells share one object."""
     distinct, which = factorized(text)
-    return np.array([cell or None for cell in distinct], dtype=object).take(which)
+    return np.array([tidy(cell) if cell else None for cell in distinct], dtype=object).take(which)
 
 
 def _no_numbers(scan: Scan, reasons: dict[int, str]) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.cells import Notation, group_name
 from fa_cli.files.reading.raw_table import quoted
 from fa_cli.schema.errors import BadValue, DataError
 
@@ -67,11 +67,6 @@ class Condition(NamedTuple):
     def holds(self, outcomes: Mapping[CellTest, Array]) -> Array:
         each = (part.holds(outcomes) if isinstance(part, Condition) else outcomes[part] for part in self.parts)
         return reduce(operator.and_ if self.join == "and" else operator.or_, each)
-
-
-def group_name(label: str) -> str:
-    """A program that writes 1.0 for 1 must not make two groups of one. Leading zeros still count."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
 def within(where: str | None, column: str, group: str | None) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.arrow import arrow_numbers, factorized
 from fa_cli.files.columns import Finder
-from fa_cli.files.reading.cells import Notation
+from fa_cli.files.reading.cells import Notation, group_name
 from fa_cli.files.reading.columns.codes import USUAL_CODES, refuse_coded_group
 from fa_cli.files.reading.columns.profile import Profile
 from fa_cli.files.reading.raw_table import note, quoted
-from fa_cli.files.reading.rows.conditions import CellTest, group_name, parse
+from fa_cli.files.reading.rows.conditions import CellTest, parse
 from fa_cli.files.reading.rows.scan import ChosenRows, Scan, as_categories
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.schema.errors import DataError, Notice, counted, listed
