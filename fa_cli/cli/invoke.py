@@ -51,6 +51,11 @@ def _run(
             result, suites = execute(name, inputs, settings, workers), []
         if config is not None:
             result = replace(result, inputs=(*result.inputs, Path(config)))
+        if result.fit.get("passed") is False and streams.print not in (None, *result.tables):
+            # Rows that could not be judged give no table of drift, and their check must still end as a failed one.
+            cause = next(each["detail"] for each in result.fit["rules"] if not each["passed"])
+            fail(f"The check failed, and has no table '{streams.print}': {cause}", exit_code(result))
+            streams = replace(streams, print=None, quiet=True)
         if streams.print is not None:
             # An unknown table must fail before anything is written.
             result.stored(streams.print)

@@ -211,6 +211,8 @@ def test_waves_that_cannot_be_read_fail_in_one_junit_file(fa, baselines, tmp_pat
     assert "--na -99" in root[2].find("testcase/failure").text
     alone = fa("check", paths[1], "--baseline", tmp_path / "fit", "--json", "-o", tmp_path / "out")
     assert alone.code == 4 and "A1" in json.loads(alone.out)["fit"]["rules"][0]["detail"]
+    alone = fa("check", paths[1], "--baseline", tmp_path / "fit", "--print", "drift", "--junit", tmp_path / "one.xml")
+    assert (alone.code, alone.out) == (4, "") and "A1" in alone.err and (tmp_path / "one.xml").exists()
 
 
 def test_groups_are_checked_one_by_one(fa, tmp_path):
