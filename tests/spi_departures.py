@@ -22,11 +22,23 @@ SCORES = {
     "Acquiescence of 0.3, every other five-point item reversed": {"acquiescence": 0.3, "cuts": "five-point"},
     "Each error correlates 0.3 with the next, n = 1,000": {"neighbours": 0.3, "rows": 1000},
     "Two factors of six items, each with a triplet": {"factors": 2, "items": 12, "clusters": [range(3), range(6, 9)]},
-    "New: twenty minor factors, with loadings of SD 0.05": {"minor": 0.05},
-    "New: sliders, two halves, a tenth of the cells missing": {
+    "Twenty minor factors, with loadings of SD 0.05": {"minor": 0.05},
+    "Sliders, two halves, a tenth of the cells missing": {
         "slider": (80, 25),
         "clusters": [range(5), range(5, 10)],
         "missing": 0.1,
+    },
+    "Held out: 12 binary items in three testlets, a tenth of the cells missing, n = 500": {
+        "rows": 500,
+        "items": 12,
+        "clusters": [range(4), range(4, 8), range(8, 12)],
+        "cuts": "binary",
+        "missing": 0.1,
+    },
+    "Held out: a mirrored gamma(4) trait, two triplets, five-point items": {
+        "gamma": -4,
+        "clusters": [range(3), range(3, 6)],
+        "cuts": "five-point",
     },
 }
 GROUPS = {
@@ -40,11 +52,17 @@ GROUPS = {
     "Two items are 0.5 higher in one group": {"bias": 0.5},
     "Six more groups of one or two rows, twice as spread": {"small": [1, 2] * 3},
     "Six more groups of five to eight rows, twice as spread": {"small": [5, 6, 8] * 2},
-    "New: eight groups of 40, binary items; in one, SD 1.5 and two items 0.8 higher": {
+    "Eight groups of 40, binary items; in one, SD 1.5 and two items 0.8 higher": {
         "sizes": (40,) * 8,
         "cuts": "binary",
         "spread": 1.5,
         "bias": 0.8,
+    },
+    "Held out: five-point items, groups of 60, 200 and 200; in the first, SD 0.6 and two items 0.5 lower": {
+        "sizes": (60, 200, 200),
+        "cuts": "five-point",
+        "spread": 0.6,
+        "bias": -0.5,
     },
 }
 

@@ -19,7 +19,7 @@ import fa_cli
 from fa_cli.core.numerics.arrays import nearest_orthonormal
 from tests.response_data import simulated
 
-_ROUNDS_UNDER_NORMAL = 100
+_ROUNDS_UNDER_NORMAL = 25
 """Enough to show how far the Gaussian bootstrap falls short. On Gaussian data it runs in every round."""
 
 

@@ -1,9 +1,10 @@
 """`fa spi` at its defaults where the model is a little wrong, and where groups differ in other ways than their means.
 
-python -m benchmarks.studies.spi_departures {scores,groups,power} [--rounds N] [--only TEXT]
+python -m benchmarks.studies.spi_departures {scores,groups,power} [--rounds N] [--only REGEX]
 """
 
 import argparse
+import re
 from zlib import crc32
 
 import numpy as np
@@ -67,10 +68,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--rounds", type=int, default=300)
-    parser.add_argument("--only", nargs="+", default=[""], help="run the designs whose names have one of these texts")
+    parser.add_argument("--only", default="", help="run the designs whose names match this regular expression")
     given = parser.parse_args()
     one_round, names = studies[given.study]
-    for place, name in enumerate(name for name in names if any(text in name for text in given.only)):
+    for place, name in enumerate(name for name in names if re.search(given.only, name)):
         streams = (np.random.default_rng([crc32(name.encode()), seed]) for seed in range(given.rounds))
         found = pd.DataFrame([one_round(name, rng, seed) for seed, rng in enumerate(streams)]).astype(float).mean()
         if not place:

@@ -123,11 +123,11 @@ def test_a_cheaper_method_sets_the_critical_value(method):
     assert fit["critical_value"] == fit["families"]["scores"][method.replace("-", "_")] == pytest.approx(3.58, abs=0.08)
 
 
-def test_the_summary_draws_the_league_and_names_the_best(fa):
+def test_the_summary_draws_the_ranking_and_names_the_best(fa):
     out = fa(*JUDGES, "-m", 1, "--compare", "best").out
-    league = [line for line in out.splitlines() if "●" in line]
-    assert len(league) == 43 and league[0].startswith("*RUBINOW") and league[-1].startswith("COHEN")
-    assert league[0].index("●") > league[-1].index("●") and max(map(len, out.splitlines())) <= 80
+    ranking = [line for line in out.splitlines() if "●" in line]
+    assert len(ranking) == 43 and ranking[0].startswith("*RUBINOW") and ranking[-1].startswith("COHEN")
+    assert ranking[0].index("●") > ranking[-1].index("●") and max(map(len, out.splitlines())) <= 80
     assert "The best on F1 is one of these" in out
     assert "above COHEN,S.S. and 0 below" in fa(*JUDGES, "-m", 1, "--compare", "COHEN,S.S.").out
 

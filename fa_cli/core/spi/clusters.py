@@ -12,7 +12,7 @@ import numpy as np
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.distributions import approximate_chi_square_tail
-from fa_cli.core.spi.nuisance import balanced, item_basis, nuisance_loadings
+from fa_cli.core.spi.nuisance import balanced, capped, item_basis, nuisance_loadings
 from fa_cli.core.weighted_least_squares import fit_weighted
 
 _WEIGHT_WITHIN = 0.005
@@ -42,6 +42,8 @@ class Allowance:
     loadings: Array
     shared: Array
     """The loadings of the nuisance factors, (p, k)."""
+    unexplained: float
+    """The root mean square correlation that is still left between errors, beyond chance."""
 
 
 def residual_maker(loadings: Array, uniquenesses: Array) -> Array:
@@ -78,12 +80,11 @@ def allow_for_clusters(
     if not (clusters := [np.flatnonzero(key) for key in found.keys if np.count_nonzero(key) > 1]):
         return None
     loadings, shared = balanced(correlations, found.loadings, clusters)
-    for members in clusters:
-        known = np.hstack([loadings, shared])[members]
-        left = correlations[np.ix_(members, members)] - known @ known.T
-        edge = 1 + 2 * math.sqrt(len(members) * np.median(relative))
-        shared = np.hstack([shared, nuisance_loadings(left, members, len(loadings), edge)])
-    return Allowance(clusters, loadings, shared)
+    loadings = capped(loadings, 1 - _LEAST_UNIQUE * uniquenesses)
+    shared = nuisance_loadings(correlations, loadings, shared, clusters, float(np.median(relative)))
+    left = (correlations - loadings @ loadings.T - shared @ shared.T) ** 2 / variances
+    excess = ((left - 1) * relative)[np.triu_indices(len(left), 1)].mean()
+    return Allowance(clusters, loadings, shared, math.sqrt(max(excess, 0)))
 
 
 @dataclass(frozen=True)

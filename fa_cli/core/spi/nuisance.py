@@ -12,20 +12,51 @@ _CAUTION = 0.12
 _MOST_SHARED = 0.95
 
 
-def nuisance_loadings(errors: Array, members: Array, size: int, edge: float) -> Array:
-    """Principal axes (size, k) of the covariances of some items' `errors`: one for each eigenvalue above `edge`."""
+def capped(loadings: Array, most: Array | float) -> Array:
+    """With each row shortened, where need be, to this sum of squares."""
+    return np.asarray(loadings * np.sqrt(most / np.vecdot(loadings, loadings).clip(most))[:, None])
+
+
+def nuisance_loadings(
+    correlations: Array, loadings: Array, shared: Array, clusters: list[Array], noise: float
+) -> Array:
+    """`shared` (p, k), and further factors for what each cluster's errors have in common.
+
+    `noise` is the sampling variance of a correlation between errors.
+    """
+    room = _MOST_SHARED * (1 - np.vecdot(loadings, loadings))
+    for sets in (clusters, _joined(clusters)):
+        found = shared
+        for members in sets:
+            known = np.hstack([loadings, found])[members]
+            axes = _principal_axes(correlations[np.ix_(members, members)] - known @ known.T, noise)
+            found = np.hstack([found, np.eye(len(loadings))[:, members] @ axes])
+        # An item in several clusters may have too little variance for a factor each. Joined, they can share factors.
+        if (np.vecdot(found, found) < room + 1e-9).all():
+            break
+    return capped(found, room)
+
+
+def _joined(clusters: list[Array]) -> list[Array]:
+    """With those that overlap as one."""
+    apart: list[set[int]] = []
+    for members in map(set, clusters):
+        touching = [each for each in apart if each & members]
+        apart = [*(each for each in apart if not each & members), members.union(*touching)]
+    return [np.array(sorted(each)) for each in apart]
+
+
+def _principal_axes(errors: Array, noise: float) -> Array:
+    """Of some errors' covariances: one for each eigenvalue that is beyond chance."""
     diagonal(errors)[...] = diagonal(errors).clip(1e-3)
-    reduced = to_correlation(errors)
-    count = int(np.clip((np.linalg.eigvalsh(reduced) > edge).sum(), 1, len(members) // 2))
-    diagonal(reduced)[...] = np.abs(reduced - np.eye(len(members))).max(axis=1)
+    reduced, size = to_correlation(errors), len(errors)
+    count = int(np.clip((np.linalg.eigvalsh(reduced) > 1 + 2 * np.sqrt(size * noise)).sum(), 1, size // 2))
+    diagonal(reduced)[...] = np.abs(reduced - np.eye(size)).max(axis=1)
     for _ in range(20):
         values, vectors = np.linalg.eigh(reduced)
-        axes = vectors[:, -count:] * np.sqrt(values[-count:].clip(0))
-        axes *= np.sqrt(_MOST_SHARED / np.vecdot(axes, axes).clip(_MOST_SHARED))[:, None]
+        axes = capped(vectors[:, -count:] * np.sqrt(values[-count:].clip(0)), _MOST_SHARED)
         diagonal(reduced)[...] = np.vecdot(axes, axes)
-    loadings = np.zeros((size, count))
-    loadings[members] = axes * np.sqrt(diagonal(errors))[:, None]
-    return loadings
+    return np.asarray(axes * np.sqrt(diagonal(errors))[:, None])
 
 
 def item_basis(loadings: Array) -> Array:

@@ -111,7 +111,7 @@ def _ranking(result: SpiResult, page: Page) -> None:
         row.append(bar)
     if hidden:
         rows.insert(_ROWS_AT_EACH_END, [(f"... {hidden:,} more (-v shows all)", "dim")])
-    page.heading(f"League table on {ranking.factor} ({ranking.direction}est first)")
+    page.heading(f"Ranking on {ranking.factor} ({ranking.direction}est first)")
     page.grid([*header, ""], rows)
     star = "; * may be the best" if "best" in result.tables else ""
     page.say(f"─ all at once, ━ one at a time, ┊ {_average(result)}{star}", "dim")

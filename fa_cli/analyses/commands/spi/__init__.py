@@ -1,5 +1,6 @@
 """Simultaneous prediction intervals for factor scores."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -26,7 +27,7 @@ from fa_cli.core.spi.predictions import Response
 from fa_cli.core.spi.responses.resampling import resampled_response
 from fa_cli.schema.commands.spi import SpiFit, SpiResult, SpiSettings
 from fa_cli.schema.data import Rows, Source
-from fa_cli.schema.errors import DataError
+from fa_cli.schema.errors import DataError, FaError, counted
 from fa_cli.schema.table import Table
 
 if TYPE_CHECKING:
@@ -66,6 +67,32 @@ def fit(
     # What covariates or groups leave of an item is no longer ordinal.
     counting = replace(settings, correlation="pearson") if carried_columns(settings) else settings
     factors = len(stated.factors) if stated else choose_factors(units.sample, counting, run)
+    attempt = partial(_fit, units, target, terms, stated, settings)
+    try:
+        return attempt(factors, replace(run, notices=[*run.notices]))
+    except support.Overfitted:
+        if stated or settings.factors:
+            raise
+        notices = [notice for notice in run.notices if notice.code != "factors_chosen"]
+        for fewer in range(factors - 1, 0, -1):
+            reason = f"the count finds {factors}, but no more than {fewer} can support intervals"
+            again = replace(run, notices=[*notices], factors_reason=reason)
+            again.note("factors_chosen", f"Using {counted(fewer, 'factor')}: {reason}. Set the number with -m.")
+            again.decided(factors=fewer)
+            with suppress(FaError):
+                return attempt(fewer, again)
+        raise
+
+
+def _fit(
+    units: Units,
+    target: Table | None,
+    terms: Table | None,
+    stated: "Stated | None",
+    settings: SpiSettings,
+    factors: int,
+    run: Run,
+) -> SpiResult:
     require_rows(len(units.values), len(units.covariates), factors)
     require_room(len(units.ids), factors)
     find_traits = partial(explore, factors=factors, target=target, settings=settings, run=run)

@@ -12,6 +12,7 @@ from fa_cli.analyses.commands.spi.traits import Evidence
 from fa_cli.analyses.commands.spi.units import Units, as_rows
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
+from fa_cli.analyses.sample.variance import influences_of
 from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.covariances import Covariances
@@ -59,9 +60,9 @@ def fit_ordinal(units: Units, factors: int, find_traits: FindTraits, settings: S
     # Slopes from all rows would absorb some of the differences between groups.
     probits = [] if settings.group_by else _probits(units, codes)
     latent = fit_conditional(probits, run.workers) if probits else fit_latent(np.column_stack(codes), run.workers)
+    traits = find_traits(evidence := _evidence(units, latent, settings, run))
     draws = count_draws(settings, Response.default_draws)
     weighted = replicates(latent, factors, 0 if settings.group_by else draws, run.rng("refits"))
-    traits = find_traits(evidence := _evidence(units, latent, weighted, settings, run))
     ordinal = OrdinalModel(latent, traits.orientation, traits.uniquenesses)
     response, quality = ordinal.response(settings.level, weighted, run.workers)
 
@@ -109,7 +110,7 @@ def predict_ordinal(saved: Predictor, rows: Array, basis: Array, level: float) -
     return found, found.spread(deviate)
 
 
-def _evidence(units: Units, latent: LatentFit, weighted: Latent, settings: SpiSettings, run: Run) -> Evidence:
+def _evidence(units: Units, latent: LatentFit, settings: SpiSettings, run: Run) -> Evidence:
     """The answers as a polychoric Sample, so that their fit is tested as `fa efa` tests it."""
     estimate, rows = latent.estimate.correlations, len(latent.codes)
 
@@ -123,15 +124,19 @@ def _evidence(units: Units, latent: LatentFit, weighted: Latent, settings: SpiSe
         run.note("smoothed", f"The polychoric matrix was made positive definite, by changes of at most {change:.3f}.")
     unsmoothed = replace(sample.estimate, unsmoothed=estimate if change else None)
     sample = replace(sample, covariances=Covariances(correlations), estimate=unsmoothed)
-    changes = weighted.correlations - estimate
+    if latent.covariates.size:
+        # A fixed seed, so that neither the test of fit nor the clusters depend on --seed or --draws.
+        changes = replicates(latent, 1, Response.default_draws, np.random.default_rng(0)).correlations - estimate
+        influences = Influences(len(changes), len(estimate), lambda at: (changes[at] * rows**0.5).astype(np.float32))
+    else:
+        influences = influences_of(sample)
 
     def residual_noise(loadings: Array, uniquenesses: Array) -> Array:
-        maker = residual_maker(loadings, uniquenesses)
-        return np.asarray(((maker.T @ changes @ maker) ** 2).mean(axis=0))
+        maker = residual_maker(loadings, uniquenesses).astype(np.float32)
+        return replace(influences, of=lambda at: maker.T @ influences.of(at) @ maker).variances() / rows
 
     assert sample.estimate.effective_rows is not None
     kept = np.sqrt(diagonal(sample.estimate.effective_rows) / (latent.codes >= 0).sum(axis=0))
-    influences = Influences(len(changes), len(estimate), lambda part: (changes[part] * rows**0.5).astype(np.float32))
     return Evidence(sample, values, residual_noise, 1 / kept - 1, influences if latent.covariates.size else None)
 
 

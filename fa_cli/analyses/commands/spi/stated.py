@@ -15,6 +15,8 @@ from fa_cli.analyses.confirm.steps import Steps
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.rotation import Oriented
 from fa_cli.core.cfa.invariance import SCALAR
+from fa_cli.core.diagnostics.identification import SINGULAR
+from fa_cli.core.moments.sampling import standard_scores
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
 from fa_cli.core.spi.orientation import Orientation
@@ -93,7 +95,18 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
         cause = "there are too many items" if len(tested) > 1 else "the groups are too small"
         run.note("invariance_untested", f"Whether the items work alike in all groups was not tested: {cause}.")
         return np.asarray(unequal)
-    labels, batches = np.repeat(np.arange(len(sizes)), sizes), chunks(len(tested) - 1, _GROUPS_AT_ONCE)
+
+    def warn_of_untested(groups: Array, cause: str) -> None:
+        names = listed(units.group_names[groups].tolist(), 12)
+        run.warn("invariance_untested", f"Whether the items work alike in {names} could not be tested: {cause}.")
+
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    # One such group would stop the test of all the others.
+    singular = np.array([_is_singular(fitted.values[labels == group]) for group in tested])
+    if singular.any():
+        warn_of_untested(tested[singular], "there an item is constant or unanswered, or follows from the others")
+    tested = tested[~singular]
+    batches = chunks(len(tested) - 1, _GROUPS_AT_ONCE) if len(tested) > 1 else []
     # Plain names, since the text of a model cannot spell every column's.
     rows = units.sample.rows if stated else replace(units.sample.rows, variables=tuple(f"v{at}" for at in range(size)))
     stated = stated or Stated.of("\n".join(_lines(fitted.model.standardized_loadings)))
@@ -103,6 +116,8 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
         some = as_rows(rows, fitted.values[inside], labels[inside].astype(str).astype(object))
         ordinal = (
             fitted.linear is None
+            # With its scale free, a binary item's threshold can hardly be compared, and the search wanders.
+            and np.nanmax(fitted.values, axis=0).min() > 1
             and sizes[members].min() >= _FEWEST_FOR_THRESHOLDS
             and len(batches) <= _MOST_ORDINAL_BATCHES
         )
@@ -112,9 +127,8 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
         try:
             observed = observe(some, own, replace(run, settings=own, notices=[]))
             steps = list(Steps(stated, observed, own, own.min_difference, last=SCALAR).partial())
-        except FaError as error:
-            names = listed(units.group_names[members].tolist(), 4)
-            run.warn("invariance_untested", f"Whether the items work alike in {names} could not be tested. {error}")
+        except FaError:
+            warn_of_untested(members, "the model cannot be fitted to each of them. fa invariance says why")
             continue
         unequal[[each.variable for each in steps[-1].freed if each.variable < size]] = True
         is_left[[each.variable for step in steps for each in step.unfreed if each.variable < size]] = True
@@ -128,6 +142,11 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
             "A difference between groups may be one in those items, and not in the trait. See fa invariance.",
         )
     return np.asarray(unequal & ~crowded)
+
+
+def _is_singular(values: Array) -> bool:
+    scores = np.nan_to_num(standard_scores(values - np.fmax.reduce(values)))
+    return bool(np.linalg.eigvalsh(scores.T @ scores / len(scores))[0] < SINGULAR)
 
 
 def _lines(loadings: Array) -> Iterator[str]:

@@ -28,6 +28,10 @@ FIRM_ANCHOR = 3.3
 """Roughly, the standard errors by which an anchor's diagonal loading must clear zero."""
 
 
+class Overfitted(DataError):
+    """A refusal that fewer factors may avoid."""
+
+
 def fault_of_fit(traits: Traits, count: int) -> str | None:
     """What shows before any draw."""
     model, anchors = traits.oriented.model, traits.oriented.record.anchors or ()
@@ -96,7 +100,8 @@ def refuse(fault: str, factors: int, settings: SpiSettings, run: Run, better: st
     remedy = f"Fit fewer factors (-m {factors - 1})" if factors > 1 else "Use more rows or other columns"
     if settings.rotation == "corner":
         remedy += ", or choose --anchors that each measure a different factor"
-    raise DataError(f"This fit cannot support intervals: {fault}.\n{better or remedy}; --force gives intervals anyway.")
+    kind = DataError if better else Overfitted
+    raise kind(f"This fit cannot support intervals: {fault}.\n{better or remedy}; --force gives intervals anyway.")
 
 
 def require_finite(calibration: Calibration) -> None:

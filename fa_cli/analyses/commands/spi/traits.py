@@ -30,6 +30,7 @@ _MOST_SEARCHED = 300
 _SUSPECT = 0.1
 """The p value under which clusters are looked for. It is generous, since missing one costs more than a false one."""
 _CLOSE_FIT = 0.05
+_MOST_UNEXPLAINED = 0.04
 _LEAST_DETERMINED = 0.4
 """The share of a trait's variance that the items must still explain, once their clusters are allowed for."""
 _LEAST_TRAIT_SHARE = 0.1
@@ -87,9 +88,8 @@ def explore(evidence: Evidence, factors: int, target: Table | None, settings: Sp
         return Traits(oriented, orientation, found.uniquenesses, found.search, indices)
 
     loadings, shared = (part * np.sqrt(sample.variances)[:, None] for part in (allowance.loadings, allowance.shared))
-    errors = np.maximum(sample.variances - np.vecdot(loadings, loadings), found.uniquenesses / 2)
-    uniquenesses = np.maximum(errors - np.vecdot(shared, shared), errors / 20)
-    errors, in_common = uniquenesses + np.vecdot(shared, shared), shared @ shared.T * (1 - np.eye(size))
+    errors = sample.variances - np.vecdot(loadings, loadings)
+    uniquenesses, in_common = errors - np.vecdot(shared, shared), shared @ shared.T * (1 - np.eye(size))
     model = replace(plain, loadings=loadings, uniquenesses=errors, error_covariances=in_common, scoring=None)
     oriented, orientation = _orient(model, shared, target, settings, run)
 
@@ -106,6 +106,13 @@ def explore(evidence: Evidence, factors: int, target: Table | None, settings: Sp
     )
     determined = [1 - np.linalg.eigvalsh(each)[-1] for each in unknown]
     fault = _fault(sample, allowance, determined[0], determined[1], run)
+    if not fault and allowance.unexplained > _MOST_UNEXPLAINED:
+        run.warn(
+            "model_misfit",
+            f"Even with its clusters of items, the model does not fit: errors still correlate by about "
+            f"{allowance.unexplained:.2f}. Other clusters would give other scores, so the intervals may be too short. "
+            f"{_more_factors(sample, factors, run)}, or state the structure with --model.",
+        )
     return Traits(oriented, orientation, uniquenesses, found.search, indices, record, fault)
 
 
@@ -139,12 +146,16 @@ def _fault(sample: Sample, allowance: Allowance, before: float, after: float, ru
     if not apart and after >= min(_LEAST_DETERMINED, 0.8 * before):
         return None
     names = listed(sample.names(max(apart or allowance.clusters, key=len)), 6)
-    better = max(major_count(sample, most_identified(size), replace(run, notices=[]))[0], factors + 1)
     return (
         f"{names} have much in common with each other and too little with the other items, so no common trait can be "
         "defended",
-        f"Fit more factors (-m {better}), or score those items apart with --columns",
+        f"{_more_factors(sample, factors, run)}, or score those items apart with --columns",
     )
+
+
+def _more_factors(sample: Sample, factors: int, run: Run) -> str:
+    major = major_count(sample, most_identified(len(sample.variables)), replace(run, notices=[]))[0]
+    return f"Fit more factors (-m {max(major, factors + 1)})"
 
 
 def _orient(
