@@ -7,13 +7,14 @@ from scipy import optimize, stats
 
 import fa_cli
 from fa_cli.core.spi.groups import group_means, latent_contributions
+from fa_cli.core.spi.nuisance import nuisance_loadings
 from fa_cli.core.spi.responses.items import category_limits
 from fa_cli.core.spi.responses.posterior import DEVIATES
 from fa_cli.core.spi.responses.skew import Skew
 from tests.data import SAMPLES
 from tests.response_data import THRESHOLDS, simulated
 from tests.spi_departures import group_design, score_design
-from tests.spi_rounds import quiet_spi
+from tests.spi_rounds import blocks, gaussian_frame, quiet_spi
 
 TRIPLETS, HALVES = [range(3), range(3, 6)], [range(5), range(5, 10)]
 
@@ -277,9 +278,75 @@ def test_a_stated_model_serves_covariates_groups_and_new_rows(fa, tmp_path):
     fa(*command, "-m", 1).refused(2, "--model states the factors")
 
 
-@pytest.mark.parametrize("cuts", [None, "ceiling"])
+@pytest.mark.parametrize("cuts", [None, "ceiling", "binary"])
 def test_items_that_work_differently_are_named_and_do_not_decide(cuts):
     frame = group_design(np.random.default_rng(8), (1500, 1500), bias=0.5, cuts=cuts)[0]
     result = spi(frame, group_by="group")
     assert result.fit["grouping"]["unequal_items"] == ["V1", "V2"]
     assert np.ptp(result.intervals["estimate"]) < 0.08 and not result.fit["ranking"]["pairs_differing"]
+
+
+@pytest.mark.parametrize("graded", [0, 3])
+def test_binary_items_of_unequal_difficulty_are_not_blamed_for_a_true_gap(graded):
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], 1000)
+    values = 0.7 * (rng.standard_normal(2000) + 0.5 * group)[:, None] + 0.51**0.5 * rng.standard_normal((2000, 10))
+    values[:, 4] += 0.5 * group
+    answers = 1 * (values > np.linspace(-1.3, 1.3, 10))
+    answers[:, :graded] += values[:, :graded] > 0.5
+    result = spi(pd.DataFrame(answers).add_prefix("V").assign(group=group), group_by="group")
+    assert result.fit["grouping"]["unequal_items"] == ["V4"]
+    assert np.ptp(result.intervals["estimate"]) == pytest.approx(0.5, abs=0.12)
+
+
+def codes(result):
+    return {each.code: each.message for each in result.warnings}
+
+
+def tangled(rows=2000, cuts=None):
+    """A trait, and two further factors on which the items lie round a circle, so that they form no clusters."""
+    rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 15, endpoint=False)
+    values = 0.6 * rng.standard_normal((rows, 1)) + 0.6 * rng.standard_normal((rows, 15))
+    values += 0.45 * rng.standard_normal((rows, 2)) @ np.stack([np.cos(angles), np.sin(angles)])
+    return pd.DataFrame(np.searchsorted(THRESHOLDS[cuts], values) if cuts else values).add_prefix("V")
+
+
+def test_misfit_that_clusters_leave_is_a_warning_that_names_a_better_model():
+    assert "(-m 3)" in codes(spi(tangled()))["model_misfit"]
+    assert "model_misfit" not in codes(spi(scores(clusters=HALVES)[0]))
+
+
+@pytest.mark.parametrize("options", [{}, {"covariates": "age"}])
+def test_scores_of_ordinal_items_do_not_depend_on_the_draws(options):
+    frame = tangled(400, "five-point").assign(age=np.arange(400) % 50)
+    first, *others = (spi(frame, seed=seed, draws=40 + 100 * seed, **options) for seed in range(3))
+    for other in others:
+        assert other.fit["shared_errors"]["clusters"] == first.fit["shared_errors"]["clusters"]
+        assert other.fit["chi_square"] == pytest.approx(first.fit["chi_square"], rel=1e-4)
+        pd.testing.assert_frame_equal(other.scores, first.scores, atol=1e-3)
+
+
+def test_overlapping_clusters_share_no_more_variance_than_their_items_have():
+    loadings, pairs = np.full((6, 1), 0.6), [np.array(pair) for pair in ([0, 1], [1, 2], [0, 2])]
+    errors = 0.64 * np.eye(6)
+    errors[:3, :3] = 0.64 * (0.7 + 0.3 * np.eye(3))
+    shared = nuisance_loadings(0.36 + errors, loadings, np.empty((6, 0)), pairs, 1e-3)
+    assert shared @ shared.T * (1 - np.eye(6)) == pytest.approx(errors * (1 - np.eye(6)), abs=1e-3)
+    for result in (spi(tangled()), quiet_spi(SAMPLES / "judges.csv", draws=100)):
+        assert result.model.communalities + result.model.uniquenesses == pytest.approx(1)
+
+
+def test_a_chosen_number_of_factors_steps_down_to_one_that_supports_intervals():
+    frame = gaussian_frame(np.random.default_rng(0), 1000, blocks([0.7] * 6, [0.7] * 4, [0.8] * 2))[0]
+    with pytest.raises(fa_cli.DataError, match="cannot support intervals"):
+        spi(frame, factors=3)
+    result = spi(frame, factors=None)
+    assert result.settings["factors"] == 2 and "the count finds 3" in result.fit["factors_reason"]
+
+
+def test_a_group_with_a_constant_item_does_not_stop_the_test_of_the_others():
+    frame = group_design(np.random.default_rng(8), (600, 600, 40), bias=0.5)[0]
+    frame.loc[frame["group"] == "g02", "V8"] = 0.1
+    result = spi(frame, group_by="group")
+    assert result.fit["grouping"]["unequal_items"] == ["V1", "V2"]
+    assert "alike in g02 could not" in codes(result)["invariance_untested"]
+    assert "alike in g02 could not" in codes(spi(frame[600:], group_by="group"))["invariance_untested"]

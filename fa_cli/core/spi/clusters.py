@@ -43,7 +43,7 @@ class Allowance:
     shared: Array
     """The loadings of the nuisance factors, (p, k)."""
     unexplained: float
-    """The root mean square correlation that is still left between errors, beyond chance."""
+    """The root mean square correlation of errors in different clusters, beyond chance."""
 
 
 def residual_maker(loadings: Array, uniquenesses: Array) -> Array:
@@ -81,10 +81,9 @@ def allow_for_clusters(
         return None
     loadings, shared = balanced(correlations, found.loadings, clusters)
     loadings = capped(loadings, 1 - _LEAST_UNIQUE * uniquenesses)
-    shared = nuisance_loadings(correlations, loadings, shared, clusters, float(np.median(relative)))
-    left = (correlations - loadings @ loadings.T - shared @ shared.T) ** 2 / variances
-    excess = ((left - 1) * relative)[np.triu_indices(len(left), 1)].mean()
-    return Allowance(clusters, loadings, shared, math.sqrt(max(excess, 0)))
+    shared = nuisance_loadings(correlations, loadings, shared, clusters, typical := float(np.median(relative)))
+    excess = max(found.chi_square / max(found.freedom, 1) - 1, 0)
+    return Allowance(clusters, loadings, shared, math.sqrt(excess * typical))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What `fa spi` takes from the confirmatory commands: the fit of --model, and items that differ between groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +11,11 @@ from fa_cli.analyses.commands.spi.traits import Evidence, Traits, warn_of_misfit
 from fa_cli.analyses.commands.spi.units import Units, as_rows
 from fa_cli.analyses.confirm.model import Stated, read_items, read_model
 from fa_cli.analyses.confirm.observed import observe
-from fa_cli.analyses.confirm.steps import Steps
+from fa_cli.analyses.confirm.steps import Steps, Unequal
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.rotation import Oriented
-from fa_cli.core.cfa.invariance import SCALAR
+from fa_cli.core.cfa.invariance import SCALAR, STRICT, constrained
+from fa_cli.core.cfa.structure import Structure
 from fa_cli.core.diagnostics.identification import SINGULAR
 from fa_cli.core.moments.sampling import standard_scores
 from fa_cli.core.numerics.arrays import Array
@@ -85,6 +86,17 @@ def confirm_traits(evidence: Evidence, stated: Stated, settings: SpiSettings, ru
     return Traits(replace(oriented, model=model), orientation, uniquenesses, found.fit.search, indices)
 
 
+class _BinarySteps(Steps):
+    """Binary items keep equal residual variances, as in item response theory. Free ones would absorb their bias."""
+
+    def _base(self, *, by_residual: bool) -> Structure:
+        return super()._base(by_residual=True)
+
+    def _structure(self, number: int, freed: Sequence[Unequal]) -> Structure:
+        loose = [each[:2] for each in freed] + [(STRICT, int(at)) for at in np.flatnonzero(self.observed.cuts != 1)]
+        return constrained(self.bases[0], len(self.observed.groups), STRICT if number == SCALAR else number, loose)
+
+
 def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run) -> Array:
     """Which items `fa invariance` would free before it compares means. Many groups are tested a few at a time."""
     assert units.regression.groups is not None and units.sample.rows is not None
@@ -116,8 +128,6 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
         some = as_rows(rows, fitted.values[inside], labels[inside].astype(str).astype(object))
         ordinal = (
             fitted.linear is None
-            # With its scale free, a binary item's threshold can hardly be compared, and the search wanders.
-            and np.nanmax(fitted.values, axis=0).min() > 1
             and sizes[members].min() >= _FEWEST_FOR_THRESHOLDS
             and len(batches) <= _MOST_ORDINAL_BATCHES
         )
@@ -126,7 +136,8 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
         )
         try:
             observed = observe(some, own, replace(run, settings=own, notices=[]))
-            steps = list(Steps(stated, observed, own, own.min_difference, last=SCALAR).partial())
+            search = _BinarySteps if (observed.cuts == 1).any() else Steps
+            steps = list(search(stated, observed, own, own.min_difference, last=SCALAR).partial())
         except FaError:
             warn_of_untested(members, "the model cannot be fitted to each of them. fa invariance says why")
             continue

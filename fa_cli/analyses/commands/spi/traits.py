@@ -30,7 +30,7 @@ _MOST_SEARCHED = 300
 _SUSPECT = 0.1
 """The p value under which clusters are looked for. It is generous, since missing one costs more than a false one."""
 _CLOSE_FIT = 0.05
-_MOST_UNEXPLAINED = 0.04
+_MOST_UNEXPLAINED = 0.07
 _LEAST_DETERMINED = 0.4
 """The share of a trait's variance that the items must still explain, once their clusters are allowed for."""
 _LEAST_TRAIT_SHARE = 0.1
