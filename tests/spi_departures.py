@@ -28,12 +28,19 @@ SCORES = {
         "clusters": [range(5), range(5, 10)],
         "missing": 0.1,
     },
-    "Held out: 12 binary items in three testlets, a tenth of the cells missing, n = 500": {
+    "Twelve binary items in three testlets, a tenth of the cells missing, n = 500": {
         "rows": 500,
         "items": 12,
         "clusters": [range(4), range(4, 8), range(8, 12)],
         "cuts": "binary",
         "missing": 0.1,
+    },
+    "Held out: two factors of six ceiling items, each with a pair of errors that correlate 0.5": {
+        "factors": 2,
+        "items": 12,
+        "clusters": [range(2), range(6, 8)],
+        "shared": 0.5,
+        "cuts": "ceiling",
     },
     "Held out: a mirrored gamma(4) trait, two triplets, five-point items": {
         "gamma": -4,

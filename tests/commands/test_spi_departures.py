@@ -298,6 +298,12 @@ def test_binary_items_of_unequal_difficulty_are_not_blamed_for_a_true_gap(graded
     assert np.ptp(result.intervals["estimate"]) == pytest.approx(0.5, abs=0.12)
 
 
+def test_the_last_testlet_is_found_although_the_trait_leans_on_it():
+    design = {"items": 12, "clusters": [range(4), range(4, 8), range(8, 12)], "cuts": "binary", "missing": 0.1}
+    fits = [spi(score_design(np.random.default_rng(seed), 500, **design)[0], draws=20).fit for seed in range(20)]
+    assert all(sum(map(len, fit["shared_errors"]["clusters"])) > 8 for fit in fits)
+
+
 def codes(result):
     return {each.code: each.message for each in result.warnings}
 

@@ -30,6 +30,8 @@ _COHERENT = 0.35
 _MOST_LINKS = 5
 """Each pair across clusters takes a nuisance factor, and the ordinal model's time grows as their cube."""
 _EXTENDING = 1.4
+_FEW_LEFT = 0.42
+"""Of the items. Where no more than this are outside all clusters, they may well be one too."""
 _BELONGS = 1.5
 """The standard errors by which an item must share something with the rest of its cluster."""
 
@@ -76,7 +78,7 @@ def allow_for_clusters(
     found, simpler = (search.pruned(search.merged(each)) for each in (start, search.seeded(start)))
     if simpler.freedom > found.freedom and simpler.aic < found.aic and search.is_proper(simpler):
         found = simpler
-    found = search.linked(found)
+    found = search.linked(search.completed(found))
     if not (clusters := [np.flatnonzero(key) for key in found.keys if np.count_nonzero(key) > 1]):
         return None
     loadings, shared = balanced(correlations, found.loadings, clusters)
@@ -183,6 +185,16 @@ class _Search:
                 return found
             keys = np.vstack([keys * ~stray, np.diag(stray.any(axis=0))])
             found = self.fitted(keys[keys.any(axis=1)], found.loadings)
+
+    def completed(self, found: _Partition) -> _Partition:
+        """With the few items outside all clusters as one more. The trait leans on them, which hides what they share."""
+        lone = found.keys[np.count_nonzero(found.keys, axis=1) == 1].any(axis=0)
+        if not 3 <= (count := lone.sum()) <= _FEW_LEFT * len(lone):
+            return found
+        key = lone * np.sign(found.loadings @ found.loadings[lone.argmax()])
+        trial = self.fitted(np.vstack([found.keys[~found.keys[:, lone].any(axis=1)], key]), found.loadings)
+        shares = key @ trial.residuals @ key > _BELONGS * math.sqrt(2 * count * (count - 1))
+        return trial if shares and trial.freedom > 0 and self.is_proper(trial) else found
 
     def linked(self, found: _Partition) -> _Partition:
         """With further pairs that reach across clusters, as when each item shares something with the next."""
