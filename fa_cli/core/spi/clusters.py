@@ -193,7 +193,7 @@ class _Search:
             return found
         key = lone * np.sign(found.loadings @ found.loadings[lone.argmax()])
         trial = self.fitted(np.vstack([found.keys[~found.keys[:, lone].any(axis=1)], key]), found.loadings)
-        shares = key @ trial.residuals @ key > _BELONGS * math.sqrt(2 * count * (count - 1))
+        shares = key @ trial.residuals @ key > self.chance * math.sqrt(2 * count * (count - 1))
         return trial if shares and trial.freedom > 0 and self.is_proper(trial) else found
 
     def linked(self, found: _Partition) -> _Partition:

@@ -87,7 +87,11 @@ def confirm_traits(evidence: Evidence, stated: Stated, settings: SpiSettings, ru
 
 
 class _BinarySteps(Steps):
-    """Binary items keep equal residual variances, as in item response theory. Free ones would absorb their bias."""
+    """Binary items keep equal residual variances, as in item response theory. Free ones slow the fits down."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.needs_strict = False
 
     def _base(self, *, by_residual: bool) -> Structure:
         return super()._base(by_residual=True)
