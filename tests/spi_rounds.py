@@ -1,14 +1,18 @@
 """One simulated data set put through `fa spi`, and whether its statements hold. For tests and studies."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
 import fa_cli
 
 METHODS = ("bootstrap", "monte_carlo", "bonferroni")
-PAPER = {"response": "normal", "correlated_errors": False}
+_CONFIG = yaml.safe_load((Path(__file__).parents[1] / "configs" / "spi-paper.yaml").read_text())
+PAPER = {name: value for name, value in _CONFIG.items() if name not in ("columns", "factors", "average_by")}
+"""The paper's method, without what is said of its data."""
 
 
 def quiet_spi(data, **options):

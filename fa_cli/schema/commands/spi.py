@@ -41,7 +41,7 @@ class SpiSettings(FitOptions, RotationOptions):
         "auto", "Model of the data: Gaussian, continuous of any shape, or Likert and binary items. Auto looks at them."
     )
     draws: int | None = option(
-        None, "Simulated data sets. By default 1,000, or fewer for the ordinal model.", minimum=20, maximum=MOST_DRAWS
+        None, "Simulated data sets. By default 1,000; 500 past 100,000 ordinal scores.", minimum=20, maximum=MOST_DRAWS
     )
     correlated_errors: bool = option(
         True, "Look for items that share more than the factors, and allow for that.", negative="independent-errors"

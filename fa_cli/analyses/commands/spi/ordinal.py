@@ -31,6 +31,7 @@ from fa_cli.core.spi.responses.ordinal import (
     OrdinalModel,
     Posteriors,
     balancing_deviate,
+    default_draws,
     ordinal_items,
     replicates,
     row_blocks,
@@ -61,7 +62,7 @@ def fit_ordinal(units: Units, factors: int, find_traits: FindTraits, settings: S
     probits = [] if settings.group_by else _probits(units, codes)
     latent = fit_conditional(probits, run.workers) if probits else fit_latent(np.column_stack(codes), run.workers)
     traits = find_traits(evidence := _evidence(units, latent, settings, run))
-    draws = count_draws(settings, Response.default_draws)
+    draws = count_draws(settings, default_draws(len(latent.codes) * factors))
     weighted = replicates(latent, factors, 0 if settings.group_by else draws, run.rng("refits"))
     ordinal = OrdinalModel(latent, traits.orientation, traits.uniquenesses)
     response, quality = ordinal.response(settings.level, weighted, run.workers)

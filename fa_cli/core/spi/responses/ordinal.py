@@ -29,12 +29,18 @@ from fa_cli.core.spi.responses.skew import Skew, fit_skew
 
 LEAST_UNIQUENESS = 0.03
 """The floor used in quantiles. Below it an item's curve is nearly a step, for which the tail formula fails."""
+_MANY_SCORES = 100_000
 _DRAWS_PER_REFIT = 4
 _FEWEST_REFITS = 40
 _SHIFTS_HELD = 10_000_000
 _REFIT_TOLERANCE = 1e-3
 _REFIT_CELLS_AT_ONCE = 60_000
 _POSTERIOR_CELLS_AT_ONCE = 100_000
+
+
+def default_draws(scores: int) -> int:
+    """The largest of very many errors varies little, so half the draws fix its quantile as well as usual."""
+    return Response.default_draws // (2 if scores > _MANY_SCORES else 1)
 
 
 def replicates(latent: LatentFit, factors: int, draws: int, rng: np.random.Generator) -> Latent:
@@ -214,4 +220,5 @@ def _response(
         bootstrap=partial(draws, refit=True),
         monte_carlo=partial(draws, refit=False),
         cells_per_draw=4 * found.means.size,
+        default_draws=default_draws(found.means.size),
     )
