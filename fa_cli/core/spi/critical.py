@@ -60,7 +60,6 @@ def simulate(
     sampler: Sampler,
     families: Mapping[str, Statistic],
     draws: int,
-    *,
     cells_per_draw: int,
     rng: np.random.Generator,
     workers: Workers = SERIAL,

@@ -55,12 +55,7 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> SpiResult:
 
 
 def fit(
-    rows: Rows,
-    target: Table | None,
-    terms: Table | None,
-    settings: SpiSettings,
-    run: Run,
-    stated: "Stated | None" = None,
+    rows: Rows, target: Table | None, terms: Table | None, settings: SpiSettings, run: Run, stated: "Stated | None"
 ) -> SpiResult:
     """`target` is that of the rotation, and `terms` those of --targets."""
     units = units_of(rows, settings, run)
@@ -189,7 +184,8 @@ def _calibrate_if_supported(
     calibration = calibrate(response, families, settings, run)
     if judged and not fault and (fault := support.fault_of_refits(calibration, kind)):
         support.refuse(fault, factors, settings, run)
-    support.require_finite(calibration)
+    if not np.isfinite(list(calibration.critical_values.values())).all():
+        raise DataError("So many bootstrap refits failed that no interval is finite. Fit fewer factors.")
     if not fault:
         support.warn_of_estimation_error(calibration, settings, run)
     return calibration, fault is None

@@ -44,14 +44,7 @@ class Calibration:
 def critical_value_of_rows(response: Response, settings: SpiSettings, run: Run) -> float:
     """For the scores of single rows, beside a fit whose own intervals are for groups."""
     draws, cells = max(_FEWEST_SIDE_DRAWS, fewest_draws(settings.level)), response.cells_per_draw
-    made = simulate(
-        response.bootstrap,
-        {"scores": all_scores},
-        draws,
-        cells_per_draw=cells,
-        rng=run.rng("rows"),
-        workers=run.workers,
-    )
+    made = simulate(response.bootstrap, {"scores": all_scores}, draws, cells, run.rng("rows"), run.workers)
     return made.critical_value("scores", settings.level).value
 
 
@@ -59,10 +52,7 @@ def calibrate(response: Response, families: Mapping[str, Family], settings: SpiS
     def simulated(sampler: Sampler, draws: int, label: str) -> Simulation:
         statistics = {name: family.statistic for name, family in families.items()}
         statistics[SWING] = partial(swing, response.spread)
-        cells = response.cells_per_draw
-        return simulate(
-            sampler, statistics, draws, cells_per_draw=cells, rng=run.rng(label), workers=run.workers, label=label
-        )
+        return simulate(sampler, statistics, draws, response.cells_per_draw, run.rng(label), run.workers, label)
 
     method, level = settings.method, settings.level
     draws = None if method == "bonferroni" else count_draws(settings, response.default_draws)

@@ -65,16 +65,8 @@ def fit_linear(units: Units, find_traits: FindTraits, settings: SpiSettings) -> 
     def limits() -> Array:
         return np.stack([np.nan_to_num(units.residuals.T, nan=end) for end in (-np.inf, np.inf)])
 
-    return Fitted(
-        traits,
-        model,
-        linear.response(with_truth=settings.compare == "best"),
-        tables,
-        predictor,
-        units.residuals,
-        limits,
-        linear,
-    )
+    response = linear.response(with_truth=settings.compare == "best")
+    return Fitted(traits, model, response, tables, predictor, units.residuals, limits, linear)
 
 
 def predictor_of(units: Units, traits: Traits, model: FactorModel, effects: Array) -> Predictor:

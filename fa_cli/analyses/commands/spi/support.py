@@ -1,7 +1,5 @@
 """Whether a fit can support intervals. The limits were set by simulation: see docs/validation/spi.md."""
 
-import math
-
 import numpy as np
 
 from fa_cli.analyses.commands.spi.calibration import SWING, Calibration
@@ -102,8 +100,3 @@ def refuse(fault: str, factors: int, settings: SpiSettings, run: Run, better: st
         remedy += ", or choose --anchors that each measure a different factor"
     kind = DataError if better else Overfitted
     raise kind(f"This fit cannot support intervals: {fault}.\n{better or remedy}; --force gives intervals anyway.")
-
-
-def require_finite(calibration: Calibration) -> None:
-    if not all(map(math.isfinite, calibration.critical_values.values())):
-        raise DataError("So many bootstrap refits failed that no interval is finite. Fit fewer factors.")

@@ -67,14 +67,9 @@ class Evidence:
 
 def explore(evidence: Evidence, factors: int, target: Table | None, settings: SpiSettings, run: Run) -> Traits:
     """Maximum likelihood factors or, where those do not fit, the factors between clusters of items."""
-    sample, size = evidence.sample, len(evidence.sample.variables)
+    sample, size, limits = evidence.sample, len(evidence.sample.variables), settings.limits()
     found = best_dense(
-        sample.covariances,
-        factors,
-        rng=run.rng("starts"),
-        workers=run.workers,
-        starts=settings.starts,
-        **settings.limits(),
+        sample.covariances, factors, rng=run.rng("starts"), workers=run.workers, starts=settings.starts, **limits
     )
     if (loaded := np.linalg.matrix_rank(found.loadings)) < factors and sample.categories is not None:
         raise DataError(f"The items support only {counted(int(loaded), 'factor')}, and the rest are empty. Fit fewer.")
