@@ -3,10 +3,13 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
+import numpy as np
+
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.errors import Notice
 from fa_cli.schema.table import Table
@@ -14,6 +17,8 @@ from fa_cli.schema.table import Table
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
+
+_CELLS_REPEATED = 200_000
 
 FileName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Union[FileName, Sequence[FileName], "pd.DataFrame", Array]
@@ -67,6 +72,26 @@ class Chunk:
     """Text as objects, or row numbers from 1 where the data have no id column. Most passes never ask for them."""
     carried: tuple[Array, ...] = ()
     """The columns of `Rows.carried`, as text with None for missing."""
+    weights: Array | None = None
+    """Counts if `Design.repeats`, and else with a mean of 1 over the rows that have any. None where all are equal."""
+    clusters: Array | None = None
+    """Numbered from 0."""
+
+    @property
+    def cases(self) -> Cases:
+        return Cases(self.values, self.weights, self.clusters)
+
+
+class Design(NamedTuple):
+    """The columns that say how rows were sampled."""
+
+    rows: int
+    """All those of the input."""
+    weights: str | None
+    is_frequency: bool
+    repeats: bool
+    """Whether `Chunk.weights` count rows: they are frequencies, or else only 0 and 1."""
+    cluster: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +107,20 @@ class Rows:
     """The least and the greatest value of each variable, (2, p)."""
     as_read: "Rows | None" = None
     """The rows of the input, where these are derived from them."""
+    design: Design | None = None
+
+    def counted(self) -> Iterator[Cases]:
+        """The rows as every estimate takes them: none of weight zero, and each as often as a frequency says."""
+        for cases in (chunk.cases for chunk in self.chunks()):
+            if cases.weights is None:
+                yield cases
+            elif self.design is None or not self.design.repeats:
+                yield cases if cases.weights.all() else cases[cases.weights > 0]
+            else:
+                ends, step = cases.weights.cumsum(), max(len(cases), _CELLS_REPEATED // len(self.variables))
+                for start in range(0, max(int(ends[-1]), 1), step):
+                    copies = np.arange(start, min(start + step, ends[-1]))
+                    yield replace(cases, weights=None)[np.searchsorted(ends, copies, "right")]
 
 
 @dataclass(frozen=True, eq=False)

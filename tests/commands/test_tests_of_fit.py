@@ -13,6 +13,7 @@ from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import census
 from fa_cli.analyses.sample.building import sample_to_fit
 from fa_cli.analyses.sample.variance import influences_of
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.reservoir import Reservoir
 from fa_cli.core.numerics.workers import SERIAL
 from fa_cli.schema.settings.common import FitOptions
@@ -74,7 +75,7 @@ def test_a_rows_influence_is_what_leaving_it_out_does(shape, options):
         return sample_to_fit(read_data(data, settings, run), settings, run)
 
     whole = sample_of(rows)
-    claimed, rows = influences_of(whole).of(slice(12)), whole.estimate.some_rows
+    claimed, rows = influences_of(whole).of(slice(12)), whole.estimate.some_rows.values
     if options.get("missing") == "em":
         # Those of covariances, as those of correlations.
         variances = np.einsum("nii->ni", claimed)
@@ -200,10 +201,10 @@ def test_an_item_that_a_sample_of_the_rows_hardly_shows(seldom_asked):
 def test_the_reservoir_is_even_and_does_not_depend_on_the_blocks():
     rows, kept = np.arange(10_000.0)[:, None], []
     for pieces in (1, 37):
-        reservoir = Reservoir(500, 1)
+        reservoir = Reservoir(500)
         for block in np.array_split(rows, pieces):
-            reservoir.add(block)
-        kept.append(reservoir.rows())
+            reservoir.add(Cases(block))
+        kept.append(reservoir.rows().values)
     assert np.array_equal(*kept) and len(np.unique(kept[0])) == 500
     assert kept[0].mean() == pytest.approx(5000, abs=400)
 

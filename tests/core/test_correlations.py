@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, special
 
 from fa_cli.core.diagnostics.dependence import dependent_sets
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.correlations.pairwise import pairwise_pearson, pairwise_spearman
 from fa_cli.core.moments.correlations.polychoric import cross_counts, polychoric
@@ -95,11 +96,11 @@ def test_pairwise_correlations_match_pandas_in_chunks_and_with_a_huge_mean():
     rows = planted(rng, 200, 6, 2)[0].round(1)
     rows[:, 2:][rng.random((200, 4)) < 0.3] = rows[:40, 5] = np.nan
     frame = pd.DataFrame(rows)
-    found = pairwise_pearson(np.array_split(rows + 1e7, 7), 6)
+    found = pairwise_pearson(map(Cases, np.array_split(rows + 1e7, 7)), 6)
     assert_allclose(found.matrix, frame.corr(), atol=1e-8)
     assert_allclose(found.deviations, frame.std(), atol=1e-8)
     assert_allclose(found.means - 1e7, frame.mean(), atol=1e-8)
-    assert_allclose(pairwise_spearman(rows), frame.corr("spearman"), atol=1e-12)
+    assert_allclose(pairwise_spearman(Cases(rows)), frame.corr("spearman"), atol=1e-12)
 
 
 def test_the_e_step_matches_a_loop_over_rows():
@@ -124,7 +125,9 @@ def test_em_removes_the_bias_of_cells_that_are_missing_at_random():
     rows = planted(np.random.default_rng(5), 20_000, 4, 1)[0]
     truth = np.corrcoef(rows.T)
     rows[rows[:, 0] < 0, 1] = np.nan
-    em, pairwise = (Estimator(4, "pearson", way, {})(lambda: np.array_split(rows, 3)) for way in ("em", "pairwise"))
+    em, pairwise = (
+        Estimator(4, "pearson", way, {})(lambda: map(Cases, np.array_split(rows, 3))) for way in ("em", "pairwise")
+    )
     assert np.abs(em.matrix - truth).max() < 0.025 < 0.1 < np.abs(pairwise.matrix - truth).max()
     assert abs(em.means[1]) < 0.04 < 0.2 < pairwise.means[1]
 

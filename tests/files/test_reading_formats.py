@@ -86,7 +86,11 @@ def test_the_weight_of_an_spss_file_is_not_ignored(tmp_path, width, slots):
     struct.pack_into("<i", content, 76, slots + 2)
     path = saved(tmp_path, bytes(content))
     for options in ({}, {"columns": "q*"}):
-        assert "column wt, and this version has no --weights" in refusal(path, **options)
+        result = fa_cli.efa(path, factors=1, **options)
+        assert result.settings["weights"] == "wt" and "declared_weight" in [each.code for each in result.notices]
+        expected = fa_cli.efa(frame.drop(columns="remark"), factors=1, weights="wt")
+        np.testing.assert_allclose(result.loadings, expected.loadings)
+        assert "column wt, and this command takes no weights" in refusal(path, **options)
     for options in ({"exclude": "wt"}, {"as_is": True}):
         assert_same(found := read(path, **options), ITEMS)
         assert "unweighted" in found.attrs["notices"]["weight_ignored"]

@@ -11,7 +11,7 @@ from fa_cli.analyses.sample.building import sample_to_fit, warn_of_unlike_varian
 from fa_cli.analyses.sample.choice import Need
 from fa_cli.analyses.sample.factor_count import choose_factors
 from fa_cli.analyses.sample.sample import Sample
-from fa_cli.analyses.sample.variance import influences_of, unsmoothed_correlations
+from fa_cli.analyses.sample.variance import row_influences, unsmoothed_correlations
 from fa_cli.analyses.solution.bootstrap import bootstrap, check_bootstrap
 from fa_cli.analyses.solution.fit_indices import fit_indices, srmr
 from fa_cli.analyses.solution.reliability import reliability_tables
@@ -107,10 +107,12 @@ def _weights(sample: Sample) -> Array:
             f"--method wlsmv needs more rows than variables, and at most {MOST_VARIABLES_WITH_INFLUENCES} of those. "
             "Use --method minres, which is the same fit with equal weights."
         )
-    variances = influences_of(sample, classical=True).variances()
+    influences, rows = row_influences(sample, classical=True)
+    variances = influences.variances(rows)
     if sample.estimate.effective_rows is not None:
         # A sample of the rows can miss every row that tells of a pair, which must not make that pair seem exact.
-        variances = np.where(variances > _LEAST_VARIANCE, variances, sample.rows_used / sample.estimate.effective_rows)
+        usual = sample.rows_used / sample.size.design_effect / sample.estimate.effective_rows
+        variances = np.where(variances > _LEAST_VARIANCE, variances, usual)
     return np.asarray((1 - np.eye(len(variances))) / variances.clip(_LEAST_VARIANCE))
 
 

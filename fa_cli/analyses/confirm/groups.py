@@ -20,14 +20,17 @@ from fa_cli.schema.settings.model import ModelOptions
 def groups_in(rows: Rows, settings: ModelOptions, run: Run) -> tuple[list[str], list[Array]]:
     """The groups in order of appearance, and for each chunk the number of each row's group, or -1."""
     column, numbers = rows.carried[0], {} if settings.reference is None else {group_name(settings.reference): 0}
-    codes = []
+    codes, sizes, repeats = [], [], rows.design is not None and rows.design.repeats
     for chunk in rows.chunks():
         for label in filter(None, dict.fromkeys(cells := chunk.carried[0].tolist())):
             numbers.setdefault(label, len(numbers))
         if len(numbers) > MOST_GROUPS:
             raise DataError(f"Column {column} has over {MOST_GROUPS} groups, which is the limit. Is it the right one?")
         codes.append(np.array([numbers.get(cell, -1) for cell in cells], dtype=np.int16))
-    names, counts = list(numbers), np.bincount(np.concatenate(codes) + 1, minlength=len(numbers) + 1)
+        sizes.append(
+            np.bincount(codes[-1] + 1, chunk.cases.counts if repeats else chunk.cases.counts > 0, MOST_GROUPS + 1)
+        )
+    names, counts = list(numbers), np.sum(sizes, axis=0)[: len(numbers) + 1].astype(int)
     if names and not counts[1]:
         hint = suggestion(names[0], names[1:]) or f" The groups are {listed(names[1:])}."
         raise UsageError(f"--reference: column {column} has no group '{names[0]}'.{hint}")
@@ -51,7 +54,8 @@ def rows_of_group(rows: Rows, codes: Sequence[Array], group: int) -> Rows:
     def chunks() -> Iterator[Chunk]:
         for chunk, own in zip(rows.chunks(), codes, strict=True):
             if len(at := np.flatnonzero(own == group)):
-                yield Chunk(chunk.values[at], partial(np.add, at, 1))
+                cases = chunk.cases[at]
+                yield Chunk(cases.values, partial(np.add, at, 1), (), cases.weights, cases.clusters)
 
     return replace(rows, chunks=chunks, carried=())
 
@@ -62,7 +66,7 @@ def with_shared_categories(
     """A category that some group lacks joins its neighbour in all groups, so that thresholds mean the same in each."""
     counts = {item: np.zeros((len(names), len(own)), dtype=int) for item, own in levels.items()}
     for chunk, groups in zip(rows.chunks(), codes, strict=True):
-        present = ~np.isnan(chunk.values) & (groups >= 0)[:, None]
+        present = ~np.isnan(chunk.values) & ((groups >= 0) & (chunk.cases.counts > 0))[:, None]
         present &= present.all(axis=1, keepdims=True) | (not listwise)
         for item, table in counts.items():
             has = present[:, item]
@@ -99,7 +103,8 @@ def with_shared_categories(
         for chunk in rows.chunks():
             values = chunk.values.copy()
             for item, own in merged.items():
-                values[:, item] = np.append(own, np.nan)[np.searchsorted(levels[item], values[:, item])]
+                at = np.searchsorted(levels[item], cells := values[:, item]).clip(max=len(own) - 1)
+                values[:, item] = np.where(levels[item][at] == cells, own[at], cells)
             yield replace(chunk, values=values)
 
     return replace(rows, chunks=chunks)

@@ -10,6 +10,7 @@ from fa_cli.analyses.sample.variance import some_rows, unsmoothed_correlations
 from fa_cli.core.cfa.influences import far_from_normal, moment_influences, with_two_step_pearson
 from fa_cli.core.cfa.least_squares import LeastSquares, MomentLayout
 from fa_cli.core.cfa.likelihood import Likelihood
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.errors import DataError, listed
 from fa_cli.schema.limits import MOST_ORDINAL_MODEL_ITEMS
@@ -23,12 +24,13 @@ def likelihood_of(sample: Sample) -> Likelihood:
     rows = sample.rows_used
     widening = np.sqrt(rows / (rows - 1))
 
-    def blocks() -> Iterator[Array]:
-        return (block * widening for block in sample.usable_rows())
+    def blocks() -> Iterator[Cases]:
+        return (block.having(block.values * widening) for block in sample.usable_rows())
 
-    units = sample.estimate.deviations / widening
+    units = np.sqrt(sample.estimate.variances)
     covariances = sample.matrix * units * units[:, None]
-    return Likelihood(rows, _means(sample), covariances, blocks if sample.rows else None, not sample.normal_theory)
+    streamed, has_gaps = blocks if sample.rows else None, not sample.normal_theory
+    return Likelihood(rows, _means(sample), covariances, streamed, has_gaps, has_clusters=sample.has_clusters)
 
 
 def threshold_counts(sample: Sample) -> Array:
@@ -42,8 +44,8 @@ def least_squares_of(samples: Sequence[Sample], run: Run) -> list[LeastSquares]:
         raise DataError(f"WLSMV takes up to {MOST_ORDINAL_MODEL_ITEMS} items. Use fewer, or --estimator mlr.")
     layout = MomentLayout(threshold_counts(samples[0]))
     most = min(_MOST_CELLS / items, _MOST_WORK / (layout.single + len(layout.pairs[0])) ** 2)
-    held = [np.concatenate(list(each.usable_rows())) if each.rows_used <= most else some_rows(each) for each in samples]
-    is_odd = far_from_normal(np.concatenate([rows[:, layout.continuous] for rows in held]))
+    held = [Cases.joined(each.usable_rows()) if each.rows_used <= most else some_rows(each) for each in samples]
+    is_odd = far_from_normal(Cases.joined(rows.having(rows.values[:, layout.continuous]) for rows in held))
     if odd := samples[0].names(layout.continuous[is_odd]):
         run.note(
             "not_normal",
@@ -53,15 +55,14 @@ def least_squares_of(samples: Sequence[Sample], run: Run) -> list[LeastSquares]:
     return [_least_squares(sample, rows, layout, normal=not odd) for sample, rows in zip(samples, held, strict=True)]
 
 
-def _least_squares(sample: Sample, rows: Array, layout: MomentLayout, *, normal: bool) -> LeastSquares:
+def _least_squares(sample: Sample, rows: Cases, layout: MomentLayout, *, normal: bool) -> LeastSquares:
     """`rows` are some or all of the sample's, standardized."""
     categories, correlations = sample.categories, unsmoothed_correlations(sample)
     assert categories is not None and sample.scales is not None and sample.means is not None
     values = (categories.values - (np.sign(sample.scales) * sample.means)[:, None]) / np.abs(sample.scales)[:, None]
     is_cut = np.isfinite(categories.thresholds)
     between, thresholds = (values[:, :-1] + values[:, 1:])[is_cut] / 2, categories.thresholds[is_cut]
-    answers = (~np.isnan(rows)).mean(axis=0) * sample.rows_used
-    units = np.where(layout.is_ordinal, 1.0, sample.estimate.deviations * np.sqrt(1 - 1 / answers.clip(2)))
+    units = np.where(layout.is_ordinal, 1.0, np.sqrt(sample.estimate.variances))
     if len(layout.continuous) > 1 and normal and len(rows) == sample.rows_used:
         correlations = with_two_step_pearson(correlations, rows, layout.continuous)
     influences = moment_influences(rows, layout, between, thresholds, correlations, units, normal=normal)

@@ -20,7 +20,7 @@ from fa_cli.core.solution.indices import ChiSquare
 from fa_cli.files.columns import Finder
 from fa_cli.schema.commands.compare import DifferenceTest
 
-_SHAPE_THE_TEST = ("estimator", "missing", "group_by", "ordered")
+_SHAPE_THE_TEST = ("estimator", "missing", "group_by", "ordered", "weights", "frequency_weights", "cluster")
 _REPRODUCED = 1e-7
 """The discrepancy below which one model gives another's moments."""
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from fa_cli.analyses.confirm.groups import groups_in, rows_of_group, with_shared_categories
 from fa_cli.analyses.confirm.moments import least_squares_of, likelihood_of, threshold_counts
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
-from fa_cli.analyses.sample.census import take_census
+from fa_cli.analyses.sample.census import Census, take_census
 from fa_cli.analyses.sample.choice import Need, suitable_correlation
 from fa_cli.analyses.sample.estimate import NoMaximum, UnusableColumns
 from fa_cli.analyses.sample.sample import Sample
@@ -66,6 +68,11 @@ def observe(data: Rows | Matrix, settings: ModelOptions, run: Run, *, has_thresh
         record = samples[0].record
     cuts = threshold_counts(samples[0])
     estimator = "wlsmv" if cuts.any() else "ml" if settings.estimator == "ml" or isinstance(data, Matrix) else "mlr"
+    if estimator == "ml" and not samples[0].is_simple:
+        estimator = "mlr"
+        run.note(
+            "robust_for_design", "Using MLR: its estimates are ML's, and its errors and test allow for the design."
+        )
     if settings.missing == "pairwise" and estimator != "wlsmv":
         raise UsageError("--missing pairwise is for WLSMV. Leave it out, and the likelihood uses every cell.")
     likelihoods = [] if cuts.any() else list(map(likelihood_of, samples))
@@ -86,7 +93,7 @@ def _in_groups(
 ) -> tuple[Rows, list[str], list[Sample], DataRecord]:
     """The kind of correlation and the categories are settled on all the rows, so that every group has the same."""
     names, codes = groups_in(rows, settings, run)
-    census = take_census((chunk.values for chunk in rows.chunks()), len(rows.variables))
+    census = take_census(rows.counted(), len(rows.variables))
     suitable, reason = suitable_correlation(census, None)
     if options.correlation == "auto":
         options = replace(options, correlation="pearson" if suitable == "pearson" else "polychoric")
@@ -95,7 +102,7 @@ def _in_groups(
         rows = with_shared_categories(rows, names, codes, levels, settings.missing == "listwise", run)
     continuous = _continuous(rows, levels)
     samples = [_sample(rows_of_group(rows, codes, at), name, options, continuous, run) for at, name in enumerate(names)]
-    return rows, names, samples, _joined(samples, census.read, reason if options.correlation == suitable else None)
+    return rows, names, samples, _joined(samples, census, reason if options.correlation == suitable else None)
 
 
 def _correlation(
@@ -120,8 +127,8 @@ def _correlation(
 
 def _levels(rows: Rows, settings: ModelOptions) -> dict[int, Array]:
     ordinal = OrdinalLevels(len(rows.variables))
-    for chunk in rows.chunks():
-        ordinal.add(chunk.values)
+    for cases in rows.counted():
+        ordinal.add(cases.values)
     asked = match_positions(settings.ordered, rows.variables, "--ordered")
     if many := [rows.variables[at] for at in asked if at not in ordinal.levels]:
         raise DataError(f"--ordered: an ordinal item has up to {MOST_CATEGORIES} values, unlike {listed(many)}.")
@@ -148,16 +155,21 @@ def _sample(data: Rows | Matrix, group: str, options: DataOptions, continuous: t
     return sample
 
 
-def _joined(samples: Sequence[Sample], read: int, reason: str | None) -> DataRecord:
+def _joined(samples: Sequence[Sample], census: Census, reason: str | None) -> DataRecord:
     first, estimates = samples[0].record, [each.record.estimate for each in samples if each.record.estimate]
     complete = sum(each.record.estimate.rows_complete if each.record.estimate else each.rows_used for each in samples)
     fewest = min((each.fewest_rows_of_a_pair for each in estimates), default=0)
+    used, design, clusters = sum(each.rows_used for each in samples), first.design, census.some_rows.clusters
+    if design is not None:
+        effect = used / sum(each.rows_used / each.size.design_effect for each in samples)
+        design = replace(design, effect=effect, clusters=None if clusters is None else len(np.unique(clusters)))
     return replace(
         first,
+        design=design,
         n_obs=sum(each.n_obs or 0 for each in samples),
         normal_theory=all(each.normal_theory for each in samples),
         correlation_reason=reason,
-        rows_read=read,
-        rows_used=sum(each.rows_used for each in samples),
+        rows_read=census.read if design is None else first.rows_read,
+        rows_used=used,
         estimate=replace(estimates[0], rows_complete=complete, fewest_rows_of_a_pair=fewest) if estimates else None,
     )

@@ -27,8 +27,7 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
     )
     columns = {"items": counts, "omega": omega, "ave": (effects**2).sum(axis=0) / counts.clip(1)}
     if (categories := sample.categories) is not None:
-        variances = sample.estimate.deviations**2 * (1 - 1 / sample.rows_used)
-        answered = [_of_answers(categories, own, variances, correlations) for own in effects.T]
+        answered = [_of_answers(categories, own, sample.estimate.variances, correlations) for own in effects.T]
         columns |= {"omega": np.array(answered), "ordinal_omega": omega}
     tables = {"reliability": Table.of({"factor": model.factors}, columns)}
     # Factors that share items are alike by construction.

@@ -13,6 +13,8 @@ from fa_cli.schema.table import Table
 def read_data(source: Source, settings: CellOptions, run: Run, carry: Sequence[str] = ()) -> Rows | Matrix:
     data = open_data(source, settings, carry=carry, workers=run.workers)
     run.read(data.origin)
+    if isinstance(data, Rows) and data.design:
+        run.decided(weights=data.design.weights)
     return data
 
 

@@ -12,13 +12,14 @@ from fa_cli.analyses.sample.sample import Sample
 from fa_cli.core.diagnostics.dependence import duplicate_pairs
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.columns import match_columns
-from fa_cli.schema.data import Matrix, Rows
+from fa_cli.schema.data import Design, Matrix, Rows
 from fa_cli.schema.errors import DataError, counted, listed
-from fa_cli.schema.results.data import DataRecord
+from fa_cli.schema.results.data import DataRecord, DesignRecord
 from fa_cli.schema.settings.common import DataOptions
 
 FEWEST_VARIABLES = 3
 _UNLIKE_VARIANCES = 10
+_FEW_CLUSTERS = 30
 _WIDEST_UNITS = 1e60
 """Fits and rotations take the fourth power of a standard deviation, which must neither overflow nor vanish."""
 
@@ -68,6 +69,15 @@ def sample_of(
         flips[np.isin(variables, match_columns(settings.reverse, variables, "--reverse"))] = -1
     found = estimate(opened, settings, run, need)
     sample = _scaled(found, opened, flips, settings)
+    if (design := sample.record.design) and design.clusters is not None and design.clusters < _FEW_CLUSTERS:
+        if design.clusters < 2:
+            raise DataError(
+                f"These rows are all in one cluster of {design.cluster}, so their error cannot be measured."
+            )
+        run.warn(
+            "few_clusters",
+            f"With only {design.clusters} clusters, tests are rough and intervals tend to be too short.",
+        )
     least = max(1 / _WIDEST_UNITS, found.deviations.max() * np.finfo(float).eps)
     if not settings.standardize and (extreme := (found.deviations > _WIDEST_UNITS) | (found.deviations < least)).any():
         raise DataError(
@@ -88,6 +98,8 @@ def sample_of(
 def _why_few(sample: Sample) -> str:
     if sample.rows is None or (read := sample.record.rows_read or 0) <= len(sample.variables):
         return ""
+    if not sample.is_simple:
+        return f", after a design effect of {sample.size.design_effect:.3g}"
     if sample.scores_incomplete_rows:
         return " for a typical pair of them"
     return f" of {read:,} (--missing pairwise keeps incomplete rows)"
@@ -139,10 +151,23 @@ def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: Data
             n_obs=None if found.size is None else found.size.effective,
             normal_theory=found.normal_theory,
             correlation_reason=found.reason,
-            rows_read=found.rows_read,
+            rows_read=rows.design.rows if rows and rows.design else found.rows_read,
+            design=_design_record(found, rows.design) if rows and rows.design else None,
             rows_used=None if found.size is None else found.size.rows,
             estimate=found.record,
         ),
+    )
+
+
+def _design_record(found: Estimate, design: Design) -> DesignRecord:
+    assert found.size is not None and found.estimator is not None and found.some_rows is not None
+    clusters = found.estimator.usable(found.some_rows).clusters
+    return DesignRecord(
+        weights=design.weights,
+        frequency_weights=design.is_frequency,
+        cluster=design.cluster,
+        clusters=None if clusters is None else int(np.count_nonzero(np.bincount(clusters))),
+        effect=found.size.design_effect,
     )
 
 

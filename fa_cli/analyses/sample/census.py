@@ -7,6 +7,7 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.estimate import TooFewRows, UnusableColumns
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.reservoir import Reservoir
 from fa_cli.core.moments.scatter import Moments
 from fa_cli.core.numerics.arrays import Array
@@ -14,12 +15,14 @@ from fa_cli.schema.errors import DataError, counted, listed
 from fa_cli.schema.limits import MOST_VARIABLES_IN_MATRIX
 
 FEWEST_ROWS = 3
+MOST_CELLS_HELD = 200_000_000
 CONSTANT_AFTER_DELETION = "constant_after_deletion"
 _HEAVY_DELETION = 0.2
 _ROWS_KEPT = 10_000
 _CELLS_KEPT = 1_000_000
 _FEWEST_TELLING_ROWS = 100
 _CELLS_KEPT_IF_RARE = 5_000_000
+_NO_ROWS = Cases(np.empty((0, 0)))
 
 
 @dataclass(frozen=True)
@@ -30,53 +33,70 @@ class Census:
     """Rows with no cell at all."""
     missing: Array
     """Cells, by variable."""
-    moments: Moments | Array = field(default_factory=lambda: np.empty((0, 0)))
+    moments: Moments | Cases = _NO_ROWS
     """Of the complete rows; or those rows themselves if they do not outnumber the variables."""
-    some_rows: Array = field(default_factory=lambda: np.empty((0, 0)))
+    some_rows: Cases = _NO_ROWS
     """All the rows in random order, or of many a random sample. They show the items' shapes and S's variance."""
+    weights: Array = field(default_factory=lambda: np.zeros((2, 2)))
+    """(2, 2): the sums of the weights and of their squares, in the complete rows and in all that have a cell."""
 
     @property
     def partial(self) -> int:
         return self.read - self.complete - self.blank
 
 
-def take_census(blocks: Iterable[Array], width: int) -> Census:
+def take_census(blocks: Iterable[Cases], width: int) -> Census:
     read = used = blank = 0
-    missing = np.zeros(width, dtype=int)
+    missing, weights = np.zeros(width, dtype=int), np.zeros((2, 2))
     moments: Moments | None = None
     # Rows are held until they outnumber the variables, so that wide data never form a p x p matrix.
-    held = [np.empty((0, width))]
-    reservoir = Reservoir(min(_ROWS_KEPT, _CELLS_KEPT // width), width)
+    held: list[Cases] = []
+    reservoir = None
     for block in blocks:
-        reservoir.add(block)
         read += len(block)
-        if (absent := np.isnan(block)).any():
-            gaps = absent.any(axis=1)
+        # A sample of the rows would tell too little of large clusters.
+        is_clustered, answered = block.clusters is not None, block.counts
+        refuse_too_many_cells(read * width * is_clustered, "--cluster")
+        reservoir = reservoir or Reservoir(MOST_CELLS_HELD if is_clustered else min(_ROWS_KEPT, _CELLS_KEPT // width))
+        reservoir.add(block)
+        if (absent := np.isnan(block.values)).any():
+            gaps = np.asarray(absent.any(axis=1))
             absent, block = absent[gaps], block[~gaps]
             missing += absent.sum(axis=0)
-            blank += int(absent.all(axis=1).sum())
+            is_blank = absent.all(axis=1)
+            blank, answered = blank + int(is_blank.sum()), np.append(block.counts, answered[gaps][~is_blank])
+        weights += [[each.sum(), each @ each] for each in (block.counts, answered)]
         used += len(block)
         held.append(block)
         if used > width:
             refuse_too_many_variables(width)
-            held = [piece for piece in held if len(piece)] or held[:1]
-            more = Moments.of(held[0] if len(held) == 1 else np.concatenate(held))
+            rows = Cases.joined([piece for piece in held if len(piece)] or held[:1])
+            more = Moments.of(rows.values, rows.weights)
             moments, held = more if moments is None else moments.merged(more), []
-    return Census(read, used, blank, missing, np.concatenate(held) if moments is None else moments, reservoir.rows())
+    assert reservoir is not None
+    return Census(read, used, blank, missing, moments or Cases.joined(held), reservoir.rows(), weights)
 
 
-def with_rare_answers(census: Census, blocks: Iterable[Array]) -> Census:
+def with_rare_answers(census: Census, blocks: Iterable[Cases]) -> Census:
     """With a larger sample of the rows, from a second pass, if it shows too little of a rare or seldom asked item."""
-    rows, width = census.some_rows, len(census.missing)
+    rows, width = census.some_rows.values, len(census.missing)
     if not _ROWS_KEPT <= len(rows) < census.read:
         return census
     telling = min((rows > np.fmin.reduce(rows)).sum(axis=0).min(), (rows < np.fmax.reduce(rows)).sum(axis=0).min())
     if telling >= _FEWEST_TELLING_ROWS:
         return census
-    reservoir = Reservoir(min(len(rows) * _FEWEST_TELLING_ROWS // max(telling, 1), _CELLS_KEPT_IF_RARE // width), width)
+    reservoir = Reservoir(min(len(rows) * _FEWEST_TELLING_ROWS // max(telling, 1), _CELLS_KEPT_IF_RARE // width))
     for block in blocks:
         reservoir.add(block)
     return replace(census, some_rows=reservoir.rows())
+
+
+def refuse_too_many_cells(cells: int, method: str) -> None:
+    if cells > MOST_CELLS_HELD:
+        raise DataError(
+            f"{method} would hold {cells:,} cells in memory, and the limit is {MOST_CELLS_HELD:,}. "
+            "Use a sample of the rows, or fewer columns."
+        )
 
 
 def refuse_too_many_variables(width: int) -> None:

@@ -4,10 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fa_cli.analyses.sample.census import Census
-from fa_cli.analyses.sample.review import MOST_CELLS_HELD
+from fa_cli.analyses.sample.census import MOST_CELLS_HELD, Census
 from fa_cli.core.moments.correlations.estimator import OrdinalLevels
-from fa_cli.core.moments.sampling import standard_scores
 from fa_cli.schema.errors import counted
 
 MOST_VARIABLES = 1_000
@@ -42,18 +40,18 @@ def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:
         return "pearson", f"there are over {MOST_VARIABLES:,} variables"
     ordinal = OrdinalLevels(width)
     # A few rows are enough to rule out the continuous columns, which are slow to sort.
-    for rows in np.split(census.some_rows, [200]):
+    for rows in np.split((some := census.some_rows).values, [200]):
         ordinal.add(rows)
     # So few answers that hardly any repeats do not make a column ordinal.
-    answers = (~np.isnan(census.some_rows)).sum(axis=0)
+    answers = (present := ~np.isnan(some.values)).sum(axis=0)
     items = [item for item, levels in ordinal.levels.items() if answers[item] >= max(2 * len(levels), 1)]
     if not items:
         return "pearson", "the variables are continuous"
     if need is not None:
         return "polychoric", need.reason
     categories = np.array([len(ordinal.levels[item]) for item in items])
-    scores = standard_scores(census.some_rows[:, items])
-    skew = np.abs(np.nansum(scores * scores * scores, axis=0) / answers[items])
+    scores = np.nan_to_num(some.standard_scores(items))
+    skew = np.abs(some.total(scores * scores * scores) / some.total(present)[items])
     coarse = int(((categories <= _FEW_CATEGORIES) | (skew > _SKEWED)).sum())
     if coarse < _COARSE_SHARE * width and not ((categories == 2) | (skew > _VERY_SKEWED)).any():
         return "pearson", f"{'most' if coarse else 'the'} items have five or more points and are roughly symmetric"

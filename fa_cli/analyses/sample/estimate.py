@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array
@@ -12,19 +15,23 @@ from fa_cli.schema.results.data import EstimateRecord
 
 
 class SampleSize(NamedTuple):
-    """Three numbers that are equal for complete rows without weights."""
-
     rows: int
     """The rows that entered S. They bound its rank, and are what a bootstrap resamples."""
-    weight_sum: float
-    """Of the rows behind a typical entry of S, whose divisor is one less than this."""
-    effective: int
-    """The independent rows that a typical entry of S is worth: the n of tests and criteria."""
+    typical: int
+    """Those behind a typical entry of S: the harmonic mean over the pairs."""
+    weighting_effect: float = 1.0
+    cluster_effect: float = 1.0
+    """How many times unequal weights (Kish 1965), and then clusters, multiply a correlation's variance."""
+    mean_weight: float = 1.0
 
-    @classmethod
-    def unweighted(cls, rows: int, typical: int | None = None) -> "SampleSize":
-        """`typical` is the harmonic mean of the pairs' rows, where those differ."""
-        return cls(rows, typical or rows, typical or rows)
+    @property
+    def design_effect(self) -> float:
+        return self.weighting_effect * self.cluster_effect
+
+    @property
+    def effective(self) -> int:
+        """The independent rows that a typical entry of S is worth: the n of tests and criteria."""
+        return max(round(self.typical / self.design_effect), 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,8 @@ class Estimate:
     correlations: Covariances
     """A root where there are no more complete rows than variables."""
     deviations: Array
+    answers: Array | None = None
+    """The rows behind each of those, whose divisor is one less. None where that is all the rows."""
     means: Array | None
     size: SampleSize | None
     """None only for a matrix given without --n-obs."""
@@ -45,7 +54,7 @@ class Estimate:
     """Why the kind of correlation suits the data, if it does."""
     steered: bool = False
     """Whether the method's need gave another S than the data alone would have."""
-    some_rows: Array | None = None
+    some_rows: Cases | None = None
     """As `Census.some_rows`."""
     estimator: Estimator | None = None
     """None for a matrix."""
@@ -60,6 +69,12 @@ class Estimate:
     """Sets of linearly dependent columns. Not looked for where there are no more rows than variables."""
     invertible: bool = True
     """False where S is singular, or an estimate whose least eigenvalues are mostly error."""
+
+    @property
+    def variances(self) -> Array:
+        """With the divisor n."""
+        assert self.size is not None
+        return np.asarray(self.deviations**2 * (1 - 1 / (self.size.rows if self.answers is None else self.answers)))
 
 
 class _Avoidable(DataError):

@@ -7,14 +7,16 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import census as first_pass
-from fa_cli.analyses.sample.census import Census, take_census
+from fa_cli.analyses.sample.census import Census, refuse_too_many_cells, take_census
 from fa_cli.analyses.sample.choice import Need, suitable_correlation, suitable_missing
 from fa_cli.analyses.sample.estimate import Estimate, NoMaximum, SampleSize
-from fa_cli.analyses.sample.review import choose_levels, refuse_too_many_cells, review, smooth
+from fa_cli.analyses.sample.review import choose_levels, review, smooth
 from fa_cli.core.diagnostics.dependence import dependent_sets
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.correlations.pairwise import rank_root, typical_rows
 from fa_cli.core.moments.covariances import Covariances
+from fa_cli.core.moments.sampling import cluster_effect
 from fa_cli.core.moments.scatter import Moments, centred
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.schema.data import Matrix, Rows
@@ -23,6 +25,7 @@ from fa_cli.schema.settings.common import DataOptions
 
 _UNSTABLE_EIGENVALUE = 0.05
 """Correlations that are estimated pair by pair can err by this much in an eigenvalue, and S⁻¹ magnifies that."""
+_HEAVY_WEIGHTS = 5
 
 
 def estimate(opened: Rows | Matrix, settings: DataOptions, run: Run, need: Need | None = None) -> Estimate:
@@ -57,7 +60,7 @@ def _from_matrix(matrix: Matrix, n_obs: int | None) -> Estimate:
         correlations=Covariances(correlations),
         deviations=np.sqrt(diagonal(matrix.values)),
         means=None,
-        size=None if n_obs is None else SampleSize.unweighted(n_obs),
+        size=None if n_obs is None else SampleSize(n_obs, n_obs),
         rows_read=None,
         normal_theory=True,
         dependent=dependent,
@@ -67,9 +70,9 @@ def _from_matrix(matrix: Matrix, n_obs: int | None) -> Estimate:
 
 def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -> Estimate:
     width = len(rows.variables)
-    census = take_census((chunk.values for chunk in rows.chunks()), width)
+    census = take_census(rows.counted(), width)
     first_pass.refuse_empty(rows.variables, census)
-    census = first_pass.with_rare_answers(census, (chunk.values for chunk in rows.chunks()))
+    census = first_pass.with_rare_answers(census, rows.counted())
     stated, need = (need, None) if need is not None and need.has_model else (None, need)
     suitable, reason = suitable_correlation(census, need)
     kind = suitable if settings.correlation == "auto" else settings.correlation
@@ -87,10 +90,34 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -
         missing = "pairwise"
         found = _estimated(rows, census, replace(estimator, missing=missing), run)
     run.decided(correlation=kind, missing=missing)
-    found = replace(found, missing=missing, reason=reason if kind == suitable else None, some_rows=census.some_rows)
+    found = replace(
+        _under_design(found, census, run) if rows.design else found,
+        missing=missing,
+        reason=reason if kind == suitable else None,
+        some_rows=census.some_rows,
+    )
     if need is not None and ((need.complete_rows and census.partial) or kind != suitable_correlation(census, None)[0]):
         return replace(found, steered=True)
     return found
+
+
+def _under_design(found: Estimate, census: Census, run: Run) -> Estimate:
+    """With what weights and clusters take from its precision."""
+    assert found.size is not None and found.estimator is not None
+    rows, (total, squares) = found.size.rows, census.weights[int(found.estimator.missing != "listwise")]
+    size = found.size._replace(weighting_effect=rows * squares / total**2, mean_weight=total / rows)
+    if census.some_rows.clusters is not None:
+        size = size._replace(
+            cluster_effect=max(cluster_effect(found.estimator.usable(census.some_rows).normalized()), 1)
+        )
+    if size.weighting_effect > _HEAVY_WEIGHTS:
+        run.warn(
+            "heavy_weights",
+            f"A few rows have most of the weight: {rows:,} rows are worth {rows / size.weighting_effect:,.0f}. Tests "
+            "and intervals are then rough. Check the column, or trim the weights.",
+        )
+    pairs = None if found.effective_rows is None else found.effective_rows / size.design_effect
+    return replace(found, size=size, effective_rows=pairs)
 
 
 def _estimated(rows: Rows, census: Census, estimator: Estimator, run: Run) -> Estimate:
@@ -107,15 +134,15 @@ def _estimated(rows: Rows, census: Census, estimator: Estimator, run: Run) -> Es
     return _pair_by_pair(rows, census, estimator, run)
 
 
-def usable_rows(rows: Rows, estimator: Estimator) -> Iterator[Array]:
-    return (estimator.usable(chunk.values) for chunk in rows.chunks())
+def usable_rows(rows: Rows, estimator: Estimator) -> Iterator[Cases]:
+    return map(estimator.usable, rows.counted())
 
 
 def _complete_pearson(rows: Rows, census: Census, estimator: Estimator) -> Estimate:
     if isinstance(census.moments, Moments):
         means, scatter = census.moments.means, Covariances(census.moments.scatter)
     else:
-        means, root = centred(census.moments)
+        means, root = centred(census.moments.values, census.moments.weights)
         scatter = Covariances(root, is_root=True)
     first_pass.refuse_constant(rows.variables, scatter.variances, after_deletion=census.partial > 0)
     wide = scatter.is_root
@@ -123,9 +150,9 @@ def _complete_pearson(rows: Rows, census: Census, estimator: Estimator) -> Estim
     dependent = [] if wide else dependent_sets(correlations)
     return Estimate(
         correlations=Covariances(correlations, wide),
-        deviations=np.sqrt(scatter.variances / (census.complete - 1)),
+        deviations=np.sqrt(scatter.variances / (census.weights[0, 0] / census.complete) / (census.complete - 1)),
         means=means,
-        size=SampleSize.unweighted(census.complete),
+        size=SampleSize(census.complete, census.complete),
         rows_read=census.read,
         normal_theory=True,
         estimator=estimator,
@@ -136,7 +163,7 @@ def _complete_pearson(rows: Rows, census: Census, estimator: Estimator) -> Estim
 
 def _complete_spearman(rows: Rows, census: Census, estimator: Estimator, pearson: Estimate) -> Estimate:
     refuse_too_many_cells(census.complete * estimator.size, "--correlation spearman")
-    root = rank_root(np.concatenate(list(usable_rows(rows, estimator))))
+    root = rank_root(Cases.joined(usable_rows(rows, estimator)))
     if pearson.correlations.is_root:
         return replace(pearson, correlations=Covariances(root, is_root=True), normal_theory=False)
     correlations = to_correlation(root.T @ root)
@@ -168,8 +195,9 @@ def _pair_by_pair(rows: Rows, census: Census, estimator: Estimator, run: Run) ->
     return Estimate(
         correlations=Covariances(matrix),
         deviations=found.deviations,
+        answers=None if estimator.missing == "em" else diagonal(found.pair_counts),
         means=found.means,
-        size=SampleSize.unweighted(used, round(typical_rows(found.pair_counts))),
+        size=SampleSize(used, round(typical_rows(found.pair_counts))),
         rows_read=census.read,
         normal_theory=False,
         record=replace(record, smoothing=smoothing),
@@ -201,5 +229,5 @@ def _dependent_in_rows(rows: Rows, census: Census) -> list[Array]:
     if not (suspected := within(census)):
         return []
     suspects = np.unique(np.concatenate(suspected))
-    again = take_census((chunk.values[:, suspects] for chunk in rows.chunks()), len(suspects))
+    again = take_census((each.having(each.values[:, suspects]) for each in rows.counted()), len(suspects))
     return [suspects[members] for members in within(again) if again.complete >= 2 * len(members)]

@@ -85,7 +85,7 @@ def _null_matrices(sample: Sample, n_obs: int) -> tuple[str, Simulate, int]:
         return "normal", partial(wishart_correlations, n_obs=n_obs, size=size), draws
     iterations = (sample.estimate.record.em_iterations if sample.estimate.record else None) or 1
     shuffles = _MOST_PERMUTED_WORK / (sample.rows_used * size**2 * iterations)
-    if effective.min() < max(_AMPLE_ROWS, 10 * size) and shuffles >= 2:
+    if effective.min() < max(_AMPLE_ROWS, 10 * size) and shuffles >= 2 and not sample.has_clusters:
         return "permuted", resampler(sample).permuted, _affordable(shuffles, 20, 40)
     return "rescaled", partial(unequal_correlations, effective_rows=effective), min(draws, 200)
 

@@ -28,9 +28,9 @@ def replicator(sample: Sample) -> tuple[Draw, int]:
     estimates: Callable[[Array], Array] = source.covariances
     if sample.covariances.is_root:
         estimates, cells = partial(_roots, source), sample.covariances.values.size
-    elif sample.normal_theory and source.rows * cells <= 2 * _MOST_PRODUCTS:
+    elif sample.normal_theory and len(source.rows) * cells <= 2 * _MOST_PRODUCTS:
         estimates = _pearson(sample, source)
-    return lambda rng, count: estimates(rng.integers(source.rows, size=(count, source.rows))), cells + source.rows
+    return lambda rng, count: estimates(source.picks(rng, count)), cells + len(source.rows)
 
 
 def _wishart(sample: Sample) -> Draw:
@@ -47,7 +47,7 @@ def _wishart(sample: Sample) -> Draw:
 
 def _pearson(sample: Sample, source: Resampler) -> Callable[[Array], Array]:
     """The same as `source.covariances`, with all draws in one product of row counts and cross-products."""
-    rows = (source.values - sample.means) / sample.scales
+    rows = (source.rows.values - sample.means) / sample.scales
     size, width = rows.shape
     first, second = np.triu_indices(width)
     products = rows[:, first] * rows[:, second]
@@ -55,8 +55,11 @@ def _pearson(sample: Sample, source: Resampler) -> Callable[[Array], Array]:
     place[first, second] = place[second, first] = np.arange(len(first))
 
     def covariances(picks: Array) -> Array:
-        cells = picks + size * np.arange(len(picks))[:, None]
-        counts = np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(float)
+        cells = picks + source.units * np.arange(len(picks))[:, None]
+        counts = np.bincount(cells.ravel(), minlength=len(picks) * source.units).reshape(len(picks), -1).astype(float)
+        if not source.rows.is_simple:
+            counts = source.rows.counts * (counts if source.rows.clusters is None else counts[:, source.rows.clusters])
+            counts *= size / counts.sum(axis=1, keepdims=True)
         sums = counts @ rows
         stack = ((counts @ products).take(place, axis=1) - sums[:, :, None] * sums[:, None, :] / size) / (size - 1)
         stack[(diagonal(stack) < _NO_VARIANCE * sample.variances).any(axis=1)] = np.nan
@@ -67,15 +70,16 @@ def _pearson(sample: Sample, source: Resampler) -> Callable[[Array], Array]:
 
 def _roots(source: Resampler, picks: Array) -> Array:
     """For no more rows than variables."""
-    roots = np.full((len(picks), *source.values.shape), np.nan)
+    roots = np.full((len(picks), *source.rows.values.shape), np.nan)
     for root, chosen in zip(roots, picks, strict=True):
-        rows = source.values[chosen]
-        spread = centred(rows)[1] / np.sqrt(len(rows) - 1)
+        rows = source.rows.resampled(chosen).normalized()
+        spread = centred(rows.values, rows.weights)[1] / np.sqrt(len(rows) - 1)
         if not (deviations := np.linalg.norm(spread, axis=0)).all():
             continue
+        root[len(rows) :] = 0.0
         if source.estimator.correlation == "spearman":
-            root[...] = rank_root(rows)
+            root[: len(rows)] = rank_root(rows)
         else:
-            root[...] = spread / deviations if source.standardize else spread
+            root[: len(rows)] = spread / deviations if source.standardize else spread
     roots *= source.signs
     return roots

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.sample.census import refuse_constant
+from fa_cli.analyses.sample.census import refuse_constant, refuse_too_many_cells
 from fa_cli.analyses.sample.estimate import NoMaximum, UnusableColumns
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.em import MOST_ITERATIONS, PRIOR_SHARE
 from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES, Estimator, OrdinalLevels
 from fa_cli.core.moments.correlations.pairwise import FEWEST_SHARED_ROWS, EstimatedCorrelations
@@ -17,7 +18,6 @@ from fa_cli.core.numerics.distributions import normal_cdf
 from fa_cli.schema.errors import DataError, counted, listed
 from fa_cli.schema.results.data import EstimateRecord, Smoothing
 
-MOST_CELLS_HELD = 200_000_000
 MOST_INDICATORS = 12_000
 """Ordinal items times the most categories of any."""
 _THIN_OVERLAP, _FEWEST_DISSENTERS = 30, 3
@@ -25,21 +25,13 @@ _TELLING_CHANGE = 0.05
 """Long questionnaires are often just indefinite, and smoothing that moves no correlation this far is only a note."""
 
 
-def refuse_too_many_cells(cells: int, method: str) -> None:
-    if cells > MOST_CELLS_HELD:
-        raise DataError(
-            f"{method} would hold {cells:,} cells in memory, and the limit is {MOST_CELLS_HELD:,}. "
-            "Use a sample of the rows, or fewer columns."
-        )
-
-
 def choose_levels(
-    variables: Sequence[str], blocks: Iterable[Array], rows: int, told: Sequence[int], run: Run
+    variables: Sequence[str], blocks: Iterable[Cases], rows: int, told: Sequence[int], run: Run
 ) -> dict[int, Array]:
     """The categories of the ordinal columns, with a note on any column that is taken as continuous unless `told`."""
     ordinal = OrdinalLevels(len(variables))
     for block in blocks:
-        ordinal.add(block)
+        ordinal.add(block.values)
     if not (levels := {column: own for column, own in ordinal.levels.items() if column not in told}):
         raise DataError(
             f"Polychoric correlations are for ordinal items, and every column has over {MOST_CATEGORIES} distinct "

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fa_cli.analyses.sample.estimate import Estimate
+from fa_cli.analyses.sample.estimate import Estimate, SampleSize
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.pairwise import typical_rows
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array
@@ -52,9 +53,22 @@ class Sample:
         return self.n_obs if effective is None else max(round(typical_rows(effective)), 2)
 
     @property
-    def rows_used(self) -> int:
+    def size(self) -> SampleSize:
         assert self.estimate.size is not None
-        return self.estimate.size.rows
+        return self.estimate.size
+
+    @property
+    def rows_used(self) -> int:
+        return self.size.rows
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether the rows have equal weights and no clusters."""
+        return self.estimate.some_rows is None or self.estimate.some_rows.is_simple
+
+    @property
+    def has_clusters(self) -> bool:
+        return self.estimate.some_rows is not None and self.estimate.some_rows.clusters is not None
 
     @property
     def matrix(self) -> Array:
@@ -96,10 +110,13 @@ class Sample:
             values /= self.scales
             yield replace(chunk, values=values)
 
-    def usable_rows(self) -> Iterator[Array]:
-        """Of those, the rows that S was estimated from."""
-        assert self.estimate.estimator is not None
-        return map(self.estimate.estimator.usable, (chunk.values for chunk in self.analysed_chunks()))
+    def usable_rows(self) -> Iterator[Cases]:
+        """The rows that S was estimated from, on its scale, and with any weights at a mean of 1."""
+        assert self.rows is not None and self.estimate.estimator is not None
+        for rows in map(self.estimate.estimator.usable, self.rows.counted()):
+            values = rows.values - self.means
+            values /= self.scales
+            yield Cases(values, None if rows.weights is None else rows.weights / self.size.mean_weight, rows.clusters)
 
     def require_n_obs(self, purpose: str) -> int:
         if self.n_obs is None:

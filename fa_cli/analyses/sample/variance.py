@@ -6,11 +6,19 @@ import numpy as np
 
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.core.likelihood import best_dense
-from fa_cli.core.moments.correlations.pairwise import pairwise_pearson, rank_root
+from fa_cli.core.moments.cases import Cases
+from fa_cli.core.moments.correlations.pairwise import midranks, pairwise_pearson
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.moments.inflation import cross_loading_inflation
-from fa_cli.core.moments.sampling import Influences, em_influences, latent_influences, pairwise_influences
+from fa_cli.core.moments.sampling import (
+    Influences,
+    by_unit,
+    em_influences,
+    in_clusters,
+    latent_influences,
+    pairwise_influences,
+)
 from fa_cli.core.numerics.arrays import Array, to_correlation
 from fa_cli.schema.limits import MOST_VARIABLES_WITH_INFLUENCES
 
@@ -20,17 +28,30 @@ _MOST_WORK = 4e10
 
 
 def influences_of(sample: Sample, *, classical: bool = False) -> Influences:
-    """On the correlation scale, with reversed items turned. `classical` is for WLSMV's weights and statistic."""
-    size = len(sample.variables)
-    estimator, correlations = sample.estimate.estimator, unsmoothed_correlations(sample)
+    """Independent ones, on the correlation scale, with reversed items turned. `classical` is for WLSMV's statistic."""
+    influences, rows = row_influences(sample, classical=classical)
+    return influences if rows.is_simple else by_unit(influences, as_unequal_as(sample, rows))
+
+
+def row_influences(sample: Sample, *, classical: bool = False) -> tuple[Influences, Cases]:
+    """What each of some rows would do with a weight of 1, and those rows."""
+    estimator, correlations, rows = sample.estimate.estimator, unsmoothed_correlations(sample), some_rows(sample)
     assert estimator is not None
-    rows = some_rows(sample)[: int(_MOST_WORK / size**3)]
+    rows = rows[: int(_MOST_WORK / estimator.size**3)].normalized() if rows.clusters is None else in_clusters(rows)
     if estimator.correlation == "polychoric":
-        return latent_influences(rows, list(estimator.levels), correlations, classical)
+        return latent_influences(rows, list(estimator.levels), correlations, classical), rows
     if estimator.missing == "em":
-        return em_influences(rows, to_correlation(sample.matrix))
+        return em_influences(rows, to_correlation(sample.matrix)), rows
     # That ranks are estimated too only rescales each variable, to first order, and a factor model absorbs that.
-    return pairwise_influences(_ranks(rows) if estimator.correlation == "spearman" else rows, correlations)
+    values = rows.having(midranks(rows)) if estimator.correlation == "spearman" else rows
+    return pairwise_influences(values, correlations), rows
+
+
+def as_unequal_as(sample: Sample, rows: Cases) -> Cases:
+    """Some of a sample's rows, with their weights scaled to the mean square of all, which a few heavy rows decide."""
+    if rows.weights is None:
+        return rows
+    return replace(rows, weights=rows.weights * np.sqrt(sample.size.weighting_effect / np.mean(rows.weights**2)))
 
 
 def for_testing(sample: Sample) -> Sample:
@@ -52,20 +73,21 @@ def robust_rows(sample: Sample, factors: int, rng: np.random.Generator) -> int:
     """The normal rows that would estimate a cross-loading as precisely. It is never above `criterion_rows`."""
     rows, has_influences = sample.criterion_rows, len(sample.variables) <= MOST_VARIABLES_WITH_INFLUENCES
     assert rows is not None
-    if sample.rows is None or factors == 1 or not (sample.normal_theory or has_influences):
+    is_plain = sample.normal_theory and sample.is_simple
+    if sample.rows is None or factors == 1 or not (is_plain or has_influences):
         return rows
     dense = best_dense(sample.covariances, factors, rng=rng, starts=1, tol=1e-3)
     model = dense.loadings / np.sqrt(sample.variances)[:, None], dense.uniquenesses / sample.variances
-    inflation = cross_loading_inflation(*model, some_rows(sample) if sample.normal_theory else influences_of(sample))
+    inflation = cross_loading_inflation(*model, some_rows(sample).values if is_plain else influences_of(sample))
     return min(rows, max(round(sample.rows_used / inflation), 2))
 
 
-def some_rows(sample: Sample) -> Array:
+def some_rows(sample: Sample) -> Cases:
     """Standardized, with reversed items turned."""
     estimate = sample.estimate
     assert estimate.estimator is not None and estimate.some_rows is not None and sample.scales is not None
     rows = estimate.estimator.usable(estimate.some_rows)
-    return np.asarray((rows - sample.means) / (np.sign(sample.scales) * estimate.deviations))
+    return rows.having((rows.values - sample.means) / (np.sign(sample.scales) * estimate.deviations)).normalized()
 
 
 def unsmoothed_correlations(sample: Sample) -> Array:
@@ -73,10 +95,3 @@ def unsmoothed_correlations(sample: Sample) -> Array:
     if sample.estimate.unsmoothed is None or sample.scales is None:
         return to_correlation(sample.matrix)
     return np.asarray(sample.estimate.unsmoothed * np.sign(np.outer(sample.scales, sample.scales)))
-
-
-def _ranks(rows: Array) -> Array:
-    ranks = rows.copy()
-    for column, present in zip(ranks.T, ~np.isnan(rows.T), strict=True):
-        column[present] = rank_root(column[present, None])[:, 0]
-    return ranks

@@ -30,14 +30,14 @@ def with_drift_reference(model: FactorModel, sample: Sample) -> FactorModel:
     if sample.normal_theory:
         return replace(model, sampling_inflation=inflation)
     pearson = pairwise_pearson(sample.usable_rows(), width)
-    missingness = sample.n_obs * (1 / np.maximum(pearson.pair_counts, 1)).mean(axis=1)
+    missingness = sample.size.typical * (1 / np.maximum(pearson.pair_counts, 1)).mean(axis=1)
     return replace(model, sampling_inflation=inflation * missingness, pearson_correlations=pearson.matrix)
 
 
 def _first_rows(sample: Sample, most: int) -> Array:
     pieces = []
     for rows in sample.usable_rows():
-        pieces.append(rows[:most])
+        pieces.append(rows.values[:most])
         if sum(map(len, pieces)) >= most:
             break
     return np.concatenate(pieces)[:most]

@@ -74,7 +74,9 @@ def exact_score_tables(sample: Sample, model: FactorModel, run: Run) -> Tables:
     @cache
     def weights() -> ExactWeights:
         assert model.uniquenesses is not None
-        moments = reduce(Moments.merged, (Moments.of(joined) for _, _, joined in with_noise()))
+        parts = ((chunk.cases[complete].having(joined)) for chunk, complete, joined in with_noise())
+        counted = (each[each.counts > 0] for each in parts)
+        moments = reduce(Moments.merged, (Moments.of(each.values, each.weights) for each in counted))
         return exact_weights(moments, model.loadings, model.uniquenesses, model.factor_correlations)
 
     def table(columns: slice, names: list[str]) -> Streamed:
@@ -102,4 +104,4 @@ def exact_score_tables(sample: Sample, model: FactorModel, run: Run) -> Tables:
 
 def _to_divisor_n(sample: Sample) -> float:
     size = sample.estimate.size
-    return 1.0 if size is None else float(np.sqrt(size.weight_sum / (size.weight_sum - 1)))
+    return 1.0 if size is None else float(np.sqrt(size.typical / (size.typical - 1)))

@@ -104,9 +104,9 @@ def model_test(
     is_definite = sample.estimate.unsmoothed is None
     if estimator is None or (freedom == 0 and is_definite):
         return _likelihood_test(tested, None, None)
-    if sample.normal_theory and weights is None:
+    if sample.normal_theory and sample.is_simple and weights is None:
         rows = sample.rows_used
-        blocks = (block * np.sqrt(rows / (rows - 1) / sample.variances) for block in sample.usable_rows())
+        blocks = (block.values * np.sqrt(rows / (rows - 1) / sample.variances) for block in sample.usable_rows())
         found = complete_traces(blocks, tested.observed, *tested.by_likelihood())
         return _likelihood_test(tested, found, "satorra-bentler")
     if size > MOST_VARIABLES_WITH_INFLUENCES or freedom == 0:
@@ -162,7 +162,7 @@ def _likelihood_test(tested: _Tested, found: Traces | None, correction: str | No
     # A trace is a variance about the sample's own mean, so it is too low by the usual factor.
     inflation = 1.0 if found is None else rows / (rows - 1)
     if correction == "two-stage":
-        inflation *= 1 + _GAP_INFLATION * (1 - share) * size / typical
+        inflation *= 1 + _GAP_INFLATION * (1 - sample.size.typical / rows) * size / typical
     plain, scaled, corrected = [], [], []
     for discrepancy, freedom, count, scale in zip(discrepancies, freedoms, factors, scales, strict=True):
         plain.append(ChiSquare(rows * discrepancy, freedom))
@@ -189,7 +189,8 @@ def _weighted_test(tested: _Tested, influences: Influences, weights: Array, work
         found = traces(influences, projection, second=True, workers=workers)
         statistic = (rows - 1) * np.vdot(weights, (tested.observed - implied) ** 2) / 2
         plain.append(ChiSquare(statistic, freedom))
-        shifted.append(shifted_chi_square(statistic, freedom, found.first, found.plug_in_second(rows)))
+        second = found.plug_in_second(rows) if tested.sample.is_simple else found.second
+        shifted.append(shifted_chi_square(statistic, freedom, found.first, second))
         means.append(found.first)
 
     def by_likelihood(changes: Array) -> tuple[Array, Array]:

@@ -33,13 +33,13 @@ def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bo
         "standardized_alpha": alpha(keys, ones, standardized),
     }
     if (categories := sample.categories) is not None:
-        assert sample.estimate.pearson is not None and sample.scales is not None and sample.n_obs is not None
+        assert sample.estimate.pearson is not None and sample.scales is not None
         columns |= {"ordinal_omega": columns["omega"], "ordinal_alpha": columns["alpha"]}
         for name, units in (("alpha", sample.scales), ("standardized_alpha", np.sign(sample.scales))):
             weights = keys * units[:, None]
             columns[name] = alpha(keys, units**2, diagonal(weights.T @ sample.estimate.pearson @ weights))
         if common_factors:
-            variances, common = sample.scales**2 * (1 - 1 / sample.n_obs), model.structure @ model.loadings.T
+            variances, common = sample.estimate.variances, model.structure @ model.loadings.T
             columns["omega"] = categorical_omega(keys, categories, variances, common, sample.matrix)
     return {
         "item_keys": by_variable(keys, model.variables, model.factors),

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.solution.categories import Categories
@@ -64,11 +65,12 @@ def with_kept_columns(result: Result, kept: Callable[[], Iterator[Table]]) -> Re
     return replace(result, tables={**result.tables, "scores": Streamed(chunks)})
 
 
-def with_posterior_means(model: FactorModel, categories: Categories, rows: Array) -> FactorModel:
+def with_posterior_means(model: FactorModel, categories: Categories, rows: Cases) -> FactorModel:
     """The model with scores for ordinal items. Their quality is that which they have in these rows."""
     scoring = Scoring(POSTERIOR_MEAN, None, model.factor_correlations, model.factor_correlations, categories)
     # A posterior mean is uncorrelated with its error, so its covariances with the factors are its own.
-    explained = model.factor_correlations - _posteriors(rows, replace(model, scoring=scoring))[1].mean(axis=0)
+    errors = _posteriors(rows.values, replace(model, scoring=scoring))[1]
+    explained = model.factor_correlations - np.average(errors, axis=0, weights=rows.weights)
     return replace(model, scoring=replace(scoring, score_covariances=explained, validity=explained))
 
 

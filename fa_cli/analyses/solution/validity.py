@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fa_cli.analyses.sample.sample import Sample
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.correlations.pairwise import pairwise_pearson
+from fa_cli.core.moments.scatter import Moments
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.factors import FactorModel
 
@@ -33,8 +35,9 @@ def _attenuations(sample: Sample, estimator: Estimator) -> Array:
     }
     for rows in sample.usable_rows():
         for column, tally in tallies.items():
-            cells = rows[:, column]
-            tally.append(np.unique(cells[~np.isnan(cells)], return_counts=True))
+            has = ~np.isnan(cells := rows.values[:, column])
+            distinct, places = np.unique(cells[has], return_inverse=True)
+            tally.append((distinct, np.bincount(places, rows.counts[has])))
     shares = np.ones(estimator.size)
     for column, tally in tallies.items():
         values, counts = map(np.concatenate, zip(*tally, strict=True))
@@ -45,7 +48,8 @@ def _attenuations(sample: Sample, estimator: Estimator) -> Array:
 
 def _score_covariances(model: FactorModel, sample: Sample, weights: Array) -> Array:
     if sample.covariances.is_root:
-        return np.atleast_2d(np.cov(np.concatenate(list(sample.usable_rows())) @ weights, rowvar=False))
+        rows = Cases.joined(sample.usable_rows())
+        return Moments.of(rows.values @ weights, rows.weights).covariances
     pearson = model.pearson_correlations
     if pearson is None:
         pearson = pairwise_pearson(sample.usable_rows(), len(weights)).matrix

@@ -8,6 +8,7 @@ import numpy as np
 
 from fa_cli.core.cfa.fit import Group, Optimum, points_of
 from fa_cli.core.cfa.likelihood import LikelihoodAt
+from fa_cli.core.cfa.sandwich import aligned
 from fa_cli.core.cfa.starts import at_random
 from fa_cli.core.cfa.structure import SCALE, Entries, Implied, Structure
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
@@ -59,8 +60,15 @@ class Inference:
         # The second derivatives are singular only at the very optimum, but their expectation is so all around it.
         if self.is_observed and (diagonal(information) * diagonal(self.inverse)).max() > _SUSPECT:
             self.unidentified |= self._expected[2]
-        self.products = [point.score_products() for point in self.points] if robust else self.informations
-        self.middle = self.structure.summed(self.products)
+        self.products, self._by_cluster = self.informations, []
+        if robust:
+            self.products, by_cluster = map(list, zip(*(point.unit_scores() for point in self.points), strict=True))
+            self._by_cluster = [] if by_cluster[0] is None else aligned(by_cluster)
+        self.middle = self.middle_within = self.structure.summed(self.products)
+        if self._by_cluster:
+            # A cluster may have rows in several groups, as a school has girls and boys.
+            self._of_clusters = sum(self.structure.spread(*each) for each in enumerate(self._by_cluster))
+            self.middle = np.transpose(self._of_clusters) @ self._of_clusters
         self.covariances = self.inverse @ self.middle @ self.inverse if robust else self.inverse
         self.rows = sum(point.data.rows for point in self.points)
 
@@ -141,6 +149,9 @@ class Inference:
             return own, np.vstack([structure.spread(at, matrices[at][freed]) for at in range(1, len(matrices))])
 
         (information, across), (products, mixed) = split(self._expected[0]), split(self.products)
+        if self._by_cluster:
+            own = np.hstack([each[:, freed] for each in self._by_cluster[1:]])
+            products, mixed = own.T @ own, own.T @ self._of_clusters
         absorbed = across @ self._expected[1]
         variance = products - absorbed @ mixed.T - mixed @ absorbed.T + absorbed @ self.middle @ absorbed.T
         gradient = np.concatenate([point.gradient(structure.entries[freed]) for point in self.points[1:]])

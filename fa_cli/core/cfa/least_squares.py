@@ -10,7 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fa_cli.core.cfa.sandwich import UnitSums
 from fa_cli.core.cfa.structure import THRESHOLD, Entries, Implied
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.sampling import on_both_sides
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.workers import chunks
@@ -53,12 +55,12 @@ class LeastSquares:
         thresholds: Array,
         means: Array,
         covariances: Array,
-        influences: Iterable[Array] | None = None,
+        influences: Iterable[Cases] | None = None,
     ) -> None:
         self.rows, self.layout, self.thresholds = rows, layout, thresholds
         self.means, self.covariances = means, covariances
         self.observed = layout.moments(thresholds, means, covariances)
-        self.weights = np.ones(len(self.observed))
+        self.weights: Array = np.ones(len(self.observed))
         if influences is not None:
             self._weigh(influences)
         self.moments = int(np.count_nonzero(self.weights))
@@ -68,31 +70,36 @@ class LeastSquares:
         """(p, p): whether any row has both of two items."""
         return np.asarray(self.layout.matrices(self.weights[None])[0] + np.eye(len(self.means)) > 0)
 
-    def _weigh(self, influences: Iterable[Array]) -> None:
-        """Keeps a root of Γ, the moments' covariances, with as few rows as there are rows or moments."""
+    def _weigh(self, influences: Iterable[Cases]) -> None:
+        """Keeps a root of Γ, the moments' covariances, with as few rows as there are units or moments.
+
+        The weights are those of rows drawn with equal chances, so that the design changes errors but not estimates.
+        """
         size, single = len(self.observed), self.layout.single
-        held, count, products = [], 0, np.zeros(1)
-        for piece in influences:
-            held.append(piece)
-            count += len(piece)
-            if sum(map(len, held)) > size:
-                stack, held = np.concatenate(held), []
-                products = products + stack.T @ stack
-        root = np.concatenate([np.empty((0, size), dtype=np.float32), *held])
-        if products.ndim == 2:
-            products += root.T @ root
-        squares = diagonal(products) if products.ndim == 2 else np.einsum("ij,ij->j", root, root, dtype=float)
+        squares, counts = np.zeros(size), np.zeros(1)
+
+        def measured(piece: Cases) -> Cases:
+            squares[...] += piece.counts.astype(np.float32) @ np.square(piece.values)
+            counts[...] += len(piece)
+            return piece
+
+        sums = UnitSums(map(measured, influences), size)
         # A pair that no row has gets no weight.
-        scales = np.divide(1, np.sqrt(squares), out=np.zeros(size), where=squares > 0)
-        self.weights = scales * np.sqrt(count * (self.rows - 1))
-        if products.ndim == 2:
-            whole = products * scales * scales[:, None]
+        scales = np.divide(1, squares, out=np.zeros(size), where=squares > 0) ** 0.5
+        self.weights = scales * np.sqrt(counts[0] * (self.rows - 1))
+        self.by_cluster = None if sums.by_cluster is None else sums.by_cluster * scales.astype(np.float32)
+        if (root := sums.root) is None:
+            whole = sums.products * scales * scales[:, None]
             paired = whole[single:, single:]
-            self.root = np.linalg.cholesky(whole + _RIDGE * np.eye(size)).T.astype(np.float32)
+            self.root: Array = np.linalg.cholesky(whole + _RIDGE * np.diag(diagonal(whole).clip(1))).T.astype(
+                np.float32
+            )
+            self.design_effects: Array = diagonal(whole).copy()
         else:
             self.root = root * scales.astype(np.float32)
             paired = self.root[:, single:] @ self.root[:, single:].T
             whole = paired + self.root[:, :single] @ self.root[:, :single].T
+            self.design_effects = np.einsum("ij,ij->j", self.root, self.root, dtype=float)
         self.squared_length, self.squared_pair_length = (np.square(x, dtype=float).sum() for x in (whole, paired))
 
     def normal_weighed(self, rows: Array, precision: Array) -> Array:
@@ -196,6 +203,7 @@ class LeastSquaresAt:
         """What each row of the root of Γ does to the gradient."""
         return np.asarray(self.data.root @ self.own_jacobian.astype(np.float32))
 
-    def score_products(self) -> Array:
-        """The covariances of the gradient: the middle of the sandwich."""
-        return np.asarray((scores := self.scores.astype(float)).T @ scores)
+    def unit_scores(self) -> tuple[Array, Array | None]:
+        """The covariances of the gradient, and each cluster's part of it if there are clusters."""
+        scores, by_cluster = self.scores.astype(float), self.data.by_cluster
+        return scores.T @ scores, None if by_cluster is None else by_cluster @ self.own_jacobian

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fa_cli.core.cfa.sandwich import UnitSums
 from fa_cli.core.cfa.structure import Entries, Implied
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.core.numerics.workers import chunks
@@ -30,42 +32,61 @@ class Patterns(NamedTuple):
     counts: Array
     weighted: Array
     """(rows, p + 1): each row times its pattern's inverse."""
+    rows: Cases
+
+    @property
+    def totals(self) -> Array:
+        """Of each pattern's sampling weights."""
+        return np.add.reduceat(self.rows.counts, self.counts.cumsum() - self.counts)
 
     @property
     def scatters(self) -> Array:
         """The cross-products of each pattern's weighted rows."""
-        products = self.weighted[:, :, None] * self.weighted[:, None]
+        products = self.rows.weighted(self.weighted)[:, :, None] * self.weighted[:, None]
         return np.add.reduceat(products, self.counts.cumsum() - self.counts)
 
 
 class Likelihood:
-    """`means` and `covariances` are the unrestricted estimates. `blocks` gives the rows in those standard units."""
+    """`means` and `covariances` are the unrestricted estimates. `blocks` gives the rows in those standard units.
+
+    Their weights have a mean of 1, and every number of rows here is a sum of weights.
+    """
 
     def __init__(
-        self, rows: int, means: Array, covariances: Array, blocks: Callable[[], Iterable[Array]] | None, has_gaps: bool
+        self,
+        rows: int,
+        means: Array,
+        covariances: Array,
+        blocks: Callable[[], Iterable[Cases]] | None,
+        has_gaps: bool,
+        *,
+        has_clusters: bool = False,
     ) -> None:
+        self.has_clusters = has_clusters
         self.rows, self.means, self.covariances, self._blocks = rows, means, covariances, blocks
         self.deviations, self.has_gaps, size = np.sqrt(diagonal(covariances)), has_gaps, len(means) + 1
         self.unrestricted = np.eye(size)
         self.unrestricted[:-1, :-1] = to_correlation(covariances)
-        self.complete, self.scatter = (0, np.zeros((size, size))) if has_gaps else (rows, rows * self.unrestricted)
-        self.incomplete: list[tuple[Array, Gaps]] = []
+        self.complete = 0.0 if has_gaps else float(rows)
+        self.scatter = self.complete * self.unrestricted
+        self.incomplete: list[tuple[Cases, Gaps]] = []
         self.pair_counts = np.full((size, size), 0.0 if has_gaps else rows)
         for block in self.blocks() if has_gaps else ():
-            missing = np.isnan(block)
+            missing = np.isnan(block.values)
             complete = block[~(partial := np.asarray(missing.any(axis=1)))]
-            self.complete, self.scatter = self.complete + len(complete), self.scatter + complete.T @ complete
-            self.pair_counts += (present := 1.0 - missing).T @ present
+            self.complete += complete.counts.sum()
+            self.scatter += complete.products(complete.values)
+            self.pair_counts += block.products(1.0 - missing)
             if partial.any():
                 order = np.flatnonzero(partial)[np.lexsort(np.packbits(missing[partial], axis=1).T)]
-                held = np.nan_to_num(block[order]).astype(np.float32 if rows > _MANY_ROWS else float)
-                self.incomplete.append((held, Gaps(missing[order])))
+                held = np.nan_to_num(block.values[order]).astype(np.float32 if rows > _MANY_ROWS else float)
+                self.incomplete.append((block[order].having(held), Gaps(missing[order])))
         self.least = self.deviance(Normal.of(self.unrestricted))[0]
 
-    def blocks(self) -> Iterator[Array]:
+    def blocks(self) -> Iterator[Cases]:
         assert self._blocks is not None
         for block in self._blocks():
-            yield np.column_stack([block, np.ones(len(block))])
+            yield block.having(np.column_stack([block.values, np.ones(len(block))]))
 
     @property
     def is_paired(self) -> Array:
@@ -87,8 +108,8 @@ class Likelihood:
         """Minus twice the log likelihood, up to a constant, and the expected cross-products of the rows."""
         total, scatter, uncertainty = self.complete * model.log_determinant, self.scatter, np.zeros(1)
         for rows, gaps in self.incomplete:
-            done = gaps.completed(rows.astype(float, copy=False), model)
-            total, scatter = total + done.log_determinants, scatter + done.rows.T @ done.rows
+            done = gaps.completed(rows.values.astype(float, copy=False), model, rows.weights)
+            total, scatter = total + done.log_determinants, scatter + rows.products(done.rows)
             uncertainty = uncertainty + done.uncertainty
         return total + float(np.vdot(scatter, model.precision)), scatter + uncertainty
 
@@ -101,14 +122,15 @@ class Likelihood:
                 both = ~(missing[starts, :, None] | missing[starts, None, :])
                 precisions = np.linalg.inv(np.where(both, moments, np.eye(len(moments)))) * both
                 counts = np.diff(starts, append=len(missing))
-                yield Patterns(precisions, counts, np.matvec(precisions.repeat(counts, axis=0), rows[part]))
+                weighted = np.matvec(precisions.repeat(counts, axis=0), rows.values[part])
+                yield Patterns(precisions, counts, weighted, rows[part])
 
     def every_row(self, model: Normal, at_once: int) -> Iterator[Patterns]:
         """The complete rows as a pattern of their own, streamed, and then the others."""
         for block in self.blocks():
-            rows = block[~np.isnan(block).any(axis=1)] if self.has_gaps else block
-            for part in chunks(len(rows), max(at_once, 256)):
-                yield Patterns(model.precision[None], np.array([len(rows[part])]), rows[part] @ model.precision)
+            rows = block[np.asarray(~np.isnan(block.values).any(axis=1))] if self.has_gaps else block
+            for some in filter(len, (rows[part] for part in chunks(len(rows), max(at_once, 256)))):
+                yield Patterns(model.precision[None], np.array([len(some)]), some.values @ model.precision, some)
         yield from self.patterns(model.covariances, _CELLS_AT_ONCE // model.precision.size)
 
     def at(self, implied: Implied) -> "LikelihoodAt":
@@ -152,7 +174,7 @@ class LikelihoodAt:
         complete = 2 * self._weighted.T @ data.scatter @ self._weighted - data.complete * metric
         total = _traces(metric, complete, entries, entries) + self._curvature(entries)
         for some in data.patterns(self.model.covariances, 4 * _CELLS_AT_ONCE // len(entries) ** 2):
-            other = 2 * some.scatters - some.counts[:, None, None] * some.precisions
+            other = 2 * some.scatters - some.totals[:, None, None] * some.precisions
             total += _traces(self._stacked(some.precisions), self._stacked(other), entries, entries)
         return np.asarray(total)
 
@@ -167,17 +189,21 @@ class LikelihoodAt:
                 across[part] += _traces(first, second, added[part], entries, alike=True)
         return own * added.half**2, across
 
-    def score_products(self) -> Array:
-        """The cross-products of the rows' gradients: the middle of the sandwich."""
+    def unit_scores(self) -> tuple[Array, Array | None]:
+        """The cross-products of the units' gradients, and those gradients themselves where the units are clusters."""
         entries = self.implied.entries
-        total, a, b = np.zeros((len(entries), len(entries))), entries.row, entries.partner
-        for some in self.data.every_row(self.model, _CELLS_AT_ONCE // len(entries)):
+        a, b = entries.row, entries.partner
+
+        def of_rows(some: Patterns) -> Cases:
             projected = self.vectors.T @ some.weighted.T
             expected = self._stacked(some.precisions)[a, b]
             scores = projected[a] * projected[b]
             scores -= expected if len(some.counts) == 1 else expected.repeat(some.counts, axis=1)
-            total += scores @ scores.T
-        return np.asarray(total * entries.half * entries.half[:, None])
+            return some.rows.having(scores.T)
+
+        sums = UnitSums(map(of_rows, self.data.every_row(self.model, _CELLS_AT_ONCE // len(entries))), len(entries))
+        by_cluster = None if sums.by_cluster is None else sums.by_cluster * entries.half
+        return sums.products * entries.half * entries.half[:, None], by_cluster
 
     def jacobian(self, entries: Entries) -> Array:
         """Of the upper triangle of M, without its last cell."""
@@ -196,9 +222,9 @@ class LikelihoodAt:
         total = data.complete * self._metric
         for some in data.patterns(self.model.covariances, _CELLS_AT_ONCE // self._metric.size):
             if is_exact:
-                yield (stack := self._stacked(some.precisions)), stack * some.counts
+                yield (stack := self._stacked(some.precisions)), stack * some.totals
             else:
-                total += self.vectors.T @ np.tensordot(some.counts, some.precisions, 1) @ self.vectors
+                total += self.vectors.T @ np.tensordot(some.totals, some.precisions, 1) @ self.vectors
         yield self._metric if is_exact else total / data.rows, total
 
     def _curvature(self, entries: Entries) -> Array:

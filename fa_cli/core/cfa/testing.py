@@ -45,7 +45,8 @@ def statistics(found: Inference, references: Sequence[Unrestricted]) -> Statisti
     plain = corrected = Pair(ChiSquare(value, freedom), independence)
     if found.robust and freedom > 0:
         whole = sum(each.trace for each in references)
-        traces = np.vdot(found.inverse, found.middle) + unmodelled, sum(each.independent_trace for each in references)
+        means = sum(each.trace_of_means for each in references) if unmodelled else 0.0
+        traces = np.vdot(found.inverse, found.middle) + means, sum(each.independent_trace for each in references)
         # A badly wrong model's trace can exceed the whole. The mean over all moments then stands in.
         scales = [
             (whole - own) / each.freedom if whole > own else whole / moments
@@ -115,13 +116,17 @@ def _of_least_squares(found: Inference, points: list[LeastSquaresAt], model: Chi
     if model.freedom <= 0:
         return Statistics(plain, plain, plain)
     spread = [(point.data.root.T @ point.scores).astype(float) for point in points]
-    fitted = found.inverse @ found.middle
-    mean = sum(group.moments for group in groups) - float(np.trace(fitted))
+    # Γ has no blocks between groups, so the variance takes a cluster in two groups as two clusters.
+    fitted = found.inverse @ found.middle_within
+    mean = sum(group.design_effects.sum() for group in groups) - float(np.vdot(found.inverse, found.middle))
+    of_pairs = sum(group.design_effects[group.layout.single :].sum() for group in groups)
     second = sum(group.squared_length for group in groups) + np.vdot(fitted, fitted.T)
     second -= 2 * np.vdot(found.inverse, structure.summed(each.T @ each for each in spread))
     corrected = Pair(
         shifted_chi_square(model.value, model.freedom, mean, second),
-        shifted_chi_square(plain.independence.value, count, count, sum(group.squared_pair_length for group in groups)),
+        shifted_chi_square(
+            plain.independence.value, count, of_pairs, sum(group.squared_pair_length for group in groups)
+        ),
     )
     # The robust indices are of the correlations alone, so they would hide any misfit of thresholds or means.
     is_hidden = any(np.abs(point.residuals[: point.data.layout.single]).max() > 1e-3 for point in points)
@@ -138,15 +143,14 @@ def _as_if_normal(found: Inference, points: list[LeastSquaresAt], spread: list[A
         unfitted += float(np.vecdot(data.normal_weighed(data.root, precision), data.root).sum(dtype=float))
         weighed.append(data.normal_weighed(point.own_jacobian.T, precision).astype(float))
         units = np.sqrt(diagonal(data.covariances))
-        independent += (
-            data.rows * ((data.weights[data.layout.single :] * np.outer(units, units)[data.layout.pairs]) ** -2).sum()
-        )
+        variances = (data.weights[data.layout.single :] * np.outer(units, units)[data.layout.pairs]) ** -2
+        independent += data.rows * variances @ data.design_effects[data.layout.single :]
         whitening = np.linalg.cholesky(precision)
         ratios.append(np.linalg.eigvalsh(whitening.T @ data.covariances @ whitening))
         total += data.rows * (ratios[-1].sum() - len(units) - 2 * np.log(diagonal(whitening) * units).sum())
     across = found.structure.summed(map(np.matmul, weighed, spread))
     fitted = found.structure.summed(each @ point.own_jacobian for each, point in zip(weighed, points, strict=True))
-    noise, value = _noise(unfitted, found.inverse, found.middle, across, fitted), 0.0
+    noise, value = _noise(unfitted, found.inverse, found.middle_within, across, fitted), 0.0
     for point, own in zip(points, ratios, strict=True):
         reach = 0 if own.min() > 0.1 else math.sqrt(8 * noise / (len(points) * point.data.rows * len(own)))
         value += point.data.rows * noisy_discrepancy(own, reach)

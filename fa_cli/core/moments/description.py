@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
 
@@ -29,15 +30,15 @@ class Description:
     """In excess of the normal's 3."""
 
 
-def describe_columns(blocks: Iterable[Array], size: int) -> Description:
-    """From blocks of shape (rows, `size`), with NaN for a missing cell."""
+def describe_columns(blocks: Iterable[Cases], size: int) -> Description:
+    """From blocks of `size` columns. Moments are weighted, and counts are not."""
     rows = complete = 0
     missing, alone = np.zeros((2, size), dtype=int)
     origin, least, greatest = np.full((3, size), np.nan)
-    sums = np.zeros((4, size))
+    sums = np.zeros((5, size))
     with np.errstate(all="ignore"):
-        for block in (whole[piece] for whole in blocks for piece in chunks(len(whole), _CELLS_AT_ONCE // size)):
-            if not len(block):
+        for cases in (whole[piece] for whole in blocks for piece in chunks(len(whole), _CELLS_AT_ONCE // size)):
+            if not len(block := cases.values):
                 continue
             least, greatest = np.fmin(least, np.fmin.reduce(block)), np.fmax(greatest, np.fmax.reduce(block))
             # Powers are taken about a value in the column's range, so that a huge mean costs no digits.
@@ -49,9 +50,10 @@ def describe_columns(blocks: Iterable[Array], size: int) -> Description:
                 alone += absent[gaps == 1].sum(axis=0)
             rows, complete = rows + len(block), complete + int((gaps == 0).sum())
             squares = shifted * shifted
-            sums += [np.ones(len(block)) @ power for power in (shifted, squares, squares * shifted, squares * squares)]
+            sums[0] += cases.total(~absent) if absent.any() else cases.counts.sum()
+            sums[1:] += [cases.counts @ power for power in (shifted, squares, squares * shifted, squares * squares)]
         counts = rows - missing
-        mean, second, third, fourth = sums / counts
+        mean, second, third, fourth = sums[1:] / sums[0]
         variance = np.maximum(second - mean**2, 0)
         return Description(
             rows=rows,

@@ -59,9 +59,9 @@ class Gaps:
                 cells = np.nonzero(missing[alike[block][first]] != (size < count))[1].reshape(len(first), size)
                 self.groups.append(_Group(alike[block], cells, inverse, size < count))
 
-    def completed(self, centred: Array, model: Normal) -> Completed:
-        """The E step of EM, for rows (n, p) whose means are taken out."""
-        rows = np.where(self.missing, 0.0, centred)
+    def completed(self, centred: Array, model: Normal, counts: Array | None = None) -> Completed:
+        """The E step of EM, for rows (n, p) whose means are taken out. `counts` weight its sums."""
+        rows, counts = np.where(self.missing, 0.0, centred), np.ones(len(self.missing)) if counts is None else counts
         width = rows.shape[1]
         scaled = rows @ model.precision
         uncertainty, known = np.zeros((2, width, width))
@@ -69,7 +69,7 @@ class Gaps:
         for group in self.groups:
             places = group.patterns[:, :, None] * width + group.patterns[:, None, :]
             blocks = (model.covariances if group.by_present else model.precision).ravel()[places]
-            inverses, sizes = np.linalg.inv(blocks), np.bincount(group.pattern_of_row)
+            inverses, sizes = np.linalg.inv(blocks), np.bincount(group.pattern_of_row, counts[group.rows])
             log_determinants += float(sizes @ _log_determinants(blocks))
             total = np.bincount(places.ravel(), (inverses * sizes[:, None, None]).ravel(), width * width)
             cells = group.patterns[group.pattern_of_row]
@@ -80,13 +80,13 @@ class Gaps:
                 np.put_along_axis(weights, cells, solved, axis=1)
                 rows[group.rows] = weights @ model.covariances
                 known += total.reshape(width, width)
-                from_present += len(cells)
+                from_present += sizes.sum()
             else:
                 rows[at] = -solved
                 uncertainty += total.reshape(width, width)
         if from_present:
             uncertainty += from_present * model.covariances - model.covariances @ known @ model.covariances
-        return Completed(rows, uncertainty, log_determinants + (len(rows) - from_present) * model.log_determinant)
+        return Completed(rows, uncertainty, log_determinants + (counts.sum() - from_present) * model.log_determinant)
 
 
 def _log_determinants(matrices: Array) -> Array:

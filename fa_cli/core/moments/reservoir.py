@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 
 
 class Reservoir:
     """Each row draws a number from a fixed stream, and the lowest are kept, however the rows were cut into blocks."""
 
-    def __init__(self, most: int, width: int) -> None:
+    def __init__(self, most: int) -> None:
         self._most, self._rng, self._limit = most, np.random.default_rng(0), 1.0
-        self._keys, self._rows = [np.empty(0)], [np.empty((0, width))]
+        self._keys: list[Array] = []
+        self._rows: list[Cases] = []
 
-    def add(self, rows: Array) -> None:
+    def add(self, rows: Cases) -> None:
         keys = self._rng.random(len(rows))
         low = keys < self._limit
         self._keys.append(keys[low])
@@ -20,7 +22,7 @@ class Reservoir:
         if sum(map(len, self._keys)) > 2 * self._most:
             self._limit = self._prune()[-1] if self._most else 0.0
 
-    def rows(self) -> Array:
+    def rows(self) -> Cases:
         """In random order, so that any first part is a random sample too."""
         self._prune()
         return self._rows[0]
@@ -28,5 +30,5 @@ class Reservoir:
     def _prune(self) -> Array:
         keys = np.concatenate(self._keys)
         order = keys.argsort()[: self._most]
-        self._keys, self._rows = [keys[order]], [np.concatenate(self._rows)[order]]
+        self._keys, self._rows = [keys[order]], [Cases.joined(self._rows)[order]]
         return self._keys[0]

@@ -2,18 +2,23 @@
 
 To first order, S less its limit is the mean of the rows' influences, which are independent. So Γ, the covariance of
 √n S, is their covariance, and whatever is linear in S gets its variance by being applied to each of them. Γ itself,
-with p⁴/4 entries, is never formed. Everything here is on the correlation scale.
+with p⁴/4 entries, is never formed. Under a design, a row's influence counts by its weight, and it is the clusters' sums
+that are independent (`by_unit`). Everything here is on the correlation scale.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
+from fa_cli.core.moments.correlations.pairwise import pairwise_pearson
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.workers import chunks
 
 _CELLS_AT_ONCE = 100_000
+_COLUMNS_OF_DESIGN_EFFECT = 30
 
 
 @dataclass(frozen=True)
@@ -24,30 +29,67 @@ class Influences:
     """(rows, p, p), symmetric, for some of the rows. Single precision is enough for a variance, and twice as fast."""
 
     @property
+    def at_once(self) -> int:
+        return max(_CELLS_AT_ONCE // self.size**2, 4)
+
+    @property
     def blocks(self) -> list[slice]:
-        return chunks(self.rows, max(_CELLS_AT_ONCE // self.size**2, 4))
+        return chunks(self.rows, self.at_once)
 
     def __iter__(self) -> Iterator[Array]:
         return map(self.of, self.blocks)
 
-    def variances(self) -> Array:
-        """(p, p): n times the variance of each entry of S."""
-        return np.asarray(sum(np.einsum("nij,nij->ij", each, each).astype(float) for each in self) / self.rows)
+    def variances(self, rows: Cases) -> Array:
+        """(p, p): n times the variance of each entry of S, if these `rows` were drawn with equal chances."""
+        squares = (rows[part].weighted(self.of(part), 0.5) for part in self.blocks)
+        return np.asarray(sum(np.einsum("nij,nij->ij", each, each).astype(float) for each in squares) / self.rows)
 
 
-def standard_scores(rows: Array) -> Array:
-    """Each column by the cells that it has. In a sample of the rows it may have none, or be constant."""
-    counts = (~np.isnan(rows)).sum(axis=0).clip(1)
-    deviations = rows - np.nansum(rows, axis=0) / counts
-    return np.asarray(deviations / np.sqrt(np.nansum(deviations**2, axis=0) / counts).clip(1e-100))
+def by_unit(influences: Influences, rows: Cases) -> Influences:
+    """The independent influences: the weighted rows', or else the sums over each cluster, whose rows are adjacent."""
+
+    def weighted(part: slice) -> Array:
+        return rows[part].weighted(influences.of(part))
+
+    if rows.clusters is None:
+        return replace(influences, of=weighted)
+    numbers = np.cumulative_sum(np.diff(rows.clusters) != 0, include_initial=True)
+    count = int(numbers[-1]) + 1
+
+    def summed(part: slice) -> Array:
+        first, stop, _ = part.indices(count)
+        start, end = np.searchsorted(numbers, [first, stop]).tolist()
+        totals = np.zeros((stop - first, influences.size, influences.size), dtype=np.float32)
+        for some in chunks(end - start, influences.at_once):
+            own = slice(start + some.start, min(start + some.stop, end))
+            Cases(rows.values[own], None, numbers[own] - first).add_by_cluster(totals, weighted(own))
+        return totals * math.sqrt(count**2 / (count - 1) / len(rows))
+
+    return Influences(count, influences.size, summed)
 
 
-def pairwise_influences(rows: Array, correlations: Array) -> Influences:
-    """Of Pearson correlations that each use the `rows` (n, p) which have both variables."""
-    present = ~np.isnan(rows)
-    standardized = np.nan_to_num(standard_scores(rows)).astype(np.float32)
-    mask, halves = present.astype(np.float32), (correlations / 2).astype(np.float32)
-    widening = len(rows) / (mask.T @ mask).clip(1)
+def cluster_effect(rows: Cases) -> float:
+    """How many times the variance of a typical correlation is what it would be without clusters."""
+    width, rows = rows.values.shape[1], in_clusters(rows)
+    rows = rows.having(rows.values[:, :: -(-width // _COLUMNS_OF_DESIGN_EFFECT)])
+    own = pairwise_influences(rows, pairwise_pearson([rows], rows.values.shape[1]).matrix)
+    units = by_unit(own, rows), by_unit(own, replace(rows, clusters=None))
+    together, apart = (sum(float(np.vdot(block, block)) for block in each) / each.rows for each in units)
+    return together / apart if apart else 1.0
+
+
+def in_clusters(rows: Cases) -> Cases:
+    """With the rows of any cluster adjacent, and the clusters in a random order."""
+    if rows.clusters is None:
+        return rows
+    return rows[np.argsort(np.random.default_rng(0).permutation(rows.clusters.max() + 1)[rows.clusters], kind="stable")]
+
+
+def pairwise_influences(rows: Cases, correlations: Array) -> Influences:
+    """Of Pearson correlations that each use the `rows` which have both variables."""
+    standardized = np.nan_to_num(rows.standard_scores()).astype(np.float32)
+    mask, halves = (~np.isnan(rows.values)).astype(np.float32), (correlations / 2).astype(np.float32)
+    widening = len(rows) / rows.products(mask).clip(1e-9)
 
     def of(part: slice) -> Array:
         z = standardized[part]
@@ -57,13 +99,13 @@ def pairwise_influences(rows: Array, correlations: Array) -> Influences:
     return Influences(len(rows), len(correlations), of)
 
 
-def em_influences(rows: Array, correlations: Array) -> Influences:
-    """Of EM's covariances of standardized `rows` (n, p), which is the sandwich of the two-stage method.
+def em_influences(cases: Cases, correlations: Array) -> Influences:
+    """Of EM's covariances of standardized rows, which is the sandwich of the two-stage method.
 
     With P a row's inverse of the covariances of the cells that it has, and z = Px, its score is zz' - P. The
     information, the mean of P ⊗ P, is taken as P̄ ⊗ P̄, rescaled for pairs that go missing together.
     """
-    missing = np.isnan(rows)
+    missing = np.isnan(rows := cases.values)
     precision, present = np.linalg.inv(correlations), (~missing).astype(float)
     scaled, incomplete = np.nan_to_num(rows) @ precision, np.asarray(missing.any(axis=1))
 
@@ -78,12 +120,12 @@ def em_influences(rows: Array, correlations: Array) -> Influences:
     lost = np.zeros_like(precision)
     for part in chunks(len(rows), max(_CELLS_AT_ONCE // precision.size, 4)):
         roots = removed(part)
-        lost += (flat := roots.reshape(-1, len(lost))).T @ flat
+        lost += (flat := cases[part][incomplete[part]].weighted(roots, 0.5).reshape(-1, len(lost))).T @ flat
         given = np.nan_to_num(rows[part][incomplete[part]])
         scaled[part][incomplete[part]] -= np.vecmat(np.matvec(roots, given), roots)
     inverse = np.linalg.pinv(precision - lost / len(rows), rtol=1e-10, hermitian=True)
-    shares = present.mean(axis=0)
-    rescaling = (np.outer(shares, shares) * len(rows) / (present.T @ present).clip(1)).astype(np.float32)
+    shares = cases.total(present) / len(rows)
+    rescaling = (np.outer(shares, shares) * len(rows) / cases.products(present).clip(1e-9)).astype(np.float32)
     diagonal(rescaling)[...] = 1.0
     z, single = scaled.astype(np.float32), precision.astype(np.float32)
 
@@ -100,14 +142,14 @@ def em_influences(rows: Array, correlations: Array) -> Influences:
     return Influences(len(rows), len(correlations), of)
 
 
-def latent_influences(rows: Array, ordinal: Sequence[int], correlations: Array, classical: bool) -> Influences:
+def latent_influences(cases: Cases, ordinal: Sequence[int], correlations: Array, classical: bool) -> Influences:
     """Of polychoric correlations among the `ordinal` columns, and polyserial and Pearson ones with the others."""
     from fa_cli.core.moments.correlations.latent_influence import polychoric_influences, polyserial_influences
 
-    size, items = rows.shape[1], np.array(ordinal)
+    rows, size, items = cases.values, len(correlations), np.array(ordinal)
     codes = np.column_stack([np.unique(rows[:, item], return_inverse=True)[1] for item in ordinal])
     codes[np.isnan(rows[:, items])] = -1
-    by_cell = polychoric_influences(codes, correlations[np.ix_(items, items)], classical)
+    by_cell = polychoric_influences(cases.having(codes), correlations[np.ix_(items, items)], classical)
     places = codes % len(by_cell) * len(items) + np.arange(len(items))
     width = len(by_cell) * len(items)
 
@@ -117,8 +159,8 @@ def latent_influences(rows: Array, ordinal: Sequence[int], correlations: Array, 
     if len(items) == size:
         return Influences(len(rows), len(correlations), among_items)
     others = np.setdiff1d(np.arange(size), items)
-    pearson = pairwise_influences(rows, correlations)
-    standardized = standard_scores(rows[:, others])
+    pearson = pairwise_influences(cases, correlations)
+    standardized = cases.having(cases.standard_scores(others))
     mixed = np.empty((len(rows), len(items), len(others)), dtype=np.float32)
     for at, item in enumerate(ordinal):
         mixed[:, at] = polyserial_influences(standardized, codes[:, at], correlations[item, others], classical)

@@ -40,6 +40,7 @@ class Block:
     rows: Array = field(default_factory=lambda: np.empty(0, dtype=int))
     """Each row's place in its table, from 0. `blocks_of` fills it in."""
     notices: tuple[Notice, ...] = ()
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -52,6 +53,7 @@ class Block:
             unread={column: text[keep] for column, text in self.unread.items()},
             lines=None if self.lines is None else self.lines[keep],
             rows=self.rows[keep],
+            weights=None if self.weights is None else self.weights[keep],
         )
 
 

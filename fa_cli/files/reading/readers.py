@@ -26,7 +26,7 @@ from fa_cli.files.reading.sources.formats import SPARSE_FORMS, refuse_other_opti
 from fa_cli.files.reading.sources.opening import IN_MEMORY, Opened, is_sparse, opened
 from fa_cli.schema.data import LabelledArray, Matrix, Origin, Rows, Source
 from fa_cli.schema.errors import DataError, Notice, UsageError
-from fa_cli.schema.settings.input import CellOptions, ColumnOptions, FileOptions, ReaderOptions
+from fa_cli.schema.settings.input import CellOptions, ColumnOptions, DesignOptions, FileOptions, ReaderOptions
 from fa_cli.schema.table import Table, is_missing
 
 MOST_TABLE_BYTES = 1_000_000_000
@@ -72,7 +72,7 @@ def open_data(
         table = next(files.tables)
         data: Rows | Matrix
         if (square := find_square(table, workers)) is None:
-            coding = Coding(options, carry, variables, dict(answers or {}))
+            coding = Coding(options, carry, variables, dict(answers or {}), isinstance(settings, DesignOptions))
             table, files = coding.coded(table), files._replace(tables=map(coding.coded, files.tables))
             plan = plan_columns(table, coding.settings, carry, variables)
             scan = _scanned(plan, table, files, options, workers, variables is None)
@@ -115,7 +115,9 @@ def _rows(source: Any, scan: Scan, files: Opened, finished: Callable[[Scan], Row
 
 
 def _refuse_selection(source: Any, settings: ReaderOptions, what: str) -> None:
-    if flags := ["--by"] * isinstance(source, SharedFiles) + settings.given(("where", "half", "keep")):
+    if flags := ["--by"] * isinstance(source, SharedFiles) + settings.given(
+        ("where", "half", "keep", *DesignOptions.options())
+    ):
         raise UsageError(f"{flags[0]} needs a table of rows, and {what}.")
 
 

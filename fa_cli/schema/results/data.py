@@ -27,6 +27,17 @@ class EstimateRecord(Record):
     smoothing: Omitted[Smoothing] = None
 
 
+class DesignRecord(Record):
+    """How the rows were sampled."""
+
+    weights: str | None
+    frequency_weights: bool
+    cluster: str | None
+    clusters: int | None
+    effect: float
+    """The rows used, over the independent rows that they are worth."""
+
+
 class DataRecord(Record):
     kind: str
     """`rows`, `matrix` or `loadings`."""
@@ -45,6 +56,8 @@ class DataRecord(Record):
     """Why this kind of correlation suits the data. None where another would have been chosen."""
     rows_read: int | None = None
     rows_used: int | None = None
+    """With frequency weights, their sum."""
+    design: Omitted[DesignRecord] = None
     estimate: Inline[EstimateRecord | None] = None
     unstandardized: Omitted[bool] = None
     """Whether a table of loadings is of covariances."""

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, cast
 
 from fa_cli.schema.limits import MOST_DRAWS, MOST_FACTORS, MOST_STARTS
 from fa_cli.schema.options import Settings, option
-from fa_cli.schema.settings.input import ColumnOptions, KeepOptions
+from fa_cli.schema.settings.input import ColumnOptions, DesignOptions, KeepOptions
 from fa_cli.schema.settings.input import SeedOptions as SeedOptions
 
 _OUTPUT = {"group": "Output", "recorded": False}
@@ -42,7 +42,7 @@ class BatchOptions(Settings):
     by: str | None = option(None, "One run for each group of this column, as for --each.", metavar="COLUMN", **_OUTPUT)
 
 
-class DataOptions(ColumnOptions):
+class DataOptions(ColumnOptions, DesignOptions):
     """How rows become the matrix S."""
 
     reverse: tuple[str, ...] = option((), "Reverse-keyed items, named as in --columns.", group="Data")

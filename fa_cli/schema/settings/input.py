@@ -58,6 +58,18 @@ class KeepOptions(Settings):
     keep: tuple[str, ...] = option((), "Columns to carry into the scores, named as in --columns.", group="Data")
 
 
+class DesignOptions(Settings):
+    """How the rows were sampled."""
+
+    weights: str | None = option(
+        None, "Column of sampling weights. By default, any that the file declares.", group="Data", metavar="COLUMN"
+    )
+    frequency_weights: bool = option(False, "The weights count repeated rows.", group="Data")
+    cluster: str | None = option(
+        None, "Column that names each row's cluster, such as its school or household.", group="Data", metavar="COLUMN"
+    )
+
+
 class ColumnOptions(CellOptions):
     columns: tuple[str, ...] = option(
         (),
@@ -67,5 +79,5 @@ class ColumnOptions(CellOptions):
     exclude: tuple[str, ...] = option((), "Columns to leave out, named as in --columns.", group="Data")
 
 
-class ReaderOptions(ColumnOptions, KeepOptions):
+class ReaderOptions(ColumnOptions, KeepOptions, DesignOptions):
     """All that the reader heeds. A command takes some of them."""

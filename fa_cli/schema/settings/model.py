@@ -5,10 +5,10 @@ from typing import Literal
 
 from fa_cli.schema.options import option, with_default
 from fa_cli.schema.settings.common import DataOptions, ReportOptions, ScoreOptions, SearchOptions
-from fa_cli.schema.settings.input import ColumnOptions, KeepOptions
+from fa_cli.schema.settings.input import ColumnOptions, DesignOptions, KeepOptions
 
 
-class ModelOptions(ReportOptions, ColumnOptions, SearchOptions, ScoreOptions, KeepOptions):
+class ModelOptions(ReportOptions, ColumnOptions, DesignOptions, SearchOptions, ScoreOptions, KeepOptions):
     model: Path | None = option(
         None,
         "A file in lavaan's syntax, that text itself, or a result folder.",

@@ -39,6 +39,8 @@ def data_lines(result: ModelResult | DiagnoseResult, page: Page) -> None:
     if data.kind == "rows":
         used, read = data.rows_used or 0, data.rows_read
         size = f"{used:,} of {read:,} rows" if used != read else counted(used, "row")
+        if data.design and data.design.frequency_weights:
+            size = f"{counted(read or 0, 'row')} that stand for {used:,}"
     else:
         size = "a matrix" + (f" with n = {data.n_obs:,}" if data.n_obs else "")
     names = ""
@@ -50,6 +52,12 @@ def data_lines(result: ModelResult | DiagnoseResult, page: Page) -> None:
     if settings.get("reverse"):
         how.append(f"reversed {listed(settings['reverse'])}")
     page.say(f"Data: {source}, {size}, {counted(data.variables, 'variable')}{'; '.join([names, *how])}", indent=2)
+    if design := data.design:
+        kind = "frequency" if design.frequency_weights else "sampling"
+        facts = [f"{kind} weights in {design.weights}"] * bool(design.weights)
+        facts += [f"{design.clusters:,} clusters in {design.cluster}"] if design.clusters else []
+        worth = f"effective n {(data.rows_used or 0) / design.effect:,.0f}, design effect {design.effect:.2f}"
+        page.say(f"Design: {', '.join(facts)}; {worth}", indent=2)
     if data.kind == "rows" and "correlation" in settings and result.command != "spi":
         reason = f", since {data.correlation_reason}" if data.correlation_reason else ""
         page.say(f"Correlations: {_CORRELATIONS[settings['correlation']]}{reason}", indent=2)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import OrdinalLevels
 from fa_cli.core.moments.description import describe_columns
-from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.commands.diagnose import MissingCells
 from fa_cli.schema.data import Matrix, Rows
 from fa_cli.schema.table import Table, as_column
@@ -19,10 +19,10 @@ def describe_items(opened: Rows | Matrix) -> tuple[Table, MissingCells | None]:
         return Table.of({"variable": names}, {}), None
     ordinal = OrdinalLevels(len(names))
 
-    def blocks() -> Iterator[Array]:
-        for chunk in opened.chunks():
-            ordinal.add(chunk.values)
-            yield chunk.values
+    def blocks() -> Iterator[Cases]:
+        for rows in opened.counted():
+            ordinal.add(rows.values)
+            yield rows
 
     found = describe_columns(blocks(), len(names))
     categories = np.full(len(names), np.nan)

@@ -36,6 +36,7 @@ class _Distances:
             cells = chunk.values.shape[1] - np.isnan(chunk.values).sum(axis=1)
             if not self.sample.scores_incomplete_rows:
                 cells[cells < chunk.values.shape[1]] = 0
+            cells[chunk.cases.counts == 0] = 0
             distances = np.full(len(cells), np.nan)
             used = slice(None) if cells.all() else cells > 0
             distances[used] = squared_distances(chunk.values[used], self.model)

@@ -13,6 +13,7 @@ from fa_cli.analyses.sample.census import Census, refuse_constant, refuse_empty,
 from fa_cli.analyses.sample.choice import MOST_VARIABLES, Need
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.core.diagnostics.identification import SINGULAR
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.gaps import Gaps, Normal
@@ -198,7 +199,9 @@ def _filled(values: Array, covariates: Array, run: Run) -> Array:
     width = both.shape[1]
     if width > MOST_VARIABLES:
         return np.where(np.isnan(values), np.nanmean(values, axis=0), values)
-    found = Estimator(width, "pearson", "em" if len(both) > 2 * width else "pairwise", {})(lambda: [both], run.workers)
+    found = Estimator(width, "pearson", "em" if len(both) > 2 * width else "pairwise", {})(
+        lambda: [Cases(both)], run.workers
+    )
     deviations = np.where(found.deviations > 0, found.deviations, 1.0)
     completed = Gaps(np.isnan(both)).completed((both - found.means) / deviations, Normal.of(smoothed(found.matrix)))
     return np.asarray((completed.rows * deviations + found.means)[:, : values.shape[1]])

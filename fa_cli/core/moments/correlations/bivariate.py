@@ -41,7 +41,7 @@ class Cuts:
 def cumulative_shares(margins: Array) -> Array:
     """(..., K) counts as the (..., K + 1) shares below each edge."""
     below = np.cumulative_sum(margins, axis=-1, include_initial=True, dtype=float)
-    return np.asarray(below / np.maximum(below[..., -1:], 1))
+    return np.asarray(below / np.maximum(below[..., -1:], 1e-300))
 
 
 def cell_probabilities(first: Cuts, second: Cuts, rho: Array, occupied: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.pairwise import EstimatedCorrelations
 from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.acceleration import Anderson
@@ -24,7 +25,7 @@ _CELLS_AT_ONCE = 400_000
 
 
 def em_correlations(
-    blocks: Iterable[Array], start: EstimatedCorrelations, workers: Workers = SERIAL
+    blocks: Iterable[Cases], start: EstimatedCorrelations, workers: Workers = SERIAL
 ) -> EstimatedCorrelations:
     """From pairwise estimates as the `start`. Deviations have the divisor n - 1, as those of complete rows do.
 
@@ -57,22 +58,26 @@ class _Data:
 
     sums: Array
     products: Array
-    incomplete: list[tuple[Array, Gaps]]
+    incomplete: list[tuple[Cases, Gaps]]
     count: int = 0
     complete: int = 0
+    weight: float = 0.0
+    complete_weight: float = 0.0
 
     @classmethod
-    def of(cls, blocks: Iterable[Array], start: EstimatedCorrelations) -> "_Data":
+    def of(cls, blocks: Iterable[Cases], start: EstimatedCorrelations) -> "_Data":
         size = len(start.means)
         data = cls(np.zeros(size), np.zeros((size, size)), [])
         for block in blocks:
             for piece in chunks(len(block), max(_CELLS_AT_ONCE // size, size)):
-                rows = (block[piece] - start.means) / start.deviations
-                missing = np.isnan(rows)
-                complete = rows[~(partial := missing.any(axis=1))]
+                rows = block[piece].having((block.values[piece] - start.means) / start.deviations)
+                missing = np.isnan(rows.values)
+                complete = rows[~(partial := np.asarray(missing.any(axis=1)))]
                 data.count, data.complete = data.count + len(rows), data.complete + len(complete)
-                data.sums += complete.sum(axis=0)
-                data.products += complete.T @ complete
+                data.weight += rows.counts.sum()
+                data.complete_weight += complete.counts.sum()
+                data.sums += complete.total(complete.values)
+                data.products += complete.products(complete.values)
                 if partial.any():
                     data.incomplete.append((rows[partial], Gaps(missing[partial])))
         return data
@@ -84,16 +89,17 @@ class _Data:
         """
         means, model, identity = point[0], Normal.of(point[1:]), np.eye(len(point[0]))
 
-        def expect(piece: tuple[Array, Gaps]) -> list[Array]:
-            done = piece[1].completed(piece[0] - means, model)
-            return [done.rows.sum(axis=0), done.rows.T @ done.rows, done.uncertainty, np.array(done.log_determinants)]
+        def expect(piece: tuple[Cases, Gaps]) -> list[Array]:
+            rows, gaps = piece
+            done = gaps.completed(rows.values - means, model, rows.weights)
+            return [rows.total(done.rows), rows.products(done.rows), done.uncertainty, np.array(done.log_determinants)]
 
-        shift = self.sums - self.complete * means
+        shift = self.sums - self.complete_weight * means
         scatter = self.products - np.outer(self.sums, means) - np.outer(means, shift)
-        totals = [shift, scatter, 0 * identity, np.array(self.complete * model.log_determinant)]
+        totals = [shift, scatter, 0 * identity, np.array(self.complete_weight * model.log_determinant)]
         for more in (workers if len(self.incomplete) > 1 else SERIAL).stream(expect, self.incomplete):
             totals = [*map(np.add, totals, more)]
-        shift, scatter, uncertainty, log_determinants = (total / self.count for total in totals)
+        shift, scatter, uncertainty, log_determinants = (total / self.weight for total in totals)
         covariances = (1 - prior) * (scatter + uncertainty - np.outer(shift, shift)) + prior * identity
         deviance = (1 - prior) * (log_determinants + np.vdot(scatter, model.precision))
         deviance += prior * (model.log_determinant + np.trace(model.precision))

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.em import em_correlations
 from fa_cli.core.moments.correlations.pairwise import EstimatedCorrelations, pairwise_pearson, pairwise_spearman
 from fa_cli.core.moments.correlations.polychoric import cross_counts, from_counts, margins_of, normal_scores
@@ -15,8 +18,8 @@ MOST_CATEGORIES = 12
 """A column with more distinct values is continuous."""
 _CELLS_AT_ONCE = 50_000
 
-Blocks = Callable[[], Iterable[Array]]
-"""Every call gives all the rows again, in pieces, with NaN for a missing cell."""
+Blocks = Callable[[], Iterable[Cases]]
+"""Every call gives all the rows again, in pieces."""
 
 
 class OrdinalLevels:
@@ -47,11 +50,11 @@ class Estimator:
     allows_unpaired: bool = False
     """Whether to go on where no row has both of a pair. That entry then means nothing."""
 
-    def usable(self, rows: Array) -> Array:
+    def usable(self, rows: Cases) -> Cases:
         """The rows that count: the complete ones, or all that have a cell."""
-        missing = np.isnan(rows)
+        missing = np.isnan(rows.values)
         unused = missing.any(axis=1) if self.missing == "listwise" else missing.all(axis=1)
-        return rows[~unused] if unused.any() else rows
+        return rows[np.asarray(~unused)] if unused.any() else rows
 
     def __call__(self, blocks: Blocks, workers: Workers = SERIAL) -> EstimatedCorrelations:
         """The (p, p) estimate from usable rows. If some correlation is undefined, it is Pearson's, which says which."""
@@ -63,7 +66,7 @@ class Estimator:
         if self.missing == "em":
             return em_correlations(blocks(), found, workers)
         if self.correlation == "spearman":
-            return replace(found, matrix=pairwise_spearman(np.concatenate(list(blocks()))))
+            return replace(found, matrix=pairwise_spearman(Cases.joined(blocks())))
         return self._latent(blocks, found, workers) if self.correlation == "polychoric" else found
 
     def _codes(self, rows: Array) -> Array:
@@ -79,9 +82,8 @@ class Estimator:
 
     def _latent(self, blocks: Blocks, pearson: EstimatedCorrelations, workers: Workers) -> EstimatedCorrelations:
         ordinal, categories = list(self.levels), max(map(len, self.levels.values()))
-        counts = np.zeros((categories, len(ordinal)) * 2, dtype=np.int32)
-        for more in workers.stream(lambda block: cross_counts(self._codes(block), categories), blocks()):
-            counts += more
+        tables = workers.stream(lambda rows: cross_counts(self._codes(rows.values), categories, rows.weights), blocks())
+        counts = reduce(iadd, tables)
         fit = from_counts(counts, workers)
         matrix, information = pearson.matrix.copy(), np.ones(self.size)
         corrected = np.zeros_like(pearson.undefined)
@@ -89,25 +91,25 @@ class Estimator:
         information[ordinal] = normal_scores(fit.thresholds, margins_of(counts))[1]
         found = replace(pearson, matrix=matrix, information=information, corrected=corrected)
         if len(ordinal) < self.size:
-            self._add_polyserial(np.concatenate(list(blocks())), found, fit.thresholds, information, workers)
+            self._add_polyserial(Cases.joined(blocks()), found, fit.thresholds, information, workers)
         return replace(found, thresholds=fit.thresholds, pearson=pearson.matrix)
 
     def _add_polyserial(
-        self, rows: Array, found: EstimatedCorrelations, thresholds: Array, information: Array, workers: Workers
+        self, rows: Cases, found: EstimatedCorrelations, thresholds: Array, information: Array, workers: Workers
     ) -> None:
         """Replace, in place, the Pearson correlations of ordinal with continuous columns."""
         from fa_cli.core.moments.correlations.polyserial import polyserial
 
         ordinal = list(self.levels)
         continuous = np.setdiff1d(np.arange(self.size), ordinal)
-        centred = np.ascontiguousarray((rows[:, continuous] - found.means[continuous]).T)
-        standardized, codes = centred / np.nanstd(centred, axis=1, keepdims=True), self._codes(rows)
+        standardized = np.ascontiguousarray(rows.standard_scores(continuous).T)
+        codes = self._codes(rows.values)
 
         def solve(job: tuple[int, slice]) -> None:
             at, some = job
             item, others = ordinal[at], continuous[some]
             start = found.matrix[item, others] / np.sqrt(information[item])
-            rho = polyserial(standardized[some], codes[:, at], thresholds[at], start)
+            rho = polyserial(standardized[some], codes[:, at], thresholds[at], start, rows.counts)
             found.matrix[item, others] = found.matrix[others, item] = rho
 
         pieces = chunks(len(continuous), _CELLS_AT_ONCE // len(rows))

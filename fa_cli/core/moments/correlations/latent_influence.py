@@ -7,6 +7,7 @@ With s the score in ρ, and t the row's influence on the first step's parameters
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.bivariate import Cuts, cell_derivatives, cell_probabilities
 from fa_cli.core.moments.correlations.polychoric import correct_for_continuity, cross_counts, margins_of, thresholds_of
 from fa_cli.core.numerics.arrays import Array
@@ -44,18 +45,19 @@ def _through_thresholds(score: Array, own: Cuts, other: Cuts, rho: Array) -> Arr
     return np.asarray(np.cumulative_sum(jumps[::-1], axis=0, include_initial=True)[::-1])
 
 
-def polychoric_influences(codes: Array, correlations: Array, classical: bool) -> Array:
+def polychoric_influences(rows: Cases, correlations: Array, classical: bool) -> Array:
     """(K + 1, p, K + 1, p): [a, i, b, j] is n times the influence on ρ_ij of a row with a on i and b on j.
 
-    `codes` (n, p) are -1 where missing, so the last category is the missing one. A row with only one item of a pair
-    still moves that item's thresholds.
+    The values of `rows` are codes, -1 where missing, so the last category is the missing one. A row with only one item
+    of a pair still moves that item's thresholds.
     """
-    items, categories = codes.shape[1], int(codes.max()) + 1
-    counts = cross_counts(codes, categories)
+    items, categories = (codes := rows.values).shape[1], int(codes.max()) + 1
+    counts = cross_counts(codes, categories, rows.weights)
     margins = margins_of(counts)
     cuts, upper = Cuts.of(thresholds_of(margins), margins), np.triu_indices(items, 1)
-    answered = margins.sum(axis=1).clip(1)
-    lone = np.pad((margins.T == 1) & (answered - margins.max(axis=1) == 1), ((0, 1), (0, 0)))
+    answered = margins.sum(axis=1).clip(1e-9)
+    seen = margins.T if rows.weights is None else np.array([(codes == code).sum(axis=0) for code in range(categories)])
+    lone = np.pad((seen == 1) & (seen.sum(axis=0) - seen.max(axis=0) == 1), ((0, 1), (0, 0)))
     influences = np.zeros((categories + 1, items) * 2, dtype=np.float32)
     for block in chunks(len(upper[0]), _CELLS_AT_ONCE // categories**2):
         i, j = upper[0][block], upper[1][block]
@@ -79,15 +81,15 @@ def polychoric_influences(codes: Array, correlations: Array, classical: bool) ->
 
 
 def polyserial_influences(
-    standardized: Array, codes: Array, correlations: Array, classical: bool, steps: Array | None = None
+    rows: Cases, codes: Array, correlations: Array, classical: bool, steps: Array | None = None
 ) -> Array:
-    """(n, q): n times each row's influence on the `correlations` of an item's `codes` (n,) with q variables (n, q).
+    """(n, q): n times each row's influence on the `correlations` of an item's `codes` with q standard scores.
 
     `steps` replace the first step's influences.
     """
     answered = codes >= 0
-    both, z = ~np.isnan(standardized) & answered[:, None], np.nan_to_num(standardized)
-    margins = np.bincount(codes[answered])
+    both, z = ~np.isnan(rows.values) & answered[:, None], np.nan_to_num(rows.values)
+    margins = np.bincount(codes[answered], rows.counts[answered])
     thresholds = thresholds_of(margins)
     edges = np.concatenate([[-_FAR], thresholds.clip(-_FAR, _FAR), [_FAR]])
     rho, places = correlations.clip(-_STRONGEST, _STRONGEST), codes.clip(0)
@@ -97,26 +99,28 @@ def polyserial_influences(
     in_lower, in_upper = -at_lower * both / root, at_upper * both / root
     score = (in_upper * (rho * upper - z) + in_lower * (rho * lower - z)) / root**2
     in_z = -rho * (in_upper + in_lower)
-    cuts = np.arange(len(thresholds))
-    in_thresholds = (codes[:, None] == cuts).T @ (score * in_upper)
-    in_thresholds += (codes[:, None] == cuts + 1).T @ (score * in_lower)
+    cuts, weighted = np.arange(len(thresholds)), rows.weighted(score)
+    in_thresholds = (codes[:, None] == cuts).T @ (weighted * in_upper)
+    in_thresholds += (codes[:, None] == cuts + 1).T @ (weighted * in_lower)
     below = answered[:, None] * ((codes[:, None] <= cuts) - margins.cumsum()[:-1] / margins.sum())
     moved = below / normal_density(thresholds) / margins.sum() @ in_thresholds
     # The scores of z's own normal density add nothing to A on average, but in a long tail one row of them swamps it.
-    in_mean = (score * (classical * z - in_z)).sum(axis=0)
-    in_spread = (score * (classical * (z * z - 1) - z * in_z)).sum(axis=0)
-    steps = first_step_influences(standardized) if steps is None else steps
+    in_mean = (weighted * (classical * z - in_z)).sum(axis=0)
+    in_spread = (weighted * (classical * (z * z - 1) - z * in_z)).sum(axis=0)
+    steps = first_step_influences(rows) if steps is None else steps
     moved += (in_mean * steps[0] + in_spread * steps[1]) / len(codes)
-    return np.asarray((score - moved) * len(codes) / (score**2).sum(axis=0).clip(1e-9))
+    return np.asarray((score - moved) * len(codes) / (weighted * score).sum(axis=0).clip(1e-9))
 
 
-def first_step_influences(standardized: Array, *, normal: bool = False) -> Array:
-    """(2, n, q): n times each row's influence on the mean and the log standard deviation of each variable.
+def first_step_influences(rows: Cases, *, normal: bool = False) -> Array:
+    """(2, n, q): n times each row's influence on the mean and the log standard deviation of each standardized variable.
 
     `normal` takes the information from the products of the scores, as WLSMV does. That holds only for normal data.
     """
-    scores = np.nan_to_num(np.array([standardized, standardized**2 - 1]))
+    scores = np.nan_to_num(np.array([rows.values, rows.values**2 - 1]))
     if normal:
-        inverses = np.linalg.inv(np.einsum("anq,bnq->qab", scores, scores) / len(standardized))
+        inverses = np.linalg.inv(np.einsum("anq,bnq->qab", scores * rows.counts[:, None], scores) / len(rows))
         return np.asarray(np.einsum("qab,bnq->anq", inverses, scores))
-    return np.asarray(scores * np.array([1, 0.5])[:, None, None] / (~np.isnan(standardized)).mean(axis=0).clip(1e-9))
+    return np.asarray(
+        scores * np.array([1, 0.5])[:, None, None] * len(rows) / rows.total(~np.isnan(rows.values)).clip(1e-9)
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array, diagonal
 
 FEWEST_SHARED_ROWS = 3
@@ -17,7 +18,7 @@ class EstimatedCorrelations:
     means: Array
     deviations: Array
     pair_counts: Array
-    """The number of rows that have both variables."""
+    """The number of rows that have both variables, whatever their weights."""
     undefined: Array
     """Pairs that share too few rows, or rows in which one of them is constant."""
     information: Array | float = 1.0
@@ -34,29 +35,30 @@ class EstimatedCorrelations:
     """Whether EM needed its prior."""
 
 
-def pairwise_pearson(blocks: Iterable[Array], size: int) -> EstimatedCorrelations:
-    """In one pass over blocks (rows, p), with NaN where missing. Means and deviations use all of a variable's cells."""
-    counts, sums, squares, products = np.zeros((4, size, size))
+def pairwise_pearson(blocks: Iterable[Cases], size: int) -> EstimatedCorrelations:
+    """In one pass over the blocks. Means and deviations use all of a variable's cells."""
+    counts, totals, sums, squares, products = np.zeros((5, size, size))
     # Shifting a column by one of its values keeps a huge mean from costing digits, and makes a constant exactly 0.
     origin = np.full(size, np.nan)
-    for block in filter(len, blocks):
-        present = ~np.isnan(block)
+    for cases in filter(len, blocks):
+        present = ~np.isnan(block := cases.values)
         if np.isnan(origin).any():
             origin = np.where(np.isnan(origin), block[present.argmax(axis=0), np.arange(size)], origin)
         shifted = block - origin
-        if present.all():
-            gram = shifted.T @ shifted
-            counts += len(block)
-            sums += shifted.sum(axis=0)[:, None]
-            squares += diagonal(gram)[:, None]
+        if is_complete := present.all():
+            counts, totals = counts + len(block), totals + cases.counts.sum()
+            sums += cases.total(shifted)[:, None]
         else:
             shifted[~present] = 0.0
-            gram, mask = shifted.T @ shifted, present.astype(float)
-            counts += mask.T @ mask
-            sums += shifted.T @ mask
-            squares += np.square(shifted, out=shifted).T @ mask
-        products += gram
-    means = sums / np.maximum(counts, 1)
+            weighted = cases.weighted(mask := present.astype(float))
+            counts += (shared := mask.T @ mask)
+            totals += shared if weighted is mask else mask.T @ weighted
+            sums += shifted.T @ weighted
+            squares += np.square(shifted).T @ weighted
+        products += (gram := cases.products(shifted))
+        squares += diagonal(gram)[:, None] * is_complete
+    totals[counts == 0] = 1.0
+    means = sums / totals
     scatter = squares - sums * means
     varies = (scatter > 1e-12 * squares) & (counts >= FEWEST_SHARED_ROWS)
     defined = varies & varies.T
@@ -66,7 +68,7 @@ def pairwise_pearson(blocks: Iterable[Array], size: int) -> EstimatedCorrelation
     return EstimatedCorrelations(
         matrix=matrix,
         means=origin + diagonal(means),
-        deviations=np.sqrt(diagonal(scatter).clip(0) / np.maximum(diagonal(counts) - 1, 1)),
+        deviations=np.sqrt(diagonal(scatter).clip(0) / diagonal(totals) / (1 - 1 / diagonal(counts).clip(2))),
         pair_counts=counts,
         undefined=~defined,
     )
@@ -78,23 +80,28 @@ def typical_rows(pair_counts: Array) -> float:
     return float(1 / (1 / counts).mean())
 
 
-def rank_root(rows: Array) -> Array:
-    """Centred midranks of complete rows, with columns of unit length: root'root is Spearman's matrix."""
-    root = np.empty(rows.shape[::-1])
-    for column, ranks in zip(rows.T, root, strict=True):
-        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-        ranks[:] = _centred_midranks(counts)[places]
-        ranks /= max(np.sqrt(ranks @ ranks), 1e-300)
-    return root.T
+def midranks(rows: Cases) -> Array:
+    """Centred, among each column's own cells."""
+    ranks = rows.values.T.copy()
+    for column, present in zip(ranks, ~np.isnan(ranks), strict=True):
+        places = np.unique(column[present], return_inverse=True)[1]
+        column[present] = _centred_midranks(np.bincount(places, rows.counts[present]))[places]
+    return ranks.T
 
 
-def pairwise_spearman(rows: Array) -> Array:
-    """(p, p) from (n, p), with NaN where missing. Each pair is ranked afresh within the rows that it shares."""
-    size = rows.shape[1]
+def rank_root(rows: Cases) -> Array:
+    """Of complete rows, with columns of unit length: root'root is Spearman's matrix."""
+    root = rows.weighted(midranks(rows), 0.5)
+    return np.asarray(root / np.linalg.norm(root, axis=0).clip(1e-300))
+
+
+def pairwise_spearman(cases: Cases) -> Array:
+    """Each pair is ranked afresh within the rows that it shares."""
+    rows, size = cases.values, cases.values.shape[1]
     present = ~np.isnan(rows.T)
     matrix = np.eye(size)
     whole = np.flatnonzero(present.all(axis=1))
-    root = rank_root(rows if len(whole) == size else rows[:, whole])
+    root = rank_root(cases if len(whole) == size else cases.having(rows[:, whole]))
     matrix[np.ix_(whole, whole)] = root.T @ root
     if len(whole) < size:
         # Code 0 is a missing cell, and the rest number the distinct values in order.
@@ -105,24 +112,27 @@ def pairwise_spearman(rows: Array) -> Array:
         for i in np.flatnonzero(~present.all(axis=1)):
             for start in range(0, len(others), step := max(1, 100_000 // len(rows))):
                 some = others[start : start + step]
-                matrix[i, some] = matrix[some, i] = _spearman_with(codes[i], codes[some])
+                matrix[i, some] = matrix[some, i] = _spearman_with(codes[i], codes[some], cases.weights)
             others.append(i)
     diagonal(matrix)[...] = 1.0
     return matrix
 
 
-def _spearman_with(own: Array, others: Array) -> Array:
-    ranks, squares = [], []
+def _spearman_with(own: Array, others: Array, weights: Array | None) -> Array:
+    ranks, squares, each = [], [], None if weights is None else np.tile(weights, len(others))
     for codes in (own * (others > 0), others * (own > 0)):
         levels = int(codes.max()) + 1
         places = codes + levels * np.arange(len(others))[:, None]
-        counts = np.bincount(places.ravel(), minlength=levels * len(others)).reshape(-1, levels)
+        counts = np.bincount(places.ravel(), each, levels * len(others)).reshape(-1, levels)
         counts[:, 0] = 0
         table = _centred_midranks(counts)
         table[:, 0] = 0.0
         ranks.append(table.ravel()[places])
         squares.append(np.vecdot(counts, table**2))
-    return np.asarray(np.vecdot(*ranks) / np.maximum(np.sqrt(squares[0] * squares[1]), 1e-300))
+    return np.asarray(
+        np.vecdot(ranks[0], ranks[1] if weights is None else ranks[1] * weights)
+        / np.maximum(np.sqrt(squares[0] * squares[1]), 1e-300)
+    )
 
 
 def _centred_midranks(counts: Array) -> Array:

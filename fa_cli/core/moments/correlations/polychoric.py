@@ -39,17 +39,18 @@ def polychoric(codes: Array, categories: int, workers: Workers = SERIAL) -> Poly
     return from_counts(cross_counts(codes, categories), workers)
 
 
-def cross_counts(codes: Array, categories: int) -> Array:
+def cross_counts(codes: Array, categories: int, weights: Array | None = None) -> Array:
     """Every contingency table, as (K, p, K, p): [a, i, b, j] counts the rows with a on i and b on j."""
     rows, items = codes.shape
     size = categories * items
     levels = np.arange(categories, dtype=np.int8)[:, None, None]
-    counts = np.zeros((size, size), dtype=np.int32)
+    counts = np.zeros((size, size), dtype=np.int32 if weights is None else float)
     for block in chunks(rows, max(_INDICATORS_AT_ONCE // size, 2048)):
         across = np.ascontiguousarray(codes[block].T, dtype=np.int8)
+        chosen = (across == levels).reshape(size, -1)
         # Single precision is twice as fast, and exact for counts of this size.
-        indicators = (across == levels).astype(np.float32).reshape(size, -1)
-        counts += (indicators @ indicators.T).astype(np.int32)
+        indicators = chosen.astype(np.float32) if weights is None else chosen * np.sqrt(weights[block])
+        counts += (indicators @ indicators.T).astype(counts.dtype, copy=False)
     return counts.reshape(categories, items, categories, items)
 
 

@@ -13,14 +13,14 @@ from fa_cli.core.numerics.distributions import normal_interval
 _FAR = 40.0
 
 
-def polyserial(standardized: Array, codes: Array, thresholds: Array, start: Array) -> Array:
+def polyserial(standardized: Array, codes: Array, thresholds: Array, start: Array, weights: Array) -> Array:
     """Of (q, n) `standardized` variables, with NaN where missing, and one item's (n,) `codes`. Gives (q,)."""
     edges = np.concatenate([[-_FAR], thresholds.clip(-_FAR, _FAR), [_FAR]])
     answered = codes >= 0
     lower, upper = edges[codes[answered]], edges[codes[answered] + 1]
     values = standardized[:, answered]
     present = ~np.isnan(values)
-    values[~present] = 0.0
+    values[~present], counts = 0.0, present * weights[answered]
 
     def derivatives(which: Array, rho: Array) -> tuple[Array, Array]:
         z, r = values[which], rho[:, None]
@@ -32,6 +32,6 @@ def polyserial(standardized: Array, codes: Array, thresholds: Array, start: Arra
             rate = (r * edge - z) / root**3
             slope += ratio * rate
             curvature += ratio * (edge / root**3 + rate * (3 * r / root**2 - limit * rate))
-        return np.vecdot(slope, present[which]), np.vecdot(slope**2 - curvature, present[which])
+        return np.vecdot(slope, counts[which]), np.vecdot(slope**2 - curvature, counts[which])
 
     return best_correlations(derivatives, start)

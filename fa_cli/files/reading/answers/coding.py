@@ -18,7 +18,7 @@ from fa_cli.files.reading.columns.plan import chosen_among, column_names, plan_c
 from fa_cli.files.reading.columns.profile import is_whole
 from fa_cli.files.reading.raw_table import Block, RawTable, note
 from fa_cli.schema.data import Rows
-from fa_cli.schema.errors import BadValue, DataError, Notice, listed
+from fa_cli.schema.errors import BadValue, DataError, Notice, UsageError, listed
 from fa_cli.schema.settings.input import ColumnOptions
 
 
@@ -31,6 +31,7 @@ class Coding:
     variables: Sequence[str] | None = None
     scales: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The answers of each worded column, lowest first. A saved fit gives its own."""
+    takes_weights: bool = False
 
     def __post_init__(self) -> None:
         self.chosen = self.variables
@@ -44,7 +45,7 @@ class Coding:
 
     def coded(self, table: RawTable) -> RawTable:
         names, book, head = column_names(table), table.codebook, table.head
-        notices, is_first = self._unweighted(table, names), self.chosen is None
+        notices, is_first = self._declared_weight(table, names), self.chosen is None
         wanted, named = self._wanted(table, names)
         self.texts = {names[at]: text for at, text in book.texts.items()} | self.texts
         self.labels |= {names[at]: dict(labels) for at, labels in book.labels.items()}
@@ -96,24 +97,32 @@ class Coding:
         origin = replace(rows.origin, answers=scales or None, item_texts=texts or None, notices=notices)
         return replace(rows, origin=origin)
 
-    def _unweighted(self, table: RawTable, names: list[str]) -> list[Notice]:
-        """A declared weight stops the analysis, or is set aside on the user's word. Scores do not depend on it."""
-        if table.codebook.weight is None or self.variables is not None:
+    def _declared_weight(self, table: RawTable, names: list[str]) -> list[Notice]:
+        """A file's own weight is used, unless the user names another or sets it aside."""
+        settings, given = self.settings, getattr(self.settings, "weights", None)
+        if table.codebook.weight is None or given is not None:
+            if not given and getattr(settings, "frequency_weights", False):
+                raise UsageError("--frequency-weights says what the weights mean. Name their column with --weights.")
             return []
-        name, settings = names[table.codebook.weight], self.settings
-        if not settings.as_is and folded(name) not in map(folded, settings.exclude):
+        name = names[table.codebook.weight]
+        if settings.as_is or folded(name) in map(folded, settings.exclude):
+            self.settings = replace(settings, exclude=(*settings.exclude, name))
+            return [Notice("weight_ignored", f"The rows are unweighted, though {table.place} is weighted by {name}.")]
+        if not self.takes_weights:
             raise DataError(
-                f"{table.place} is weighted by its column {name}, and this version has no --weights.\n"
+                f"{table.place} is weighted by its column {name}, and this command takes no weights.\n"
                 f"Give --exclude {name}, or --as-is, to analyse the rows unweighted."
             )
-        self.settings = replace(settings, exclude=(*settings.exclude, name))
-        return [Notice("weight_ignored", f"The rows are unweighted, though {table.place} is weighted by {name}.")]
+        self.settings = replace(settings, weights=name)  # type: ignore[call-arg]
+        kind = "frequencies" if getattr(settings, "frequency_weights", False) else "sampling weights"
+        return [note("declared_weight", f"{table.place} is weighted by {name}, so its values are used as {kind}.")]
 
     def _wanted(self, table: RawTable, names: list[str]) -> tuple[list[int], set[int]]:
         """The columns that may be variables, and those asked for by name. `names` are respelt as first met."""
         finder, settings = Finder(column_names(table)), self.settings
         named = {at for name in self.variables or settings.columns for at in finder.all(name)}
-        beside = {at for name in (*self.carry, settings.id) if name for at in finder.all(name)}
+        design = (getattr(settings, name, None) for name in ("weights", "cluster"))
+        beside = {at for name in (*self.carry, settings.id, *design) if name for at in finder.all(name)}
         if self.chosen is None:
             wanted = set(chosen_among(names, settings)) - beside
             self.chosen = [names[at] for at in wanted]

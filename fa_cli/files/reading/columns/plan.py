@@ -63,6 +63,8 @@ class Plan(NamedTuple):
     padding: frozenset[int] = frozenset()
     """Columns with neither a name nor values, which are not worth a mention."""
     id_was_guessed: bool = False
+    weights: int | None = None
+    cluster: int | None = None
 
     @property
     def texts(self) -> list[int]:
@@ -90,22 +92,29 @@ def plan_columns(
     kept = match_positions(getattr(settings, "keep", ()), names, "--keep")
     refuse_duplicates([names[at] for at in kept], table.place)
     beside = [*(_one(name, finder, "--where") for name in _compared_columns(settings)), *kept]
+    given = {f"--{name}": getattr(settings, name, None) for name in ("weights", "cluster")}
+    weights, cluster = (_one(name, finder, flag) if name else None for flag, name in given.items())
+    if weights is not None and weights == cluster:
+        raise UsageError(f"{names[weights]} cannot be both the --weights and the --cluster.")
     if variables is not None:
         wanted = positions_of(variables, names, table.place, "the model has")
         required = frozenset(wanted)
     else:
         wanted = chosen_among(names, settings)
         required = frozenset(at for pattern in settings.columns for at in finder.all(pattern))
+    design = {at for at in (weights, cluster) if at is not None}
+    if both := design & required:
+        raise UsageError(f"{names[min(both)]} says how the rows were sampled, so it cannot be a variable too.")
     suspects = {} if settings.as_is else _suspects(table)
     is_item = _start_like_items(table, suspects)
     if settings.id is None:
         numeric = np.flatnonzero(table.head.mostly_numeric).tolist() if settings.as_is else is_item
         ids = {at for at, reason in suspects.items() if reason == IDENTIFIER}
-        id_column = _id_column(table, ids, required | set(numeric) - ({0} if table.has_index else set()))
+        id_column = _id_column(table, ids, required | design | set(numeric) - ({0} if table.has_index else set()))
     elif (id_column := _one(settings.id, finder, "--id")) in required:
         raise UsageError(f"{names[id_column]} cannot be both the --id and a variable.")
     padding = frozenset(at for at in np.flatnonzero(~table.head.is_used).tolist() if not table.names[at])
-    aside = {*carried, id_column, *padding}
+    aside = {*carried, id_column, *padding, weights, cluster}
     left_out = dict.fromkeys(np.flatnonzero(table.head.only_words).tolist(), TEXT)
     if variables is not None or settings.columns not in ((), ("*",)):
         suspects = {}
@@ -118,6 +127,10 @@ def plan_columns(
         required=required,
         id=id_column,
         carried=carried,
+        # A weight that equals a code of --na is still a weight, which only its text can tell.
+        labels=[at for at in design if at == cluster or settings.na],
+        weights=weights,
+        cluster=cluster,
         beside=beside,
         kept=[at for at in kept if (at, names[at]) != (id_column, "id")],
         suspects={at: suspects[at] for at in numbers if at in suspects and at not in required},

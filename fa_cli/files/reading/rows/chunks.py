@@ -98,15 +98,21 @@ def rows_of(
             suspects = np.array([at in plan.suspects for at in positions])
             refuse_strays(plan.names, positions, top, profile, suspects, expects_counts=expects_counts)
 
+    sampled = None
+    if (plan.weights, plan.cluster) != (None, None):
+        from fa_cli.files.reading.rows.design import DesignColumns
+
+        sampled = DesignColumns(scan, selection.spool, columns, getattr(settings, "frequency_weights", False))
+
     def chunks() -> Iterator[Chunk]:
         start = 1
         for values, texts in selection.spool.regrouped(columns, size):
+            design = sampled.of(texts, start - 1) if sampled else ()
             numbers = partial(np.arange, start, start := start + len(values), dtype=np.int64)
             numbers = numbers if selection.spool is spool else partial(np.from_dlpack, texts[-1])
             ids = numbers if plan.id is None else partial(numpy_text, texts[0])
-            yield Chunk(
-                values, ids, tuple(text_or_none(texts[plan.texts.index(at)], group_name) for at in plan.carried)
-            )
+            carried = tuple(text_or_none(texts[plan.texts.index(at)], group_name) for at in plan.carried)
+            yield Chunk(values, ids, carried, *design)
 
     def kept_columns() -> Iterator[Table]:
         for _, texts in selection.spool.regrouped(columns[:0], size):
@@ -132,7 +138,7 @@ def rows_of(
     if model is None and not settings.columns and (both := [plan.names[at] for at in positions if at in plan.beside]):
         message = f"Analysed {listed(both)}, named in another option but like the items. See --exclude."
         notices += (Notice("columns_kept", message),)
-    used = {*positions, *plan.carried, plan.id}
+    used = {*positions, *plan.carried, plan.id, plan.weights, plan.cluster}
     left_out = [name for at, name in enumerate(plan.names) if at not in used and at not in plan.padding]
     carried = tuple(plan.names[at] for at in plan.carried)
     skipped = tuple(sorted(scan.skipped)) if scan.in_memory else ()
@@ -147,7 +153,7 @@ def rows_of(
         kept=kept_columns if plan.kept else None,
     )
     ranges = np.array([selection.profile.low, selection.profile.high])[:, columns]
-    return Rows(tuple(model or variables), chunks, origin, carried, ranges)
+    return Rows(tuple(model or variables), chunks, origin, carried, ranges, design=sampled.design if sampled else None)
 
 
 def text_or_none(text: Any, tidy: Callable[[str], str] = str) -> Array:

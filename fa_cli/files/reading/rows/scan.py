@@ -11,7 +11,7 @@ import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import Workers
-from fa_cli.files.arrow import arrow_text, factorized, text_buffers
+from fa_cli.files.arrow import arrow_numbers, arrow_text, factorized, text_buffers
 from fa_cli.files.escaping import unescaped
 from fa_cli.files.reading.cells import NUMBER, WORD, Notation
 from fa_cli.files.reading.columns.plan import TEXT, Plan, column_names, positions_of
@@ -54,7 +54,7 @@ def blocks_of(table: RawTable, numbers: Sequence[int], texts: Sequence[int], wor
 
 @dataclass
 class Scan:
-    """Gathers one table after another. The spool's numbers are `plan.numbers`, and its texts `plan.texts`."""
+    """Gathers the tables. The spool's numbers are `plan.numbers`, and its texts `plan.texts` and any weights."""
 
     plan: Plan
     spool: Spool
@@ -80,7 +80,7 @@ class Scan:
         # Summary rows can be known only at the end, so the first block and the last two wait until then.
         ends: list[Block] = []
         between, first_part, before = self._none, len(self.spool.parts), self.spool.rows
-        for parsed in blocks_of(table, numbers, texts, self.workers):
+        for parsed in blocks_of(table, [*numbers, *self._weights], texts, self.workers):
             ends += filter(len, [self._cleaned(parsed, table)])
             if len(ends) > 3:
                 between = between.merged(self._keep(ends.pop(1), table, numbers, len(self.spool.parts)))
@@ -96,7 +96,11 @@ class Scan:
     def _positions(self, table: RawTable) -> tuple[list[int], list[int]]:
         """Where a table has the plan's numbers, and its texts followed by the columns that seem to be text."""
         plan, names = self.plan, column_names(table)
-        wanted, worded = [*plan.numbers, *plan.texts], [at for at, why in plan.left_out.items() if why == TEXT]
+        weights = [] if plan.weights is None else [plan.weights]
+        wanted, worded = (
+            [*plan.numbers, *plan.texts, *weights],
+            [at for at, why in plan.left_out.items() if why == TEXT],
+        )
         if names != plan.names:
             wanted = positions_of([plan.names[at] for at in wanted], names, table.place, f"{self.places[0]} has")
             worded = [at for at in worded if plan.names[at] in names]
@@ -106,7 +110,7 @@ class Scan:
                 message = f"Left out {shown} of {table.place}: {self.places[0]} lacks them."
                 is_surprise = not plan.required and any(table.head.mostly_numeric[extra])
                 self.notices.append(Notice("extra_columns", message, "warning" if is_surprise else "note"))
-        self._worded = worded
+        self._worded, self._weights = worded, [wanted.pop() for _ in weights]
         found = worded if names == plan.names else [names.index(plan.names[at]) for at in worded]
         return wanted[: len(plan.numbers)], [*wanted[len(plan.numbers) :], *found]
 
@@ -117,6 +121,7 @@ class Scan:
     def _cleaned(self, block: Block, table: RawTable) -> Block:
         """The block without blank rows or missing codes, and with its text tidied."""
         self.notices += block.notices
+        block = self._with_weights_apart(block) if self._weights else block
         texts = list(block.texts)
         for column, at in enumerate(self.plan.texts):
             texts[column] = _trimmed(texts[column], table)
@@ -131,6 +136,15 @@ class Scan:
                 blank &= ~text.astype(bool)
             block = self._without(block, blank & np.isnan(values).all(axis=1))
         return block
+
+    def _with_weights_apart(self, block: Block) -> Block:
+        """They were read as the last of the numbers, and no guess about the variables may see them."""
+        last, weights = len(self.plan.numbers), block.values[:, -1].astype(float)
+        if (at := self.plan.weights) is not None and at in self.plan.labels and (lost := np.isnan(weights)).any():
+            text = block.texts[self.plan.texts.index(at)].filter(arrow_numbers(lost))
+            weights[lost] = Notation().read(text.to_pylist())[0]
+        unread = {column: text for column, text in block.unread.items() if column < last}
+        return replace(block, values=block.values[:, :last], unread=unread, weights=weights)
 
     def _as_carried(self, text: Any, at: int, table: RawTable) -> Any:
         """A group or a covariate, with every missing cell empty and every decimal mark a point."""
@@ -178,7 +192,8 @@ class Scan:
                 f"There is a mean or a total among the data, in {located(block, row, table)}.\n"
                 "Delete such rows, or give --as-is to analyse every row."
             )
-        self.spool.insert(part, block.values, block.texts[: len(plan.texts)])
+        weights = [] if block.weights is None else [arrow_numbers(block.weights)]
+        self.spool.insert(part, block.values, [*block.texts[: len(plan.texts)], *weights])
         self.profile = self.profile.merged(profile)
         return profile
 

@@ -1,0 +1,91 @@
+"""Rows together with the way in which they were sampled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fa_cli.core.numerics.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Weights and clusters stay with their rows through every choice of them."""
+
+    values: Array
+    """(n, p), with NaN for a missing cell."""
+    weights: Array | None = None
+    """Sampling weights, with a mean near 1. None where they are equal."""
+    clusters: Array | None = None
+    """The number of each row's cluster. None where rows were drawn one by one."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, which: Array | slice) -> "Cases":
+        weights, clusters = (None if each is None else each[which] for each in (self.weights, self.clusters))
+        return Cases(self.values[which], weights, clusters)
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Cases"]) -> "Cases":
+        parts: Any = zip(*((each.values, each.weights, each.clusters) for each in pieces), strict=True)
+        values, weights, clusters = (
+            own[0] if len(own) == 1 or own[0] is None else np.concatenate(own) for own in parts
+        )
+        return cls(values, weights, clusters)
+
+    def having(self, values: Array) -> "Cases":
+        """The same rows with other values."""
+        return Cases(values, self.weights, self.clusters)
+
+    def normalized(self) -> "Cases":
+        """With weights whose mean is 1."""
+        return self if self.weights is None else Cases(self.values, self.weights / self.weights.mean(), self.clusters)
+
+    @property
+    def is_simple(self) -> bool:
+        return self.weights is None and self.clusters is None
+
+    @property
+    def counts(self) -> Array:
+        """The weights, also where they are equal."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def weighted(self, by_row: Array, power: float = 1) -> Array:
+        """Each row's part times its weight. With a `power` of ½, cross-products of the outcome are weighted."""
+        if self.weights is None:
+            return by_row
+        factors = (self.weights**power).astype(np.result_type(by_row.dtype, np.float32))
+        return np.asarray(by_row * factors.reshape(-1, *[1] * (by_row.ndim - 1)))
+
+    def total(self, by_row: Array) -> Array:
+        """The weighted sum over the rows."""
+        return np.asarray(by_row.sum(axis=0) if self.weights is None else np.tensordot(self.weights, by_row, 1))
+
+    def products(self, by_row: Array) -> Array:
+        """The weighted cross-products of (n, k) parts."""
+        root = self.weighted(by_row, 0.5)
+        return np.asarray(root.T @ root)
+
+    def standard_scores(self, columns: Array | list[int] | slice = slice(None)) -> Array:
+        """Each column by the cells that it has. In a sample of the rows it may have none, or be constant."""
+        present = ~np.isnan(rows := self.values[:, columns])
+        counts = self.total(present).clip(1e-100)
+        deviations = rows - self.total(np.where(present, rows, 0)) / counts
+        return np.asarray(deviations / np.sqrt(self.total(np.where(present, deviations**2, 0)) / counts).clip(1e-100))
+
+    def add_by_cluster(self, totals: Array, by_row: Array) -> None:
+        """Add each row's part to the total of its cluster."""
+        assert self.clusters is not None
+        order = np.argsort(self.clusters, kind="stable")
+        distinct, starts = np.unique(self.clusters[order], return_index=True)
+        if len(order):
+            totals[distinct] += np.add.reduceat(by_row[order], starts)
+
+    def resampled(self, picks: Array) -> "Cases":
+        """The rows that a bootstrap draw picks, or all the rows of the clusters that it picks, by their numbers."""
+        if self.clusters is None:
+            return self[picks]
+        times = np.bincount(picks, minlength=self.clusters.max() + 1)[self.clusters]
+        return Cases(self.values, self.counts * times)[times > 0].normalized()
