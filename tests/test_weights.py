@@ -12,7 +12,9 @@ from tests.data import REFERENCE
 from tests.designs import sampled, survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
+STORED = json.loads((REFERENCE / "weights.json").read_text())
 MODEL, TWO = {"model": simple_model(2, 4)}, {"factors": 2}
+SPI = TWO | {"draws": 100, "correlated_errors": False}
 KINDS = {
     "pearson": ("normal", 0.0, {}),
     "covariances": ("normal", 0.0, {"standardize": False}),
@@ -38,8 +40,20 @@ RUNS = [
     *(("cfa", kind, MODEL | {"estimator": "wlsmv"}) for kind in ("polychoric", "mixed")),
     ("invariance", "em", MODEL | {"group_by": "group", "min_difference": 9}),
     ("invariance", "polychoric", MODEL | {"group_by": "group", "min_difference": 9, "estimator": "wlsmv"}),
+    *(("spi", kind, SPI) for kind in ("pearson", "em", "polychoric")),
+    *(("spi", kind, SPI | {"covariates": "group"}) for kind in ("pearson", "polychoric")),
+    ("spi", "pearson", SPI | {"group_by": "group"}),
 ]
-_ESTIMATES = ("loadings", "uniquenesses", "factor_correlations", "reliability", "correlations", "residuals")
+_ESTIMATES = (
+    "loadings",
+    "uniquenesses",
+    "factor_correlations",
+    "reliability",
+    "correlations",
+    "residuals",
+    "thresholds",
+)
+_STATED = ("cfa", "invariance", "spi")
 _BY_ROW = ("scores", "score_errors", "distances", "influential_rows", "intervals", "ranks", "comparisons")
 
 
@@ -55,7 +69,7 @@ def rows_of(kind):
 
 
 def fitted(command, rows, options, **design):
-    options = {key: value for key, value in options.items() if key != "correlation" or "model" not in options}
+    options = {key: value for key, value in options.items() if key != "correlation" or command not in _STATED}
     return getattr(fa_cli, command)(rows, columns="x*", **options, **design)
 
 
@@ -77,7 +91,7 @@ def test_weights_mean_the_same_on_every_command(command, kind, options):
     assert_same(weighted, repeated, _ESTIMATES, 3e-3 if kind == "covariances" else 1e-6)
 
     rescaled = fitted(command, rows.assign(w=rows["w"] * 1234.5), options, weights="w")
-    assert_same(rescaled, weighted, weighted.tables, 1e-4)
+    assert_same(rescaled, weighted, set(weighted.tables) - {"ranks"}, 1e-4)
 
     counted = fitted(command, rows, options, weights="w", frequency_weights=True)
     assert_same(counted, repeated, set(repeated.tables) - set(_BY_ROW), 1e-6)
@@ -91,7 +105,7 @@ def test_weights_mean_the_same_on_every_command(command, kind, options):
     assert equal.fit == plain.fit
 
 
-@pytest.mark.parametrize("stored", json.loads((REFERENCE / "weights.json").read_text())["fits"])
+@pytest.mark.parametrize("stored", STORED["fits"])
 def test_cfa_agrees_with_lavaan(stored):
     options = dict(stored["options"])
     result, expected = fa_cli.cfa(sampled(options.pop("data")), **options), stored_table(stored["parameters"])
@@ -104,3 +118,80 @@ def test_cfa_agrees_with_lavaan(stored):
         # With clusters lavaan always models the means, which enter its SRMR.
         if not (name == "srmr" and "cluster" in options) and not (differs and name.startswith("uncorrected")):
             assert index_of(result.fit, name) == pytest.approx(value, rel=0.01), name
+
+
+@pytest.mark.parametrize(("design", "cluster"), [("weights", None), ("clusters", "site")])
+def test_group_means_agree_with_survey(design, cluster, monkeypatch):
+    # Some of these items work differently by education, and the reference counts them all.
+    monkeypatch.setattr("fa_cli.analyses.commands.spi.stated.unequal_items", lambda *_: np.zeros(5, dtype=bool))
+    options = {"response": "normal", "missing": "listwise", "correlated_errors": False, "cluster": cluster}
+    result = fa_cli.spi(sampled("bfi"), columns="N1:N5", factors=1, group_by="education", weights="w", **options)
+    found, expected = result.intervals.sort_index(), STORED["means"][design]
+    np.testing.assert_allclose(found["estimate"], expected["score"], atol=1e-4)
+    np.testing.assert_allclose(found["se"], expected["se"], rtol=0.01)
+
+
+def test_the_summary_gives_the_design_and_its_columns_are_not_analysed(fa, tmp_path):
+    rows = survey(np.random.default_rng(1), 1000, selection=2, cluster=10, shared=0.2).drop(columns="trait")
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    kish = rows["w"].sum() ** 2 / (rows["w"] ** 2).sum()
+    text = " ".join(fa("efa", file, "--weights", "w", "--exclude", "site").out.split())
+    assert f"sampling weights in w; effective n {kish:.0f}, design effect {len(rows) / kish:.2f}" in text
+    result = fa_cli.efa(file, weights="w", cluster="site")
+    assert list(result.loadings.index) == [f"x{at}" for at in range(1, 9)] and result.data.design.clusters == 100
+    assert 1.1 < kish / result.data.n_obs < 1.6
+
+
+@pytest.mark.parametrize("command", ["efa", "cfa"])
+def test_a_row_copied_within_its_cluster_adds_nothing(command):
+    rows, options = survey(np.random.default_rng(2), 400), MODEL if command == "cfa" else TWO | {"bootstrap": 400}
+    once = fitted(command, rows, options)
+    thrice = fitted(command, rows.loc[rows.index.repeat(3)].reset_index(drop=True), options, cluster="site")
+    assert thrice.data.design.effect == pytest.approx(3, rel=0.01)
+    assert thrice.fit["chi_square"] == pytest.approx(once.fit["chi_square"], rel=0.02)
+    assert thrice.loading_intervals["se"].mean() == pytest.approx(once.loading_intervals["se"].mean(), rel=0.04)
+
+
+@pytest.mark.parametrize("estimator", ["mlr", "wlsmv"])
+def test_a_cluster_with_rows_in_both_groups_makes_their_difference_more_precise(estimator):
+    """The second group repeats the first row for row, but for one answer in twenty."""
+    rng = np.random.default_rng(3)
+    first, other = (survey(rng, 500, kind="symmetric") for _ in range(2))
+    second = first.mask(rng.random(first.shape) < 0.05, other)
+    rows = pd.concat([first.assign(group="a"), second.assign(group="b")], ignore_index=True)
+    options = MODEL | {"group_by": "group", "estimator": estimator}
+    apart, paired = (fitted("invariance", rows, options, cluster=each).latent_means["se"] for each in (None, "site"))
+    assert (paired.loc["b"] < 0.35 * apart.loc["b"]).all()
+
+
+def test_exact_scores_are_uncorrelated_under_the_weights():
+    rows = rows_of("pearson")[0]
+    scores = fitted("mdfa", rows, TWO | {"scores": "exact", "rotation": "varimax"}, weights="w").scores
+    np.testing.assert_allclose(np.cov(scores.T, aweights=rows["w"], ddof=0), np.eye(2), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("cell", "flags", "message"),
+    [
+        ("-1", (), "w is -1 in row 7"),
+        ("", (), "w is missing or unreadable in row 7"),
+        ("heavy", ("--where", "site > 2"), "w is missing or unreadable in row 7"),
+        ("inf", (), "w is inf in row 7"),
+        ("1.5", ("--frequency-weights",), "--frequency-weights are whole numbers"),
+        ("1e9", ("--frequency-weights",), "the limit is 100,000,000"),
+        ("2", ("--cluster", "few"), "has 2 clusters"),
+        ("2", ("--cluster", "gappy"), "gappy is missing or unreadable in row 3"),
+    ],
+)
+def test_a_bad_weight_or_cluster_is_refused_with_its_row(fa, tmp_path, cell, flags, message):
+    rows = survey(np.random.default_rng(4), 60)
+    rows = rows.assign(w=np.where(rows.index == 6, cell, "2"), few=rows.index % 2, gappy=rows["site"].drop(2))
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    fa("efa", file, "--columns", "x*", "--weights", "w", *flags).refused(1, message)
+
+
+def test_weights_leave_with_their_rows_and_are_never_a_missing_code(tmp_path):
+    rows = rows_of("em")[0].assign(w=lambda each: each["w"] * 3)
+    rows.assign(w=rows["w"].mask(rows["group"] == "a")).to_csv(file := tmp_path / "rows.csv", index=False)
+    chosen = fa_cli.efa(file, factors=2, weights="w", where="group == 'b'", na=["9"])
+    assert_same(chosen, fitted("efa", rows.tail(200), TWO, weights="w"), ["loadings"], 1e-9)

@@ -55,16 +55,32 @@ def invariance(rows, design, seed):
     return {"Rejected": rejected, "Covered": ((means["lower"] < 0) & (means["upper"] > 0)).mean()}
 
 
+def spi(rows, design, seed):
+    """Five regions with equal means. The chances of being drawn follow the trait in only two of them."""
+    rows = rows.assign(region=rows["site"] % 5)
+    if "weights" in design:
+        others = survey(np.random.default_rng(seed), 1000, 1, 8, **rows.attrs | {"selection": 0.0})
+        others = others.assign(region=others["site"] % 5, w=rows["w"].mean())
+        rows = pd.concat([rows[rows["region"] < 2], others[others["region"] >= 2]], ignore_index=True)
+    result = fa_cli.spi(rows, columns="x*", factors=1, group_by="region", seed=seed, **design)
+    covered = ((result.intervals["lower"] < 0) & (result.intervals["upper"] > 0)).all()
+    rejected = result.fit["ranking"]["pairs_differing"] > 0
+    return {"Loading": result.loadings["F1"].mean(), "Covered": covered, "Rejected": rejected}
+
+
 def main():
     rounds, texts = int(sys.argv[1]) if sys.argv[1:] else 400, sys.argv[2:]
     columns = ["Loading", "Covered", "Rejected", "Three counted"]
     print(f"| Command | Items | Design | {' | '.join(columns)} |\n|---|---|---|{'--:|' * len(columns)}")
-    for study in (efa, bootstrap, cfa, invariance):
-        for items, shape in list(ITEMS.items())[: 1 if study is bootstrap else None]:
+    for study in (efa, bootstrap, cfa, invariance, spi):
+        for items, shape in list(ITEMS.items())[:: {bootstrap: 3, invariance: 2, spi: 2}.get(study, 1)]:
             for label, (planted, design) in DESIGNS.items():
                 if all(text in (name := f"{study.__name__} | {items} | {label}") for text in texts or [""]):
                     rng = np.random.default_rng(crc32(name.encode()))
-                    found = [study(survey(rng, 1000, 3, **shape, **planted), design, seed) for seed in range(rounds)]
+                    found, size = [], (1, 8) if study is spi else (3, 4)
+                    for seed in range(rounds):
+                        (rows := survey(rng, 1000, *size, **shape, **planted)).attrs = shape | planted
+                        found.append(study(rows, design, seed))
                     means = pd.DataFrame(found).astype(float).mean().reindex(columns)
                     print(f"| {name} | {' | '.join(f'{each:.3f}'.replace('nan', '') for each in means)} |", flush=True)
 

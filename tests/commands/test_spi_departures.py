@@ -6,7 +6,8 @@ import pytest
 from scipy import optimize, stats
 
 import fa_cli
-from fa_cli.core.spi.groups import group_means, latent_contributions
+from fa_cli.core.moments.cases import Cases
+from fa_cli.core.spi.groups import Groups, group_means, latent_contributions
 from fa_cli.core.spi.nuisance import nuisance_loadings
 from fa_cli.core.spi.responses.items import category_limits
 from fa_cli.core.spi.responses.posterior import DEVIATES
@@ -163,7 +164,8 @@ def test_an_ordinal_latent_mean_maximizes_the_marginal_likelihood():
         return -np.log(cells[0].prod(axis=0) @ weights).sum()
 
     best, sizes = optimize.minimize(loss, [0, 1]), np.array([400])
-    values = latent_contributions(limits, np.full((6, 1), 0.7), np.full(6, 0.51), np.eye(1), 1, sizes)[0]
+    groups = Groups(sizes, Cases(np.empty((sizes.sum(), 0))), np.empty((len(sizes), 0)))
+    values = latent_contributions(limits, np.full((6, 1), 0.7), np.full(6, 0.51), np.eye(1), 1, groups)[0]
     assert group_means(values, sizes)[0, 0] == pytest.approx(best.x[0], abs=0.01)
     assert values.std() / 20 == pytest.approx(best.hess_inv[0, 0] ** 0.5, rel=0.1)
 

@@ -85,7 +85,7 @@ def test_reweighting_follows_the_refit_of_resampled_rows():
     codes = np.digitize(planted(rng, 1000, 6, 1)[0], [-1.5, -1, -0.5, 0])
     picks = rng.integers(0, 1000, (20, 1000))
     fit, exact = polychoric(codes, 5), [polychoric(codes[pick], 5) for pick in picks]
-    quick = reweighted(fit, codes, np.array([np.bincount(pick, minlength=1000) for pick in picks], dtype=float))
+    quick = reweighted(fit, Cases(codes), np.array([np.bincount(pick, minlength=1000) for pick in picks], dtype=float))
     assert_allclose(quick.thresholds, [each.thresholds for each in exact])
     refits = np.array([each.correlations for each in exact])
     assert (quick.correlations - refits).std() < 0.1 * (refits - fit.correlations).std()

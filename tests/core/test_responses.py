@@ -3,6 +3,7 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import ndtr, ndtri
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.spi.linear import LinearModel
 from fa_cli.core.spi.orientation import Orientation
 from fa_cli.core.spi.responses.categories import categorized, category_counts
@@ -61,7 +62,9 @@ def test_limits_move_with_the_parameters_as_a_new_posterior_would():
 def test_the_steepest_items_still_give_ordered_limits():
     frame, _, loadings = simulated(np.random.default_rng(0), "ceiling", 150)
     loadings[:2] = 0.9975
-    model = OrdinalModel(fit_latent(frame.to_numpy() - 1), Orientation(loadings, np.eye(1)), 1 - loadings[:, 0] ** 2)
+    model = OrdinalModel(
+        fit_latent(Cases(frame.to_numpy() - 1)), Orientation(loadings, np.eye(1)), 1 - loadings[:, 0] ** 2
+    )
     response = model.response(0.95, replicates(model.latent, 1, 100, np.random.default_rng(0)))[0]
     lower, upper = response.single_limits(0.95)
     assert ((lower < response.estimates) & (response.estimates < upper)).all()
@@ -82,21 +85,23 @@ def test_probit_regression_agrees_with_a_general_optimizer(adjusted):
         return -np.log((ndtr(edges[codes[:, 0] + 1] - means) - ndtr(edges[codes[:, 0]] - means)).clip(1e-99)).sum()
 
     expected = optimize.minimize(loss, [*THRESHOLDS["ceiling"], 0, 0], method="BFGS").x
-    np.testing.assert_allclose(fit_probit(codes[:, 0], covariates).parameters, expected, atol=1e-4)
+    np.testing.assert_allclose(fit_probit(codes[:, 0], Cases(covariates)).parameters, expected, atol=1e-4)
 
 
 def test_probit_regression_reports_separation(adjusted):
     codes, covariates = adjusted
-    assert fit_probit(np.where(covariates[:, 1] == 1, 4, codes[:, 0]), covariates) is None
+    assert fit_probit(np.where(covariates[:, 1] == 1, 4, codes[:, 0]), Cases(covariates)) is None
 
 
 def conditional(codes, covariates):
-    return fit_conditional([fit_probit(item, covariates) for item in codes.T])
+    return fit_conditional([fit_probit(item, Cases(covariates)) for item in codes.T])
 
 
 def test_conditional_correlation_maximizes_the_likelihood_of_the_rectangles(adjusted):
     codes, covariates = adjusted
-    (low, high), (other_low, other_high) = (fit_probit(item, covariates).limits().clip(-8, 8) for item in codes.T[:2])
+    (low, high), (other_low, other_high) = (
+        fit_probit(item, Cases(covariates)).limits().clip(-8, 8) for item in codes.T[:2]
+    )
     nodes, weights = np.polynomial.legendre.leggauss(60)
     x = low + (high - low) * (nodes[:, None] + 1) / 2
 

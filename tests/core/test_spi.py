@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.workers import Workers
 from fa_cli.core.spi.critical import bonferroni, fewest_draws, simulate
 from fa_cli.core.spi.differences import Scales
@@ -18,7 +19,7 @@ from fa_cli.core.spi.targets import Targets
 
 def linear_model(rng, n, p, m, q):
     """Correlated factors with loadings of 0.8, and covariates of uneven leverage."""
-    basis = regress(np.zeros((n, 1)), rng.exponential(size=(n, q - 1))).basis
+    basis = regress(Cases(np.zeros((n, 1))), rng.exponential(size=(n, q - 1))).basis
     to_printed = np.linalg.cholesky(0.3 + 0.7 * np.eye(m)).T
     loadings = 0.8 * np.eye(m)[np.arange(p) % m] @ to_printed.T
     return LinearModel(Orientation(loadings, to_printed), np.full(p, 0.36), basis, np.zeros((n, p)))
@@ -84,7 +85,7 @@ def test_refits_take_the_orientation_of_the_fit():
 def spreads(rng, n):
     """One of each kind: alike, with leverage, and asymmetric."""
     same = np.array([[0.3]])
-    basis = regress(np.zeros((n, 1)), np.column_stack([rng.standard_t(2, n), np.arange(n) == 3])).basis
+    basis = regress(Cases(np.zeros((n, 1))), np.column_stack([rng.standard_t(2, n), np.arange(n) == 3])).basis
     yield Spread(same, same, 1 - same**2, basis[:1, :1])
     yield Spread(same, same, 1 - same**2, basis)
     yield Spread(rng.uniform(0.1, 0.6, (n, 1)), rng.uniform(0.1, 1, (n, 1)))
@@ -173,7 +174,7 @@ def test_group_means_and_their_errors_are_those_of_analysis_of_covariance():
     solution, squares = np.linalg.lstsq(design, values - values.mean())[:2]
     unscaled, variance = np.linalg.inv(design.T @ design), squares[0] / 34
 
-    regression = regress(values, covariates, sizes)
+    regression = regress(Cases(values), covariates, sizes)
     response = regression.groups.response(regression.residuals, np.zeros((4, 1)), resample=True)
     assert response.estimates == pytest.approx(solution[1:4])
     assert regression.coefficients[1:] == pytest.approx(solution[4:])

@@ -41,4 +41,17 @@ for (model in models) for (design in designs) {
     measures = as.list(fitMeasures(fit, c("chisq", "chisq.scaled", "df", "cfi.robust", "rmsea.robust", "srmr")))
   )
 }
-write_json(list(lavaan = format(packageVersion("lavaan")), fits = fits), "tests/reference/weights.json", auto_unbox = TRUE, digits = I(7))
+
+# The latent means of groups are those of the Bartlett scores of a weighted fit, from the weighted mean of all rows.
+items <- paste0("N", 1:5)
+rows <- na.omit(data$bfi[c(items, "education", "w", "site")])
+moments <- cov.wt(rows[items], rows$w, cor = TRUE, method = "ML")
+fit <- factanal(covmat = moments$cor, factors = 1)
+scaled <- scale(rows[items], moments$center, sqrt(diag(moments$cov) * nrow(rows) / (nrow(rows) - 1)))
+rows$score <- drop(scaled %*% (fit$loadings[, 1] / fit$uniquenesses)) / sum(fit$loadings[, 1]^2 / fit$uniquenesses)
+means <- lapply(list(weights = ~1, clusters = ~site), function(ids) {
+  as.list(svyby(~score, ~education, svydesign(ids, weights = ~w, data = rows), svymean))
+})
+versions <- lapply(c(lavaan = "lavaan", survey = "survey"), function(name) format(packageVersion(name)))
+write_json(c(versions, list(fits = fits, means = means)), "tests/reference/weights.json",
+  auto_unbox = TRUE, digits = I(7))

@@ -19,7 +19,7 @@ from fa_cli.schema.settings.common import DataOptions
 
 FEWEST_VARIABLES = 3
 _UNLIKE_VARIANCES = 10
-_FEW_CLUSTERS = 30
+_FEW_CLUSTERS = 50
 _WIDEST_UNITS = 1e60
 """Fits and rotations take the fourth power of a standard deviation, which must neither overflow nor vanish."""
 
@@ -76,7 +76,7 @@ def sample_of(
             )
         run.warn(
             "few_clusters",
-            f"With only {design.clusters} clusters, tests are rough and intervals tend to be too short.",
+            f"With only {design.clusters} clusters, tests tend to reject too often, and intervals to be too short.",
         )
     least = max(1 / _WIDEST_UNITS, found.deviations.max() * np.finfo(float).eps)
     if not settings.standardize and (extreme := (found.deviations > _WIDEST_UNITS) | (found.deviations < least)).any():

@@ -43,15 +43,15 @@ def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:
     for rows in np.split((some := census.some_rows).values, [200]):
         ordinal.add(rows)
     # So few answers that hardly any repeats do not make a column ordinal.
-    answers = (present := ~np.isnan(some.values)).sum(axis=0)
+    answers = (~np.isnan(some.values)).sum(axis=0)
     items = [item for item, levels in ordinal.levels.items() if answers[item] >= max(2 * len(levels), 1)]
     if not items:
         return "pearson", "the variables are continuous"
     if need is not None:
         return "polychoric", need.reason
     categories = np.array([len(ordinal.levels[item]) for item in items])
-    scores = np.nan_to_num(some.standard_scores(items))
-    skew = np.abs(some.total(scores * scores * scores) / some.total(present)[items])
+    scores = some.standard_scores(items)
+    skew = np.abs(some.mean(scores * scores * scores))
     coarse = int(((categories <= _FEW_CATEGORIES) | (skew > _SKEWED)).sum())
     if coarse < _COARSE_SHARE * width and not ((categories == 2) | (skew > _VERY_SKEWED)).any():
         return "pearson", f"{'most' if coarse else 'the'} items have five or more points and are roughly symmetric"

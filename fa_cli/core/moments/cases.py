@@ -68,12 +68,15 @@ class Cases:
         root = self.weighted(by_row, 0.5)
         return np.asarray(root.T @ root)
 
+    def mean(self, by_row: Array) -> Array:
+        """Of the cells that each column has, or 0 if it has none."""
+        present = ~np.isnan(by_row)
+        return np.asarray(self.total(np.where(present, by_row, 0)) / self.total(present).clip(1e-100))
+
     def standard_scores(self, columns: Array | list[int] | slice = slice(None)) -> Array:
         """Each column by the cells that it has. In a sample of the rows it may have none, or be constant."""
-        present = ~np.isnan(rows := self.values[:, columns])
-        counts = self.total(present).clip(1e-100)
-        deviations = rows - self.total(np.where(present, rows, 0)) / counts
-        return np.asarray(deviations / np.sqrt(self.total(np.where(present, deviations**2, 0)) / counts).clip(1e-100))
+        deviations = self.values[:, columns] - self.mean(self.values[:, columns])
+        return np.asarray(deviations / np.sqrt(self.mean(deviations**2)).clip(1e-100))
 
     def add_by_cluster(self, totals: Array, by_row: Array) -> None:
         """Add each row's part to the total of its cluster."""
@@ -82,6 +85,15 @@ class Cases:
         distinct, starts = np.unique(self.clusters[order], return_index=True)
         if len(order):
             totals[distinct] += np.add.reduceat(by_row[order], starts)
+
+    def variance_of_total(self, by_row: Array) -> Array:
+        """Of each column's weighted sum, for (n, k) parts whose sum is zero: the sandwich, or linearization."""
+        units = self.weighted(by_row)
+        if self.clusters is not None:
+            totals = np.zeros((self.clusters.max() + 1, by_row.shape[1]))
+            self.add_by_cluster(totals, units)
+            units = totals[np.unique(self.clusters)]
+        return np.asarray(np.vecdot(units.T, units.T) * len(units) / (len(units) - 1))
 
     def resampled(self, picks: Array) -> "Cases":
         """The rows that a bootstrap draw picks, or all the rows of the clusters that it picks, by their numbers."""

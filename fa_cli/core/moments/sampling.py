@@ -39,9 +39,9 @@ class Influences:
     def __iter__(self) -> Iterator[Array]:
         return map(self.of, self.blocks)
 
-    def variances(self, rows: Cases) -> Array:
-        """(p, p): n times the variance of each entry of S, if these `rows` were drawn with equal chances."""
-        squares = (rows[part].weighted(self.of(part), 0.5) for part in self.blocks)
+    def variances(self, rows: Cases | None = None) -> Array:
+        """(p, p): n times the variance of each entry of S. With their `rows`, as if those had equal chances."""
+        squares = self if rows is None else (rows[part].weighted(self.of(part), 0.5) for part in self.blocks)
         return np.asarray(sum(np.einsum("nij,nij->ij", each, each).astype(float) for each in squares) / self.rows)
 
 

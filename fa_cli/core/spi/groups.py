@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array, diagonal, symmetric_power
 from fa_cli.core.solution.posterior import posterior_moments
 from fa_cli.core.spi.critical import bonferroni
@@ -25,17 +26,19 @@ def group_sums(values: Array, sizes: Array) -> Array:
     return np.asarray(np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=-1))
 
 
-def group_means(rows: Array, sizes: Array) -> Array:
-    return np.asarray((group_sums(rows.T, sizes) / sizes).T)
+def group_means(rows: Array, sizes: Array, weights: Array | None = None) -> Array:
+    if weights is None:
+        return np.asarray((group_sums(rows.T, sizes) / sizes).T)
+    return np.asarray((group_sums(rows.T * weights, sizes) / group_sums(weights, sizes)).T)
 
 
-def within_groups(rows: Array, sizes: Array) -> Array:
+def within_groups(rows: Array, sizes: Array, weights: Array | None = None) -> Array:
     """Each row less the mean of its group."""
-    return np.asarray(rows - np.repeat(group_means(rows, sizes), sizes, axis=0))
+    return np.asarray(rows - np.repeat(group_means(rows, sizes, weights), sizes, axis=0))
 
 
 def latent_contributions(
-    limits: Array, pattern: Array, uniquenesses: Array, correlations: Array, printed: int, sizes: Array
+    limits: Array, pattern: Array, uniquenesses: Array, correlations: Array, printed: int, groups: "Groups"
 ) -> tuple[Array, Array]:
     """Values (n, m) whose mean in each group is its latent mean, and whose spread gives that mean's error.
 
@@ -44,11 +47,12 @@ def latent_contributions(
     for a complete row of continuous variables is its Bartlett score. Also gives the variance (groups, m) that the
     model expects of those values.
     """
+    sizes, weights = groups.sizes, groups.rows.weights
     own, counts, rows = slice(printed), sizes[:, None, None], np.repeat(np.arange(len(sizes)), sizes)
     means, covariances = np.zeros((len(sizes), printed)), np.tile(correlations, (len(sizes), 1, 1))
 
     def summed(values: Array) -> Array:
-        return np.asarray(group_sums(values.T, sizes).T)
+        return np.asarray((group_means(values, sizes, weights).T * sizes).T)
 
     for _ in range(_MOST_ROUNDS):
         lower, upper = limits - pattern[:, own] @ means[rows].T
@@ -65,7 +69,7 @@ def latent_contributions(
         if np.abs(steps * np.sqrt(sizes)[:, None]).max() < 0.01:
             break
         means += steps.clip(-1, 1)
-        centres = within_groups(centres, sizes)
+        centres = within_groups(centres, sizes, weights)
         scatter = summed(centres[:, :, None] * centres[:, None]) + spreads
         typical = scatter.sum(axis=0) / len(rows)
         covariances[:, own, own] = (scatter + _BORROWED_ROWS * typical) / (counts + _BORROWED_ROWS)
@@ -78,10 +82,54 @@ class Groups:
     """Rows are sorted by group. Slopes on covariates are estimated within groups, as in analysis of covariance."""
 
     sizes: Array
-    within: Array
-    """An orthonormal basis of the covariates less their group means: rows x covariates, with no intercept."""
+    rows: Cases
+    """Their values are the covariates less their group means, in a basis that is orthonormal under the weights."""
     offsets: Array
     """Each group's mean covariates less the overall mean, in that basis."""
+
+    @property
+    def within(self) -> Array:
+        return self.rows.values
+
+    def means(self, values: Array) -> Array:
+        return group_means(values, self.sizes, self.rows.weights)
+
+    @cached_property
+    def _units(self) -> tuple[Array, Array]:
+        """The number of each row's independent unit, which is itself or its cluster's part of its group, and how many
+        of those each group has.
+        """
+        if self.rows.clusters is None:
+            return np.arange(len(self.rows)), self.sizes
+        span = int(self.rows.clusters.max()) + 1
+        keys = np.repeat(np.arange(len(self.sizes)), self.sizes) * span + self.rows.clusters
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        return numbers, np.bincount(distinct // span)
+
+    @property
+    def independent_sizes(self) -> Array:
+        return self._units[1]
+
+    def _linearized(self, scores: Array, expected: Array) -> tuple["Groups", Array, Array]:
+        """As groups of independent units of equal weight, with the same means and their sandwich errors.
+
+        A unit's value is its group's mean plus its influence on that mean. Slopes get the design effect of the means,
+        through a basis that stands for their number alone.
+        """
+        (numbers, counts), means = self._units, self.means(scores)
+        shares = self.rows.counts / np.repeat(group_sums(self.rows.counts, self.sizes), self.sizes)
+        influences = (scores - np.repeat(means, self.sizes, axis=0)).T * shares * np.repeat(counts, self.sizes)
+        values = np.repeat(means, counts, axis=0) + np.transpose([np.bincount(numbers, each) for each in influences])
+        noise = np.random.default_rng(0).standard_normal((len(values), self.within.shape[1]))
+        basis, offsets = (
+            np.linalg.qr(within_groups(noise, counts))[0],
+            self.offsets * (len(scores) / len(values)) ** 0.5,
+        )
+        return (
+            Groups(counts, Cases(basis), offsets),
+            values,
+            expected * (counts * group_sums(shares**2, self.sizes))[:, None],
+        )
 
     @cached_property
     def freedom(self) -> Array:
@@ -91,17 +139,20 @@ class Groups:
     def adjusted(self, values: Array) -> Array:
         """Values (rows, k) less the effects of the covariates."""
         centred = self.within + np.repeat(self.offsets, self.sizes, axis=0)
-        return np.asarray(values - centred @ (self.within.T @ values))
+        return np.asarray(values - centred @ (self.within.T @ self.rows.weighted(values)))
 
     @property
     def judged(self) -> Array:
-        return np.asarray(self.sizes >= FEWEST_FOR_VERDICT)
+        return np.asarray(self.independent_sizes >= FEWEST_FOR_VERDICT)
 
     def response(self, scores: Array, expected: Array, *, resample: bool) -> Response:
         """Of the `judged` groups, for `scores` (rows, factors) from which the slopes are already taken out.
 
         `expected` (groups, factors) is their variance by the model, which counts where all rows are at a ceiling.
         """
+        if not self.rows.is_simple:
+            groups, *linearized = self._linearized(scores, expected)
+            return groups.response(*linearized, resample=resample)
         residuals = within_groups(scores, self.sizes).T
         squares = group_sums(residuals**2, self.sizes)
         # Rescaled to the variance of an error. A group of one says nothing of the spread.

@@ -51,6 +51,9 @@ class LinearModel:
     """Orthonormal columns that span the covariates, the intercept among them."""
     residuals: Array
     """NaN where a cell is missing."""
+    design_effect: float = 1.0
+    effect_on_means: float = 1.0
+    """How many times weights and clusters multiply the variances of correlations, and of the factors' means."""
 
     @property
     def loadings(self) -> Array:
@@ -96,7 +99,7 @@ class LinearModel:
         in_refit, printed = triangle.shape[1], to_printed.shape[1]
         if rest := self._freedom - self._refit_freedom:
             triangle = np.hstack([triangle, bartlett_factors(rng, count, rest, factors + variables)])
-        along = rng.standard_normal((count, self.basis.shape[1], factors + variables))
+        along = rng.standard_normal((count, self.basis.shape[1], factors + variables)) * self.effect_on_means**0.5
         root, mean_errors = (
             part[..., :factors] @ self.loadings.T + part[..., factors:] * np.sqrt(self.uniquenesses)
             for part in (triangle, along)
@@ -114,7 +117,7 @@ class LinearModel:
     def draws_from_rows(self, factors: Array, rows: Array, *, refit: bool = True) -> Draws:
         """Analyse simulated `rows` (draws, n, p), made with β = 0 from the uncorrelated `factors` (draws, n, M)."""
         mean_errors = self.basis.T.astype(rows.dtype) @ rows
-        seen, means = rows, mean_errors
+        seen, means, mean_errors = rows, mean_errors, mean_errors * self.effect_on_means**0.5
         if self._refit_freedom < self._freedom:
             seen = rows[:, : self._refit_freedom]
             means = 0 * means
@@ -150,11 +153,12 @@ class LinearModel:
 
     @cached_property
     def _refit_freedom(self) -> int:
-        """Draws have no gaps, so a refit sees only as many rows as a typical pair of variables shares."""
-        if not self._incomplete.any():
-            return self._freedom
-        present = 1.0 - np.isnan(self.residuals)
-        lost = len(present) - round(typical_rows(np.maximum(present.T @ present, 1)))
+        """Draws have no gaps and no design, so a refit sees only as many rows as a typical correlation is worth."""
+        worth = float(rows := len(self.residuals))
+        if self._incomplete.any():
+            present = 1.0 - np.isnan(self.residuals)
+            worth = typical_rows(np.maximum(present.T @ present, 1))
+        lost = rows - round(worth / self.design_effect)
         return max(self._freedom - lost, min(self._freedom, len(self.loadings.T) + 2))
 
     @cached_property
@@ -194,7 +198,7 @@ class LinearModel:
     def _spread(self, error_covariances: Array) -> Spread:
         own = diagonal(error_covariances)[..., None, :]
         scale = (np.sqrt(own).mT * self._of_incomplete[1].T).mT
-        return Spread(scale, scale, np.maximum(1 - own, 0), self._distinct_basis)
+        return Spread(scale, scale, np.maximum(self.effect_on_means - own, 0), self._distinct_basis)
 
     def _draws(self, errors: Array, truth: Array | None, fits: LinearFits, mean_errors: Array) -> Draws:
         spread = self._spread(fits.error_covariances)

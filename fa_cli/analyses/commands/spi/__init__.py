@@ -51,7 +51,12 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> SpiResult:
         settings = replace(settings, reverse=tuple(run.settings.record()["reverse"]))
     if not isinstance(rows, Rows):
         raise DataError("Intervals for units need the rows of data, and this is a correlation or covariance matrix.")
-    return fit(rows, read_target(settings, run), read_terms(settings, run), settings, run, stated)
+    result = fit(rows, read_target(settings, run), read_terms(settings, run), settings, run, stated)
+    if rows.design and result.fit.predictor and not all(chunk.cases.counts.all() for chunk in rows.chunks()):
+        from fa_cli.analyses.commands.spi.new_rows import with_uncounted_rows
+
+        return with_uncounted_rows(result, rows)
+    return result
 
 
 def fit(

@@ -8,6 +8,7 @@ import numpy as np
 from fa_cli.analyses.commands.spi.traits import Evidence, Traits
 from fa_cli.analyses.commands.spi.units import Units
 from fa_cli.analyses.solution.tables import model_tables
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.solution.scores import Scoring, scoring
 from fa_cli.core.spi.clusters import residual_maker
@@ -32,7 +33,7 @@ class Fitted:
     """Of the rows."""
     tables: Tables
     predictor: Predictor
-    values: Array
+    rows: Cases
     """As in `Evidence`."""
     limits: Callable[[], Array]
     """Of the rows' responses, as `posterior_moments` takes them."""
@@ -42,9 +43,13 @@ class Fitted:
 
 def fit_linear(units: Units, find_traits: FindTraits, settings: SpiSettings) -> Fitted:
     """REML, with the Gaussian response."""
-    sample = units.sample
-    traits = find_traits(Evidence(sample, units.residuals, lambda *fit: _residual_noise(units, *fit)))
+    sample, rows = units.sample, units.rows.having(units.residuals)
+    traits = find_traits(Evidence(sample, rows, lambda *fit: _residual_noise(units, *fit)))
     linear = LinearModel(traits.orientation, traits.uniquenesses, units.basis, units.residuals)
+    if not rows.is_simple:
+        scores = np.nan_to_num(rows.values) @ linear.fitted.weights[0]
+        on_means = (rows.variance_of_total(scores) / rows.total(scores**2).clip(1e-12)).max(initial=1)
+        linear = replace(linear, design_effect=sample.size.design_effect, effect_on_means=on_means)
     model = replace(traits.oriented.model, means=units.regression.projections[0] * units.basis[0, 0])
     assert model.uniquenesses is not None
     if settings.group_by:
@@ -66,7 +71,7 @@ def fit_linear(units: Units, find_traits: FindTraits, settings: SpiSettings) -> 
         return np.stack([np.nan_to_num(units.residuals.T, nan=end) for end in (-np.inf, np.inf)])
 
     response = linear.response(with_truth=settings.compare == "best")
-    return Fitted(traits, model, response, tables, predictor, units.residuals, limits, linear)
+    return Fitted(traits, model, response, tables, predictor, rows, limits, linear)
 
 
 def predictor_of(units: Units, traits: Traits, model: FactorModel, effects: Array) -> Predictor:
@@ -97,7 +102,7 @@ def _residual_noise(units: Units, loadings: Array, uniquenesses: Array) -> Array
     errors, kept = RowSplitter.of(loadings, uniquenesses).filled(some) @ maker, maker * np.sqrt(uniquenesses)[:, None]
     seen = (errors**2).T @ errors**2 / len(errors) - (errors.T @ errors / len(errors)) ** 2
     pairs = units.sample.estimate.effective_rows
-    rows = len(units.basis) - len(units.covariates) if pairs is None else pairs
+    rows = (len(units.basis) - len(units.covariates)) / units.sample.size.design_effect if pairs is None else pairs
     return np.asarray(np.maximum(seen, np.outer(diagonal(kept), diagonal(kept)) + kept**2) / rows)
 
 

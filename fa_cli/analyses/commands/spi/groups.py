@@ -34,11 +34,11 @@ def compare_groups(units: Units, fitted: Fitted, unequal: Array, settings: SpiSe
     limits[0, unequal], limits[1, unequal] = -np.inf, np.inf
     _require_information(units, fitted, (np.isfinite(limits[0]) | np.isfinite(limits[1])).T, groups)
     model = orientation.pattern, fitted.traits.uniquenesses, orientation.correlations, orientation.printed
-    values, expected = latent_contributions(limits, *model, groups.sizes)
+    values, expected = latent_contributions(limits, *model, groups)
     if fitted.linear is None:
         # The ordinal model was fitted to the answers as they are, so the covariates are taken out here.
         values = groups.adjusted(values)
-    values -= values.mean(axis=0)
+    values -= units.rows.mean(values)
     if within_groups(values, groups.sizes).std(axis=0).min() < _NO_SPREAD:
         raise DataError(
             f"Scores do not vary within the groups of {settings.group_by}, so their errors cannot be measured. "
@@ -49,9 +49,10 @@ def compare_groups(units: Units, fitted: Fitted, unequal: Array, settings: SpiSe
     small = ~groups.judged
     names = units.group_names[small].tolist()
     if names:
-        run.note("small_groups", f"No verdict for groups of under {FEWEST_FOR_VERDICT} rows: {listed(names, 12)}.")
+        counted = "clusters" if settings.cluster else "rows"
+        run.note("small_groups", f"No verdict for groups of under {FEWEST_FOR_VERDICT} {counted}: {listed(names, 12)}.")
     columns: dict[str, Array] = {
-        "estimate": group_means(values, groups.sizes)[small].ravel(),
+        "estimate": groups.means(values)[small].ravel(),
         "size": np.repeat(groups.sizes[small], len(factors)),
     }
     record = GroupsRecord(

@@ -13,7 +13,7 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.scores import bartlett_from_available
 from fa_cli.core.spi.critical import bonferroni
 from fa_cli.core.spi.linear import linear_posteriors
-from fa_cli.schema.commands.spi import Predictor
+from fa_cli.schema.commands.spi import Predictor, SpiResult
 from fa_cli.schema.data import Chunk, Rows
 from fa_cli.schema.results.base import ModelResult
 from fa_cli.schema.table import Streamed, Table, Tables, as_column, is_missing
@@ -96,3 +96,16 @@ class Predicted:
         if model.scoring.method == "bartlett" and printed.uniquenesses is not None:
             means, variances = bartlett_from_available(centred, printed.loadings, printed.uniquenesses)
         return columns | {"score": means, "score_error": np.sqrt(variances)}
+
+
+def with_uncounted_rows(result: SpiResult, rows: Rows) -> SpiResult:
+    """Rows of weight zero took no part in the fit, and are scored as new ones."""
+    assert result.fit.predictor is not None
+    uncounted = np.concatenate([chunk.cases.counts == 0 for chunk in rows.chunks()])
+    new = Predicted(result, result.fit.predictor, rows, result.settings["missing"] != "listwise").tables(1)
+    tables = dict(result.tables)
+    for name in ("scores", "score_errors"):
+        own, more = tables[name].whole(), new[name].whole()
+        filled = own.assigned(**{each: np.where(uncounted, more[each], own[each]) for each in result.model.factors})
+        tables[name] = Streamed(partial(iter, [filled]))
+    return replace(result, tables=tables)

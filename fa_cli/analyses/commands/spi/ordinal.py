@@ -60,7 +60,8 @@ def fit_ordinal(units: Units, factors: int, find_traits: FindTraits, settings: S
     grouped = _grouped(units, tops, run)
     # Slopes from all rows would absorb some of the differences between groups.
     probits = [] if settings.group_by else _probits(units, codes)
-    latent = fit_conditional(probits, run.workers) if probits else fit_latent(np.column_stack(codes), run.workers)
+    coded = units.rows.having(np.column_stack(codes))
+    latent = fit_conditional(probits, run.workers) if probits else fit_latent(coded, run.workers)
     traits = find_traits(evidence := _evidence(units, latent, settings, run))
     draws = count_draws(settings, default_draws(len(latent.codes) * factors))
     weighted = replicates(latent, factors, 0 if settings.group_by else draws, run.rng("refits"))
@@ -73,7 +74,7 @@ def fit_ordinal(units: Units, factors: int, find_traits: FindTraits, settings: S
     # A posterior mean is uncorrelated with its error, so its covariances with the factors are its own.
     explained = model.factor_correlations - quality.error_covariances
     scoring = Scoring(POSTERIOR_MEAN, None, explained, explained, categories)
-    means = np.nanmean(units.values, axis=0) * np.sign(units.scales)
+    means = units.rows.mean(units.values) * np.sign(units.scales)
     model = replace(model, means=means, scales=units.scales, scoring=scoring, invertible=False)
     effects = np.zeros((len(units.covariates), len(tops)))
     tables = {"thresholds": _thresholds(units, tops, thresholds)}
@@ -85,7 +86,7 @@ def fit_ordinal(units: Units, factors: int, find_traits: FindTraits, settings: S
     skewness = {name: skew.skewness for name, skew in zip(model.factors, quality.skews, strict=True) if skew}
     model = replace(model, scoring=None) if probits else model
     return Fitted(
-        traits, model, response, tables, predictor, evidence.values, lambda: ordinal.limits, skewness=skewness or None
+        traits, model, response, tables, predictor, evidence.rows, lambda: ordinal.limits, skewness=skewness or None
     )
 
 
@@ -115,7 +116,7 @@ def _evidence(units: Units, latent: LatentFit, settings: SpiSettings, run: Run) 
     """The answers as a polychoric Sample, so that their fit is tested as `fa efa` tests it."""
     estimate, rows = latent.estimate.correlations, len(latent.codes)
 
-    values = np.where(latent.codes < 0, np.nan, latent.codes)
+    values = latent.rows.having(np.where(latent.codes < 0, np.nan, latent.codes))
     assert units.sample.rows is not None
     asked = replace(settings, correlation="polychoric", missing="pairwise", reverse=())
     coded = as_rows(units.sample.rows, values)
@@ -137,7 +138,9 @@ def _evidence(units: Units, latent: LatentFit, settings: SpiSettings, run: Run) 
         return replace(influences, of=lambda at: maker.T @ influences.of(at) @ maker).variances() / rows
 
     assert sample.estimate.effective_rows is not None
-    kept = np.sqrt(diagonal(sample.estimate.effective_rows) / (latent.codes >= 0).sum(axis=0))
+    kept = np.sqrt(
+        diagonal(sample.estimate.effective_rows) * sample.size.design_effect / (latent.codes >= 0).sum(axis=0)
+    )
     return Evidence(sample, values, residual_noise, 1 / kept - 1, influences if latent.covariates.size else None)
 
 
@@ -162,7 +165,7 @@ def _probits(units: Units, codes: Sequence[Array]) -> list[Probit]:
             f"The ordinal model needs {ROWS_PER_COVARIATE} rows for each covariate or category, and there are {rows:,} "
             f"rows for {count:,}. Use fewer covariates; or {_OTHERWISE}"
         )
-    covariates = units.basis[:, 1:] * np.sqrt(rows)
+    covariates = units.rows.having(units.basis[:, 1:] * np.sqrt(rows))
     fits = [fit_probit(item, covariates) for item in codes]
     if separated := units.sample.names(np.array([fit is None for fit in fits])):
         raise DataError(
@@ -185,8 +188,13 @@ def _thresholds(units: Units, tops: Sequence[Array], thresholds: Array) -> Table
 def _coefficients(units: Units, probits: Sequence[Probit]) -> Table:
     """Per unit of each covariate, in standard deviations of the latent residual, for the items as they were coded."""
     to_units = units.regression.to_coefficients[1:, 1:] * np.sqrt(len(units.basis))
-    size = len(to_units)
-    covariances = np.stack([np.linalg.inv(probit.derivatives()[1])[-size:, -size:] for probit in probits])
+    size, variances = len(to_units), []
+    for scores, information in (probit.derivatives() for probit in probits):
+        moves = to_units @ np.linalg.inv(information)[-size:]
+        is_simple = units.rows.is_simple
+        variances.append(
+            np.vecdot(moves[:, -size:], to_units) if is_simple else units.rows.variance_of_total(scores @ moves.T)
+        )
     estimates = np.stack([probit.effects for probit in probits]) @ to_units.T * np.sign(units.scales)[:, None]
-    columns = {"estimate": estimates.ravel(), "se": np.sqrt(np.vecdot(to_units @ covariances, to_units)).ravel()}
+    columns = {"estimate": estimates.ravel(), "se": np.sqrt(variances).ravel()}
     return Table.of(every_pair(variable=units.variables, covariate=units.covariates[1:]), columns)

@@ -59,6 +59,9 @@ def check_settings(settings: SpiSettings) -> None:
         "--group-by and --average-by are two ways to treat groups. Keep one; --group-by counts their sizes.": (
             settings.group_by and settings.average_by
         ),
+        "--average-by makes each average one unit, so it does not go with --cluster. See --group-by.": (
+            settings.average_by and settings.cluster
+        ),
         "--categorical must name columns that are in --covariates.": set(settings.categorical) - {*settings.covariates},
         "--model states the factors, so it goes with neither -m, --independent-errors nor a rotation.": (
             settings.model is not None

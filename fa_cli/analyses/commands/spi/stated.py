@@ -17,7 +17,7 @@ from fa_cli.analyses.solution.rotation import Oriented
 from fa_cli.core.cfa.invariance import SCALAR, STRICT, constrained
 from fa_cli.core.cfa.structure import Structure
 from fa_cli.core.diagnostics.identification import SINGULAR
-from fa_cli.core.moments.sampling import standard_scores
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
 from fa_cli.core.spi.orientation import Orientation
@@ -51,7 +51,7 @@ def confirm_traits(evidence: Evidence, stated: Stated, settings: SpiSettings, ru
     own = CfaSettings(
         estimator="mlr" if sample.categories is None else "wlsmv", seed=settings.seed, **settings.limits()
     )
-    data: Rows | Matrix = as_rows(sample.rows, evidence.values)
+    data: Rows | Matrix = as_rows(sample.rows, evidence.rows)
     if adjusted:
         # No rows have the polychoric correlations given covariates, so these are fitted as a matrix, and not tested.
         own = replace(own, estimator="ml", n_obs=sample.n_obs)
@@ -118,7 +118,7 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
 
     labels = np.repeat(np.arange(len(sizes)), sizes)
     # One such group would stop the test of all the others.
-    singular = np.array([_is_singular(fitted.values[labels == group]) for group in tested])
+    singular = np.array([_is_singular(fitted.rows.values[labels == group]) for group in tested])
     if singular.any():
         warn_of_untested(tested[singular], "there an item is constant or unanswered, or follows from the others")
     tested = tested[~singular]
@@ -129,7 +129,7 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
     for batch in batches:
         members = np.append(tested[0], tested[1:][batch])
         inside = np.isin(labels, members)
-        some = as_rows(rows, fitted.values[inside], labels[inside].astype(str).astype(object))
+        some = as_rows(rows, fitted.rows[inside], labels[inside].astype(str).astype(object))
         ordinal = (
             fitted.linear is None
             and sizes[members].min() >= _FEWEST_FOR_THRESHOLDS
@@ -160,7 +160,7 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
 
 
 def _is_singular(values: Array) -> bool:
-    scores = np.nan_to_num(standard_scores(values - np.fmax.reduce(values)))
+    scores = np.nan_to_num(Cases(values - np.fmax.reduce(values)).standard_scores())
     return bool(np.linalg.eigvalsh(scores.T @ scores / len(scores))[0] < SINGULAR)
 
 

@@ -13,6 +13,7 @@ from fa_cli.analyses.solution.result import fitted_model
 from fa_cli.analyses.solution.rotation import Oriented, rotate_model
 from fa_cli.core.diagnostics.identification import most_identified
 from fa_cli.core.likelihood import best_dense, dense_parameters
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.sampling import Influences
 from fa_cli.core.numerics.arrays import Array, diagonal, nearest_orthonormal, to_correlation
 from fa_cli.core.numerics.search import Search
@@ -55,7 +56,7 @@ class Evidence:
     """S, and how it varies by chance."""
 
     sample: Sample
-    values: Array
+    rows: Cases
     """Its rows, as residuals or as codes of categories, with reversed items turned."""
     residual_noise: Callable[[Array, Array], Array]
     """The `noise` of `allow_for_clusters`, from standardized loadings and uniquenesses."""

@@ -19,7 +19,7 @@ from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
-from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, group_means
+from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, Groups, group_means
 from fa_cli.core.spi.regression import Regression, regress
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.data import Chunk, Rows
@@ -41,7 +41,7 @@ class Units:
     sizes: Array | None
     """The rows behind each average or group."""
     averaged: bool
-    values: Array
+    rows: Cases
     """The fitted rows in the data's units, with reversed items negated and NaN for a missing cell."""
     residuals: Array
     """On the scale of `sample`."""
@@ -58,6 +58,10 @@ class Units:
     """Where each fitted row belongs among `score_ids`, which keep the rows that were left out."""
     answered: Array
     """The number of items that each of `score_ids` has."""
+
+    @property
+    def values(self) -> Array:
+        return self.rows.values
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -82,7 +86,7 @@ def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
     label, carry = settings.group_by or settings.average_by, carried_columns(settings)
     if settings.missing == "auto" and (settings.average_by or settings.targets is not None):
         settings = replace(settings, missing="listwise")
-    score_ids, answered, places, values, carried = _usable_rows(rows, settings.missing == "listwise", run)
+    score_ids, answered, places, cases, carried = _usable_rows(rows, settings.missing == "listwise", run)
     if len(carried) < len(carry):
         raise UsageError("A column is named twice among --covariates and the column of groups.")
     # The reader forgives letter case, and the settings have the user's spelling.
@@ -96,14 +100,16 @@ def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
     if label:
         codes, ids = categories(label, text[label], settings)
         order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
-        values, covariates, places = values[order], covariates[order], places[order]
+        cases, covariates, places = cases[order], covariates[order], places[order]
     if settings.average_by and sizes is not None:
         _warn_of_unequal_sizes(sizes, settings.average_by, run)
-        values, covariates = group_means(values, sizes), group_means(covariates, sizes)
-        score_ids, places, answered = ids, np.arange(len(ids)), np.full(len(ids), values.shape[1])
+        averages, covariates = (group_means(each, sizes, cases.weights) for each in (cases.values, covariates))
+        cases = Cases(averages)
+        score_ids, places, answered = ids, np.arange(len(ids)), np.full(len(ids), averages.shape[1])
+    values = cases.values
     if settings.group_by:
         assert sizes is not None
-        _require_groups(sizes, len(values) - len(names), settings.group_by)
+        _require_groups(Groups(sizes, cases, np.empty(0)).independent_sizes, len(names), settings)
     require_rows(len(values), len(names) + 1, settings.factors or 1, "average" if settings.average_by else "usable row")
     _require_room(len(values), values.shape[1] + len(names))
     require_full_rank(names, covariates, sizes if settings.group_by else None)
@@ -112,10 +118,10 @@ def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
     refuse_constant(rows.variables, variances, after_deletion=used < read)
     missing = np.isnan(values)
     regression = regress(
-        _filled(values, covariates, run) if missing.any() else values, covariates, sizes if settings.group_by else None
+        _filled(cases, covariates, run) if missing.any() else cases, covariates, sizes if settings.group_by else None
     )
     regression.residuals[missing] = np.nan
-    sample = _residual_sample(rows, regression, variances, settings, run)
+    sample = _residual_sample(rows, cases, regression, variances, settings, run)
     assert sample.scales is not None
     values *= np.sign(sample.scales)
     judged = slice(None) if regression.groups is None else regression.groups.judged
@@ -126,7 +132,7 @@ def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
         lost_groups=lost,
         categories=known,
         averaged=settings.average_by is not None,
-        values=values,
+        rows=cases,
         residuals=regression.residuals / sample.scales,
         sample=replace(sample, record=replace(sample.record, rows_read=read, rows_used=used)),
         covariates=(INTERCEPT, *names),
@@ -151,60 +157,66 @@ def _require_room(rows: int, columns: int) -> None:
         raise DataError(f"fa spi holds its rows in memory, and the limit is {MOST_CELLS:,} cells. Use fewer rows.")
 
 
-def _require_groups(sizes: Array, rows: int, column: str) -> None:
+def _require_groups(sizes: Array, covariates: int, settings: SpiSettings) -> None:
+    column, units = settings.group_by, "clusters" if settings.cluster else "rows"
     if (groups := len(sizes)) < 2:
         raise DataError(f"Column {column} has only one group in the rows used, so there is nothing to compare.")
-    if rows - groups < _FEWEST_WITHIN_GROUPS:
+    if sizes.sum() - covariates - groups < _FEWEST_WITHIN_GROUPS:
         raise DataError(
-            f"There are too few rows within the {groups:,} groups of {column} to measure their spread: "
-            f"{_FEWEST_WITHIN_GROUPS} more rows than groups and covariates are needed. If it names the rows, use --id."
+            f"There are too few {units} within the {groups:,} groups of {column} to measure their spread: "
+            f"{_FEWEST_WITHIN_GROUPS} more than groups and covariates are needed. If it names the rows, use --id."
         )
     if (sizes >= FEWEST_FOR_VERDICT).sum() < 2:
         raise DataError(
-            f"Fewer than two groups of {column} have the {FEWEST_FOR_VERDICT} rows that a verdict needs. "
+            f"Fewer than two groups of {column} have the {FEWEST_FOR_VERDICT} {units} that a verdict needs. "
             "Merge groups, or fit their averages with --average-by."
         )
 
 
-def _usable_rows(rows: Rows, listwise: bool, run: Run) -> tuple[Array, Array, Array, Array, list[Array]]:
+def _usable_rows(rows: Rows, listwise: bool, run: Run) -> tuple[Array, Array, Array, Cases, list[Array]]:
     """All ids and counts of answers, the places and values of the rows that can be fitted, and all carried text.
 
-    Those rows have every carried column, and every variable if `listwise` or else at least one.
+    Those rows have every carried column, and every variable if `listwise` or else at least one. A row comes as
+    often as a frequency says, and not at all if its weight is zero.
     """
     ids, answered, kept, values, texts, gaps = [], [], [], [], [], []
-    read, width = 0, len(rows.variables)
+    read = complete = used = 0
+    width, repeats = len(rows.variables), rows.design is not None and rows.design.repeats
     for chunk in rows.chunks():
         absent = np.column_stack([np.isnan(chunk.values), *map(is_missing, chunk.carried)])
         answered.append(width - absent[:, :width].sum(axis=1))
         usable = (answered[-1] >= (width if listwise else 1)) & ~absent[:, width:].any(axis=1)
         ids.append(chunk.ids())
-        kept.append(read + np.flatnonzero(usable))
-        values.append(chunk.values[usable])
+        times = usable * (chunk.cases.counts if repeats else chunk.cases.counts > 0).astype(int)
+        _require_room(used := used + int(times.sum()), width)
+        kept.append(read + (at := np.repeat(np.arange(len(times)), times)))
+        values.append(replace(chunk.cases, weights=None)[at] if repeats else chunk.cases[at])
+        complete += int(usable.sum())
         texts.append(chunk.carried)
         gaps.append([absent.sum(axis=0), absent[~usable].sum(axis=0)])
         read += len(absent)
         _require_room(read, width)
     places, counts, (everywhere, left_out) = np.concatenate(kept), np.concatenate(answered), np.sum(gaps, axis=0)
     columns = [*rows.variables, *rows.carried]
-    census = Census(read=read, complete=len(places), blank=int((counts == 0).sum()), missing=left_out)
+    census = Census(read=read, complete=complete, blank=int((counts == 0).sum()), missing=left_out)
     refuse_empty(columns, replace(census, missing=everywhere))
     report_deletion(columns, census, run)
     carried = list(map(np.concatenate, zip(*texts, strict=True)))
-    return np.concatenate(ids), counts, places, np.concatenate(values), carried
+    return np.concatenate(ids), counts, places, Cases.joined(values).normalized(), carried
 
 
-def _filled(values: Array, covariates: Array, run: Run) -> Array:
+def _filled(cases: Cases, covariates: Array, run: Run) -> Cases:
     """With each gap at its expectation given the rest of the row, so that least squares is maximum likelihood."""
-    both = np.hstack([values, covariates])
+    both = np.hstack([values := cases.values, covariates])
     width = both.shape[1]
     if width > MOST_VARIABLES:
-        return np.where(np.isnan(values), np.nanmean(values, axis=0), values)
+        return cases.having(np.where(np.isnan(values), cases.mean(values), values))
     found = Estimator(width, "pearson", "em" if len(both) > 2 * width else "pairwise", {})(
-        lambda: [Cases(both)], run.workers
+        lambda: [cases.having(both)], run.workers
     )
     deviations = np.where(found.deviations > 0, found.deviations, 1.0)
     completed = Gaps(np.isnan(both)).completed((both - found.means) / deviations, Normal.of(smoothed(found.matrix)))
-    return np.asarray((completed.rows * deviations + found.means)[:, : values.shape[1]])
+    return cases.having((completed.rows * deviations + found.means)[:, : values.shape[1]])
 
 
 def _warn_of_unequal_sizes(sizes: Array, column: str, run: Run) -> None:
@@ -216,7 +228,9 @@ def _warn_of_unequal_sizes(sizes: Array, column: str, run: Run) -> None:
         )
 
 
-def _residual_sample(rows: Rows, regression: Regression, variances: Array, settings: SpiSettings, run: Run) -> Sample:
+def _residual_sample(
+    rows: Rows, cases: Cases, regression: Regression, variances: Array, settings: SpiSettings, run: Run
+) -> Sample:
     residuals, (count, coefficients) = regression.residuals, regression.basis.shape
     if explained := [rows.variables[j] for j in np.flatnonzero(np.nanvar(residuals, axis=0) <= SINGULAR * variances)]:
         raise DataError(f"The covariates explain all of {listed(explained)}. Leave it out with --exclude.")
@@ -224,16 +238,19 @@ def _residual_sample(rows: Rows, regression: Regression, variances: Array, setti
     widening = np.sqrt((count - 1) / (count - coefficients))
 
     singular = count - coefficients < len(rows.variables)
-    derived = replace(as_rows(rows, residuals, widening=widening), ranges=rows.ranges, as_read=rows)
+    derived = replace(as_rows(rows, cases.having(residuals), widening=widening), ranges=rows.ranges, as_read=rows)
     return sample_of(derived, settings, run, _NEED, wide=True, singular=singular)
 
 
-def as_rows(like: Rows, values: Array, groups: Array | None = None, widening: float = 1.0) -> Rows:
+def as_rows(like: Rows, rows: Cases, groups: Array | None = None, widening: float = 1.0) -> Rows:
     """Other values of the same variables, for the code that reads rows. `groups` are text."""
 
     def pieces() -> Iterator[Chunk]:
-        for piece in chunks(len(values), 20_000):
-            carried = () if groups is None else (groups[piece],)
-            yield Chunk(values[piece] * widening, partial(np.arange, piece.start, piece.stop), carried)
+        for piece in chunks(len(rows), 20_000):
+            own, carried = rows[piece], () if groups is None else (groups[piece],)
+            yield Chunk(
+                own.values * widening, partial(np.arange, piece.start, piece.stop), carried, own.weights, own.clusters
+            )
 
-    return replace(like, chunks=pieces, carried=() if groups is None else ("group",), ranges=None, as_read=None)
+    design, carried = like.design and like.design._replace(repeats=False), () if groups is None else ("group",)
+    return replace(like, chunks=pieces, carried=carried, ranges=None, as_read=None, design=design)

@@ -34,9 +34,9 @@ class Polychoric:
     """(p, p): pairs whose estimate would have been ±1, and was corrected for continuity."""
 
 
-def polychoric(codes: Array, categories: int, workers: Workers = SERIAL) -> Polychoric:
+def polychoric(codes: Array, categories: int, workers: Workers = SERIAL, weights: Array | None = None) -> Polychoric:
     """Each pair is estimated from the rows that have both of its items. It gets 0 if either never varies there."""
-    return from_counts(cross_counts(codes, categories), workers)
+    return from_counts(cross_counts(codes, categories, weights), workers)
 
 
 def cross_counts(codes: Array, categories: int, weights: Array | None = None) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.bivariate import Cuts
 from fa_cli.core.moments.correlations.latent_influence import cell_influence
 from fa_cli.core.moments.correlations.polychoric import Polychoric, thresholds_of
@@ -13,21 +14,22 @@ from fa_cli.core.numerics.workers import chunks
 _CELLS_AT_ONCE = 500_000
 
 
-def reweighted(fit: Polychoric, codes: Array, weights: Array) -> Polychoric:
-    """The stack of fits to `codes` (n, p) under `weights` (B, n), given the unweighted `fit`.
+def reweighted(fit: Polychoric, rows: Cases, weights: Array) -> Polychoric:
+    """The stack of fits to `rows` of codes under `weights` (B, n), given the `fit` under their own.
 
     Thresholds are exact. Correlations are exact to first order, on Fisher's z scale: each row moves them by
     its influence function, which allows for the thresholds moving too.
     """
     items, categories = fit.thresholds.shape[0], fit.thresholds.shape[1] + 1
-    margins = np.array([np.bincount(column[column >= 0], minlength=categories) for column in codes.T])
+    codes = rows.values
+    margins = np.array([np.bincount(column + 1, rows.weights, categories + 1)[1:] for column in codes.T])
     i, j = np.triu_indices(items, 1)
     rho = fit.correlations[i, j]
     cuts = Cuts.of(fit.thresholds, margins)
     score, through_first, through_second = cell_influence(cuts[i], cuts[j], rho)
     # The last category stands for a missing cell. The fewer rows have a pair or an item, the more each counts.
     present = (codes >= 0).astype(np.float32)
-    shares = np.maximum(present.T @ present, 1) / len(codes)
+    shares = np.maximum(rows.products(present), 1e-9) / len(codes)
     by_cell = np.pad(score / shares[i, j], ((0, 1), (0, 1), (0, 0)))
     for through, item, cells in ((through_first, i, by_cell), (through_second, j, by_cell.swapaxes(0, 1))):
         centre = (through * margins[item].T).sum(axis=0) / margins[item].sum(axis=1)
@@ -38,7 +40,7 @@ def reweighted(fit: Polychoric, codes: Array, weights: Array) -> Polychoric:
         some = codes[block]
         influence = by_cell[some[:, i], some[:, j], np.arange(len(rho))]
         shifts += weights[:, block] @ influence
-        mean += influence.sum(axis=0) / len(codes)
+        mean += rows[block].total(influence) / len(codes)
         weighted += weights[:, block] @ (some[:, :, None] == np.arange(categories)).reshape(len(some), -1).astype(float)
     shifts = shifts / weights.sum(axis=1, keepdims=True) - mean
     correlations = np.empty((len(weights), items, items))

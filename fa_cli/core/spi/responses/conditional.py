@@ -26,7 +26,7 @@ _UNDERFLOW = 1e-150
 def fit_conditional(probits: Sequence[Probit], workers: Workers = SERIAL) -> LatentFit:
     """From the regressions of p items on the same rows and covariates."""
     rows, covariates = probits[0].covariates.shape
-    rectangles = _Rectangles(probits)
+    rectangles, own = _Rectangles(probits), probits[0].rows.counts
     first, second = np.triu_indices(len(probits), 1)
     blocks = chunks(len(first), _RECTANGLES_AT_ONCE // rows)
     rho = np.concatenate(workers.map(lambda at: rectangles.best(first[at], second[at]), blocks, "Correlations"))
@@ -41,7 +41,7 @@ def fit_conditional(probits: Sequence[Probit], workers: Workers = SERIAL) -> Lat
         return Latent(matrices, thresholds, np.stack([values[..., -covariates:] for values in parameters], axis=-2))
 
     def under(weights: Array) -> Latent:
-        excess = weights / weights.mean(axis=1, keepdims=True) - 1
+        excess = weights / weights.mean(axis=1, keepdims=True) - own
         moves = []
         for probit in probits:
             scores, information = probit.derivatives()
@@ -49,18 +49,19 @@ def fit_conditional(probits: Sequence[Probit], workers: Workers = SERIAL) -> Lat
 
         def shifts(at: slice) -> Array:
             scores, *cross = rectangles.scores(first[at], second[at], rho[at])
+            cross = [each * own for each in cross]
             totals = excess @ scores.T
             for items, by_limits in zip((first[at], second[at]), cross, strict=True):
                 for pair, item in enumerate(items):
                     lower, upper = probits[item].designs()
                     totals[:, pair] -= moves[item] @ (by_limits[1, pair] @ upper - by_limits[0, pair] @ lower)
-            return np.asarray(totals / np.maximum(np.vecdot(scores, scores), 1e-9))
+            return np.asarray(totals / np.maximum(scores**2 @ own, 1e-9))
 
         # On Fisher's scale, where a step cannot pass ±1.
         moved = np.tanh(np.arctanh(rho) + np.hstack(workers.map(shifts, blocks, "Reweighting")) / (1 - rho**2))
         return assembled(moved, [probit.parameters + move for probit, move in zip(probits, moves, strict=True)])
 
-    codes = np.column_stack([probit.codes for probit in probits])
+    codes = probits[0].rows.having(np.column_stack([probit.codes for probit in probits]))
     return LatentFit(codes, probits[0].covariates, assembled(rho, [probit.parameters for probit in probits]), under)
 
 
@@ -72,13 +73,13 @@ class _Rectangles:
         _, at_lower, at_upper = normal_interval(*limits)
         means = at_lower - at_upper
         self._scaled_means = means / (means**2).mean(axis=1, keepdims=True)
-        self._limits = limits.clip(-FAR, FAR)
+        self._limits, self._weights = limits.clip(-FAR, FAR), probits[0].rows.counts
         self._cumulative = np.pad(ndtr(limits), ((1, 1), (0, 0), (0, 0)), constant_values=((0, 1), (0, 0), (0, 0)))
 
     def best(self, first: Array, second: Array) -> Array:
         def derivatives(which: Array, rho: Array) -> tuple[Array, Array]:
             _, slope, curvature = self._terms(first[which], second[which], rho)
-            return slope.sum(axis=1), (slope**2 - curvature).sum(axis=1)
+            return slope @ self._weights, (slope**2 - curvature) @ self._weights
 
         # The start is one step of Fisher scoring from ρ = 0.
         return best_correlations(derivatives, (self._scaled_means[first] * self._scaled_means[second]).mean(axis=1))

@@ -50,7 +50,9 @@ def replicates(latent: LatentFit, factors: int, draws: int, rng: np.random.Gener
     """
     rows = len(latent.codes)
     count = max(min(draws // _DRAWS_PER_REFIT, _SHIFTS_HELD // (rows * factors)), _FEWEST_REFITS)
-    return latent.reweighted(rng.standard_exponential((count, rows)))
+    if (clusters := latent.rows.clusters) is None:
+        return latent.reweighted(rng.standard_exponential((count, rows)) * latent.rows.counts)
+    return latent.reweighted(rng.standard_exponential((count, clusters.max() + 1))[:, clusters] * latent.rows.counts)
 
 
 @dataclass(frozen=True)
@@ -134,11 +136,14 @@ class OrdinalModel:
         noise = np.stack([np.einsum("bkn,bkn->nk", *pair) for pair in pairs]) / len(shifts)
         noise[1] *= 2
         structure = model.pattern @ model.correlations
-        skews = [fit_skew(quantiles[:, factor], structure[:, factor]) for factor in range(model.printed)]
+        skews = [
+            fit_skew(self.latent.rows.having(quantiles[:, factor]), structure[:, factor])
+            for factor in range(model.printed)
+        ]
         found = Posteriors(means[:, own], diagonal(covariances)[:, own], quantiles, noise).skewed(skews)
         typical = (noise[0] + deviate**2 * noise[2]).mean(axis=0) / (1 + found.means**2).mean(axis=0)
         return _response(found, shifts, stretches, floored, failed, deviate), Overall(
-            skews, covariances[:, own, own].mean(axis=0), typical
+            skews, self.latent.rows.mean(covariances[:, own, own]), typical
         )
 
     @property

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
 from fa_cli.core.spi.responses.posterior import DEVIATES, interpolated
@@ -73,9 +74,15 @@ class Skew:
         return (start + shares * (end - start)).T, means[1] - means[0], ratios
 
 
-def fit_skew(quantiles: Array, loadings: Array) -> Skew | None:
+def fit_skew(quantiles: Cases, loadings: Array) -> Skew | None:
     """By marginal likelihood, from one factor's posteriors (rows, `DEVIATES`) and its `loadings`. None if normal."""
-    nodes, weights = quantiles[:: -(-len(quantiles) // _MOST_ROWS)], _normal_weights(DEVIATES)
+    some = quantiles[:: -(-len(quantiles) // _MOST_ROWS)]
+    # Weights that add up to the effective n leave the likelihood ratio its usual size.
+    nodes, weights, counts = (
+        some.values,
+        _normal_weights(DEVIATES),
+        some.counts * some.counts.sum() / (some.counts @ some.counts),
+    )
 
     def by_row(parameters: Array) -> Array:
         return np.asarray(np.log(Skew(*parameters).density_ratio(nodes) @ weights))
@@ -83,15 +90,15 @@ def fit_skew(quantiles: Array, loadings: Array) -> Skew | None:
     parameters, values = np.zeros(3), np.zeros(len(nodes))
     for _ in range(20):
         scores = np.stack([by_row(parameters + 1e-4 * unit) - values for unit in np.eye(3)]) / 1e-4
-        step = np.linalg.solve(scores @ scores.T + np.eye(3), scores.sum(axis=1))
+        step = np.linalg.solve(scores * counts @ scores.T + np.eye(3), scores @ counts)
         for length in (1, 0.4, 0.1):
             trial = (parameters + length * step).clip(-_MOST_SLANT, _MOST_SLANT)
-            if (gain := ((reached := by_row(trial)) - values).sum()) > 0:
+            if (gain := ((reached := by_row(trial)) - values) @ counts) > 0:
                 parameters, values = trial, reached
                 break
         if gain < 0.02:
             break
-    if values.sum() < _LEAST_GAIN or abs(parameters[2]) < 0.05:
+    if values @ counts < _LEAST_GAIN or abs(parameters[2]) < 0.05:
         return None
     # An item's latent response has λ³ of the trait's skewness, so making it normal takes λ⁴ of that from the trait.
     # In simulations the fitted slant fell short by about half as much.
