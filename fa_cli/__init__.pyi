@@ -222,7 +222,8 @@ def invariance(
     """Test whether a model measures the same thing in every group, and compare the groups on what it does."""
 
 def score(
-    result: FileName | Result, data: Source, *, keep: _List = (), seed: int = 0, delimiter: str | int | None = None,
+    result: FileName | Result, data: Source, *, weights: str | int | None = None, frequency_weights: bool = False,
+    cluster: str | int | None = None, keep: _List = (), seed: int = 0, delimiter: str | int | None = None,
     decimal: Literal[".", ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None,
     header: bool | None = None, sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
@@ -239,7 +240,8 @@ def compare(
     """Compare two or more results with the first. Each is a Result or the name of a result folder."""
 
 def check(
-    result: Source | Result, *, seed: int = 0, delimiter: str | int | None = None, decimal: Literal[".",
+    result: Source | Result, *, weights: str | int | None = None, frequency_weights: bool = False,
+    cluster: str | int | None = None, seed: int = 0, delimiter: str | int | None = None, decimal: Literal[".",
     ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
     sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,

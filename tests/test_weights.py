@@ -195,3 +195,17 @@ def test_weights_leave_with_their_rows_and_are_never_a_missing_code(tmp_path):
     rows.assign(w=rows["w"].mask(rows["group"] == "a")).to_csv(file := tmp_path / "rows.csv", index=False)
     chosen = fa_cli.efa(file, factors=2, weights="w", where="group == 'b'", na=["9"])
     assert_same(chosen, fitted("efa", rows.tail(200), TWO, weights="w"), ["loadings"], 1e-9)
+
+
+def test_check_takes_the_design_from_its_baseline_and_score_takes_weights():
+    rng = np.random.default_rng(5)
+    baseline = fitted("efa", survey(rng, 1500, selection=2, cluster=15, shared=0.3), TWO, weights="w", cluster="site")
+    wave = survey(rng, 1500, selection=-3, cluster=15, shared=0.3)
+    limit = {"rules": {"max_factor_mean_change": 0.3}, "baseline": baseline}
+    assert fa_cli.check(wave, **limit).fit.passed and not fa_cli.check(wave, weights="", **limit).fit.passed
+    assert "'w'" in fa_cli.check(wave.drop(columns="w"), **limit).rules.loc["columns", "detail"]
+    low = survey(rng, 1500, selection=-9).query("trait < 0 or index % 9 == 0")
+    low["w"] *= np.where(low["trait"] < 0, 1, 9)
+    plain, weighted = (fa_cli.score(baseline, low, **each) for each in ({}, {"weights": "w"}))
+    pd.testing.assert_frame_equal(plain.scores, weighted.scores)
+    assert ["far_means" in [notice.code for notice in each.notices] for each in (plain, weighted)] == [True, False]

@@ -68,12 +68,20 @@ def spi(rows, design, seed):
     return {"Loading": result.loadings["F1"].mean(), "Covered": covered, "Rejected": rejected}
 
 
+def check(rows, design, seed):
+    """A second sample of the same kind. No change is too small to count."""
+    wave = survey(np.random.default_rng(seed), 1000, 3, 4, **rows.attrs)
+    baseline = fa_cli.efa(rows, columns="x*", factors=3, **design)
+    rules = {"max_loading_change": 0, "max_intercept_change": 0}
+    return {"Rejected": not fa_cli.check(wave, baseline=baseline, rules=rules, false_alarm_rate=0.05).fit.passed}
+
+
 def main():
     rounds, texts = int(sys.argv[1]) if sys.argv[1:] else 400, sys.argv[2:]
     columns = ["Loading", "Covered", "Rejected", "Three counted"]
     print(f"| Command | Items | Design | {' | '.join(columns)} |\n|---|---|---|{'--:|' * len(columns)}")
-    for study in (efa, bootstrap, cfa, invariance, spi):
-        for items, shape in list(ITEMS.items())[:: {bootstrap: 3, invariance: 2, spi: 2}.get(study, 1)]:
+    for study in (efa, bootstrap, cfa, invariance, spi, check):
+        for items, shape in list(ITEMS.items())[:: {bootstrap: 3, check: 3, invariance: 2, spi: 2}.get(study, 1)]:
             for label, (planted, design) in DESIGNS.items():
                 if all(text in (name := f"{study.__name__} | {items} | {label}") for text in texts or [""]):
                     rng = np.random.default_rng(crc32(name.encode()))

@@ -42,7 +42,8 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
     try:
         rows = open_data(
             data,
-            replace(inherited, id=inherited.id or None),
+            # No score depends on a weight, so a file's own is left alone.
+            replace(inherited, id=inherited.id or None, weights=inherited.weights or ""),
             carry=carry,
             variables=fitted.model.variables,
             answers=fitted.result.data.answers,
@@ -196,7 +197,8 @@ def _warn_if_unlike(rows: Rows, model: FactorModel, fitted_rows: int, run: Run) 
     counts, totals, outside = np.zeros((3, len(low)))
     for chunk in rows.chunks():
         present = ~np.isnan(chunk.values)
-        counts, totals = counts + present.sum(axis=0), totals + chunk.values.sum(axis=0, where=present)
+        counts += chunk.cases.total(present)
+        totals += chunk.cases.weighted(chunk.values).sum(axis=0, where=present)
         outside += ((chunk.values < low) | (chunk.values > high)).sum(axis=0)
     # A rating has ends. A measurement sets new records, but only by a little, and about twice in as many rows again.
     is_rating = (low % 1 == 0) & (high % 1 == 0) & (high - low <= LONGEST_SCALE)

@@ -70,10 +70,6 @@ def sample_of(
     found = estimate(opened, settings, run, need)
     sample = _scaled(found, opened, flips, settings)
     if (design := sample.record.design) and design.clusters is not None and design.clusters < _FEW_CLUSTERS:
-        if design.clusters < 2:
-            raise DataError(
-                f"These rows are all in one cluster of {design.cluster}, so their error cannot be measured."
-            )
         run.warn(
             "few_clusters",
             f"With only {design.clusters} clusters, tests tend to reject too often, and intervals to be too short.",
@@ -168,6 +164,7 @@ def _design_record(found: Estimate, design: Design) -> DesignRecord:
         cluster=design.cluster,
         clusters=None if clusters is None else int(np.count_nonzero(np.bincount(clusters))),
         effect=found.size.design_effect,
+        effect_on_means=found.size.effect_on_means,
     )
 
 

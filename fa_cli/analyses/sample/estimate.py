@@ -22,11 +22,16 @@ class SampleSize(NamedTuple):
     weighting_effect: float = 1.0
     cluster_effect: float = 1.0
     """How many times unequal weights (Kish 1965), and then clusters, multiply a correlation's variance."""
+    cluster_effect_on_means: float = 1.0
     mean_weight: float = 1.0
 
     @property
     def design_effect(self) -> float:
         return self.weighting_effect * self.cluster_effect
+
+    @property
+    def effect_on_means(self) -> float:
+        return self.weighting_effect * self.cluster_effect_on_means
 
     @property
     def effective(self) -> int:

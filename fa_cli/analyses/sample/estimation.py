@@ -16,11 +16,11 @@ from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.correlations.pairwise import rank_root, typical_rows
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.moments.sampling import cluster_effect
+from fa_cli.core.moments.sampling import cluster_effects
 from fa_cli.core.moments.scatter import Moments, centred
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.schema.data import Matrix, Rows
-from fa_cli.schema.errors import UsageError
+from fa_cli.schema.errors import DataError, UsageError
 from fa_cli.schema.settings.common import DataOptions
 
 _UNSTABLE_EIGENVALUE = 0.05
@@ -106,10 +106,11 @@ def _under_design(found: Estimate, census: Census, run: Run) -> Estimate:
     assert found.size is not None and found.estimator is not None
     rows, (total, squares) = found.size.rows, census.weights[int(found.estimator.missing != "listwise")]
     size = found.size._replace(weighting_effect=rows * squares / total**2, mean_weight=total / rows)
-    if census.some_rows.clusters is not None:
-        size = size._replace(
-            cluster_effect=max(cluster_effect(found.estimator.usable(census.some_rows).normalized()), 1)
-        )
+    if (clusters := found.estimator.usable(census.some_rows).clusters) is not None:
+        if not np.ptp(clusters):
+            raise DataError("These rows are all in one cluster, so their sampling error cannot be measured.")
+        on_pairs, on_means = cluster_effects(found.estimator.usable(census.some_rows).normalized())
+        size = size._replace(cluster_effect=on_pairs, cluster_effect_on_means=on_means)
     if size.weighting_effect > _HEAVY_WEIGHTS:
         run.warn(
             "heavy_weights",

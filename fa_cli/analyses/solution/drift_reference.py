@@ -23,7 +23,7 @@ def with_drift_reference(model: FactorModel, sample: Sample) -> FactorModel:
     assert sample.n_obs is not None and sample.record.rows_read is not None
     if (read := sample.rows.as_read or sample.rows).ranges is not None:
         model = replace(
-            model, tally=tally((chunk.values for chunk in read.chunks()), sample.record.rows_read, read.ranges)
+            model, tally=tally((chunk.cases for chunk in read.chunks()), sample.record.rows_read, read.ranges)
         )
     rows = _first_rows(sample, max(_CELLS // width, _FEWEST_ROWS)) / np.sqrt(sample.variances)
     inflation = sampling_inflation(rows, model.standardized_loadings).clip(1)

@@ -68,14 +68,18 @@ def by_unit(influences: Influences, rows: Cases) -> Influences:
     return Influences(count, influences.size, summed)
 
 
-def cluster_effect(rows: Cases) -> float:
-    """How many times the variance of a typical correlation is what it would be without clusters."""
-    width, rows = rows.values.shape[1], in_clusters(rows)
-    rows = rows.having(rows.values[:, :: -(-width // _COLUMNS_OF_DESIGN_EFFECT)])
-    own = pairwise_influences(rows, pairwise_pearson([rows], rows.values.shape[1]).matrix)
-    units = by_unit(own, rows), by_unit(own, replace(rows, clusters=None))
-    together, apart = (sum(float(np.vdot(block, block)) for block in each) / each.rows for each in units)
-    return together / apart if apart else 1.0
+def cluster_effects(rows: Cases) -> tuple[float, float]:
+    """How many times clusters multiply the variance of a typical correlation, and of a mean. Neither is under 1.
+
+    Clusters may differ in what the items share or in what each has of its own, and the second figure is of the larger.
+    """
+    rows = in_clusters(rows.having(rows.values[:, :: -(-rows.values.shape[1] // _COLUMNS_OF_DESIGN_EFFECT)]))
+    correlations, apart = pairwise_pearson([rows], rows.values.shape[1]).matrix, replace(rows, clusters=None)
+    own = pairwise_influences(rows, correlations)
+    of_pairs = [by_unit(own, each).variances().sum() for each in (rows, apart)]
+    axes = np.nan_to_num(rows.standard_scores()) @ np.linalg.eigh(correlations)[1]
+    of_axes = rows.variance_of_total(axes) / apart.variance_of_total(axes).clip(1e-100)
+    return max(of_pairs[0] / max(of_pairs[1], 1e-100), 1.0), max(of_axes[-1], of_axes[:-1].mean(), 1.0)
 
 
 def in_clusters(rows: Cases) -> Cases:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
 
 POINTS = 11
@@ -20,27 +21,28 @@ class Tally:
     missing: Array
     """(p,): the share of cells."""
     ratings: Array
-    """(p, at most POINTS): how often each whole number occurs, from the variable's least up. Zeros for no rating."""
+    """(p, at most POINTS): the weight of each whole number, from the variable's least up. Zeros for no rating."""
     copies: Array
     """(2, k): each number of times that a row of answers occurs, and how many distinct rows occur that often."""
 
 
-def tally(blocks: Iterable[Array], rows: int, ranges: Array) -> Tally:
+def tally(blocks: Iterable[Cases], rows: int, ranges: Array) -> Tally:
     """Of `rows` rows in blocks (n, p), whose columns have these `ranges` (2, p)."""
     low, spans, width = ranges[0], ranges[1] - ranges[0], ranges.shape[1]
     step, is_rating = -(-rows // _ROWS_COUNTED), (low % 1 == 0) & (spans < POINTS)
     counted, missing, ratings, hashes = 0, np.zeros(width), np.zeros(width * POINTS), []
-    weights = np.random.PCG64(0).random_raw(width) | 1
-    for block in blocks:
-        absent = np.isnan(block)
+    multipliers = np.random.PCG64(0).random_raw(width) | 1
+    for cases in blocks:
+        absent = np.isnan(block := cases.values)
         some, present = block[::step] - low, ~absent[::step]
         counted, missing = counted + len(some), missing + (~present).sum(axis=0)
         is_rating &= ~(np.floor(some) < some).any(axis=0)
-        places = (some + np.arange(width) * POINTS)[present & is_rating]
-        ratings += np.bincount(places.astype(int), minlength=len(ratings))
+        places = (some + np.arange(width) * POINTS)[is_counted := present & is_rating]
+        counts = None if cases.weights is None else cases.weights[::step].repeat(is_counted.sum(axis=1))
+        ratings += np.bincount(places.astype(int), counts, len(ratings))
         # Equal rows have equal hashes, so those with a low hash are a sample that keeps all of a row's copies.
         bits = block.view(np.uint64)
-        own = (bits ^ bits >> 32) @ weights
+        own = (bits ^ bits >> 32) @ multipliers
         hashes.append(own[(own <= (2**64 - 1) // -(-rows // _ROWS_COMPARED)) & (absent.sum(axis=1) < width / 2)])
     copies = np.unique(np.unique(np.concatenate(hashes), return_counts=True)[1], return_counts=True)
     ratings = (ratings.reshape(width, POINTS) * is_rating[:, None])[:, : int(spans[is_rating].max(initial=0)) + 1]

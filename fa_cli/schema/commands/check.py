@@ -6,7 +6,7 @@ from fa_cli.schema.record import Omitted, Record
 from fa_cli.schema.results.base import Frame, Result
 from fa_cli.schema.results.fit import Fit
 from fa_cli.schema.settings.common import ReportOptions
-from fa_cli.schema.settings.input import CellOptions
+from fa_cli.schema.settings.input import CellOptions, DesignOptions
 
 DRIFT_RULES = (
     *("columns", "ranges", "coding", "repeated_rows", "missing_shares"),
@@ -14,7 +14,7 @@ DRIFT_RULES = (
 )
 
 
-class CheckSettings(ReportOptions, CellOptions):
+class CheckSettings(ReportOptions, CellOptions, DesignOptions):
     rules: Path | None = option(None, "YAML file of rules.", table=True, recorded=False)
     baseline: Path | None = option(
         None,

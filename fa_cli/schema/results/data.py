@@ -36,6 +36,7 @@ class DesignRecord(Record):
     clusters: int | None
     effect: float
     """The rows used, over the independent rows that they are worth."""
+    effect_on_means: float
 
 
 class DataRecord(Record):

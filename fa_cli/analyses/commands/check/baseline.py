@@ -145,7 +145,10 @@ def _wave(fitted: Saved, variables: tuple[str, ...], units: tuple[Array, Array, 
     wave = wave._replace(means=(own[0] - units[0]) / units[1], covariances=own[2] * np.outer(ratios, ratios))
     if model.tally is None:
         return wave._replace(inflation=wave.inflation.clip(1))
-    answered = ((data.rows_read or 0) * (1 - model.tally.missing[order])).clip(1, data.rows_used)
+    answered = (max(data.rows_read or 0, data.rows_used or 0) * (1 - model.tally.missing[order])).clip(
+        1, data.rows_used
+    )
+    answered /= data.design.effect_on_means if data.design else 1
     ratings, thresholds = boundaries(model.tally.ratings[order], units[1])
     return wave._replace(inflation=np.array([inflation, wave.rows / answered]), ratings=ratings, thresholds=thresholds)
 

@@ -14,7 +14,7 @@ from fa_cli.schema.data import Rows
 from fa_cli.schema.errors import DataError, ResultAsData, UsageError, listed
 from fa_cli.schema.options import Settings
 from fa_cli.schema.results.base import Result
-from fa_cli.schema.settings.input import CellOptions, FileOptions, ReaderOptions
+from fa_cli.schema.settings.input import CellOptions, DesignOptions, FileOptions, ReaderOptions
 from fa_cli.schema.settings.rotation import CriterionOptions
 
 _OF_THOSE_ROWS = {*ReaderOptions.options(), "n_obs", "bootstrap", "level", "names", "targets", "compare"} - {"seed"}
@@ -51,7 +51,7 @@ def open_wave(source: Any, baseline: Saved | None, settings: CheckSettings, run:
             return _new_rows(source, baseline, settings, run)
         except ResultAsData as found:
             saved = replace(open_fit(loads(found.content, files[0]), run), name=name_of(files[0]))
-    if flags := settings.given(name for name in CellOptions.options() if name != "seed"):
+    if flags := settings.given(name for name in (*CellOptions.options(), *DesignOptions.options()) if name != "seed"):
         raise UsageError(f"{flags[0]} is for rows of data, and {saved.name} is a result. Leave it out.")
     return saved
 
@@ -71,7 +71,12 @@ def _new_rows(source: Any, baseline: Saved, settings: CheckSettings, run: Run) -
     layout: dict[str, Any] = {
         name: earlier.get(name) for name in FileOptions.options() if is_alike and getattr(settings, name) is None
     }
-    reading = replace(with_codes_of(settings, earlier), **layout)
+    design: dict[str, Any] = {
+        name: earlier.get(name) for name in ("weights", "cluster") if getattr(settings, name) is None
+    }
+    if "weights" in design:
+        design["frequency_weights"] = settings.frequency_weights or earlier.get("frequency_weights", False)
+    reading = replace(with_codes_of(settings, earlier), **layout, **design)
     carry = [*earlier.get("covariates", ()), *filter(None, map(earlier.get, ("group_by", "average_by")))]
     rows = open_data(
         source,

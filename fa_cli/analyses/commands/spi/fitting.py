@@ -45,11 +45,8 @@ def fit_linear(units: Units, find_traits: FindTraits, settings: SpiSettings) -> 
     """REML, with the Gaussian response."""
     sample, rows = units.sample, units.rows.having(units.residuals)
     traits = find_traits(Evidence(sample, rows, lambda *fit: _residual_noise(units, *fit)))
-    linear = LinearModel(traits.orientation, traits.uniquenesses, units.basis, units.residuals)
-    if not rows.is_simple:
-        scores = np.nan_to_num(rows.values) @ linear.fitted.weights[0]
-        on_means = (rows.variance_of_total(scores) / rows.total(scores**2).clip(1e-12)).max(initial=1)
-        linear = replace(linear, design_effect=sample.size.design_effect, effect_on_means=on_means)
+    effects = sample.size.design_effect, sample.size.effect_on_means
+    linear = LinearModel(traits.orientation, traits.uniquenesses, units.basis, units.residuals, *effects)
     model = replace(traits.oriented.model, means=units.regression.projections[0] * units.basis[0, 0])
     assert model.uniquenesses is not None
     if settings.group_by:
