@@ -11,6 +11,7 @@ import pytest
 import fa_cli
 from fa_cli.core.diagnostics import drift
 from fa_cli.core.moments import tally
+from fa_cli.core.moments.cases import Cases
 from tests.data import SAMPLES, items
 from tests.waves import wave
 
@@ -110,13 +111,13 @@ def test_rows_that_are_alike_by_nature_are_no_copies(kind, columns):
 def test_the_tally_agrees_with_pandas_and_finds_copies_in_a_sample(monkeypatch):
     rows = pd.concat([BFI, BFI.head(100)])
     ranges = np.array([rows.min(), rows.max()])
-    found = tally.tally(np.array_split(rows.to_numpy(), 3), len(rows), ranges)
+    found = tally.tally(map(Cases, np.array_split(rows.to_numpy(), 3)), len(rows), ranges)
     assert np.array_equal(found.ratings, rows.apply(pd.Series.value_counts).sort_index().T)
     np.testing.assert_allclose(found.missing, rows.isna().mean())
     copies = rows[rows.isna().sum(axis=1) < 12.5].value_counts(dropna=False).value_counts()
     assert dict(zip(*found.copies, strict=True)) == copies.to_dict()
     monkeypatch.setattr(tally, "_ROWS_COMPARED", 1000)
-    times, counts = tally.tally([BFI.to_numpy()] * 2, 5600, ranges).copies
+    times, counts = tally.tally([Cases(BFI.to_numpy())] * 2, 5600, ranges).copies
     assert not (times % 2).any() and 350 < counts.sum() < 600
 
 

@@ -97,7 +97,7 @@ def test_reversing_resampling_and_splitting_into_chunks_change_nothing_else(corr
     keyed = data.assign(A1=7 - data["A1"])
     assert_allclose(sample.matrix, sampled(keyed, **options)[0].matrix, atol=1e-6)
     again = resampler(sample)
-    picks = np.random.default_rng(0).integers(0, again.rows, (1, again.rows))
+    picks = np.random.default_rng(0).integers(0, again.units, (1, again.units))
     drawn = (keyed.dropna() if missing == "listwise" else keyed).iloc[picks[0]].reset_index(drop=True)
     assert_allclose(again.covariances(picks)[0], sampled(drawn, **options)[0].matrix, atol=1e-6)
     assert np.isnan(again.covariances(0 * picks)).all()

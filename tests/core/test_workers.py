@@ -141,7 +141,7 @@ def test_children_end_with_their_parent(name, send, code):
     [
         ("efa", {"bootstrap": 600}),
         ("spi", {"draws": 400}),
-        ("spi", {"draws": 100, "response": "resample", "compare": "pairwise"}),
+        ("spi", {"draws": 100, "force": True, "response": "resample", "compare": "pairwise"}),
         ("sparse", {}),
         ("penalized", {}),
     ],

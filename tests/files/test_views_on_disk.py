@@ -33,7 +33,9 @@ def views(folder):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_an_unedited_file_is_replaced_and_an_edited_one_is_not(fit, tmp_path, name):
+def test_an_unedited_file_is_replaced_and_an_edited_one_is_not(fit, tmp_path, name, monkeypatch):
+    # A JUnit file says how long its check took.
+    monkeypatch.setattr("time.perf_counter", lambda: 0.0)
     path = tmp_path / name
     WRITERS[name](fit, tmp_path)
     content = path.read_bytes()

@@ -60,7 +60,12 @@ def spi(data: Source, settings: SpiSettings, run: Run) -> SpiResult:
 
 
 def fit(
-    rows: Rows, target: Table | None, terms: Table | None, settings: SpiSettings, run: Run, stated: "Stated | None"
+    rows: Rows,
+    target: Table | None,
+    terms: Table | None,
+    settings: SpiSettings,
+    run: Run,
+    stated: "Stated | None" = None,
 ) -> SpiResult:
     """`target` is that of the rotation, and `terms` those of --targets."""
     units = units_of(rows, settings, run)
