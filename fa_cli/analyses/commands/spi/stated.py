@@ -135,8 +135,9 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
             and sizes[members].min() >= _FEWEST_FOR_THRESHOLDS
             and len(batches) <= _MOST_ORDINAL_BATCHES
         )
+        # One start: an item that hardly loads would otherwise have every fit of the search repeated.
         own = InvarianceSettings(
-            group_by="group", estimator="wlsmv" if ordinal else "mlr", level=1 - 0.05 / len(batches)
+            group_by="group", estimator="wlsmv" if ordinal else "mlr", level=1 - 0.05 / len(batches), starts=1
         )
         try:
             observed = observe(some, own, replace(run, settings=own, notices=[]))
