@@ -140,7 +140,7 @@ def test_children_end_with_their_parent(name, send, code):
     ("command", "options"),
     [
         ("efa", {"bootstrap": 600}),
-        ("spi", {"draws": 400}),
+        ("spi", {"draws": 400, "force": True}),
         ("spi", {"draws": 100, "force": True, "response": "resample", "compare": "pairwise"}),
         ("sparse", {}),
         ("penalized", {}),
