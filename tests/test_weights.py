@@ -179,7 +179,7 @@ def test_exact_scores_are_uncorrelated_under_the_weights():
         ("inf", (), "w is inf in row 7"),
         ("1.5", ("--frequency-weights",), "--frequency-weights are whole numbers"),
         ("1e9", ("--frequency-weights",), "the limit is 100,000,000"),
-        ("2", ("--cluster", "few"), "has 2 clusters"),
+        ("2", ("--cluster", "few"), "are in 2 clusters"),
         ("2", ("--cluster", "gappy"), "gappy is missing or unreadable in row 3"),
     ],
 )
@@ -209,3 +209,36 @@ def test_check_takes_the_design_from_its_baseline_and_score_takes_weights():
     plain, weighted = (fa_cli.score(baseline, low, **each) for each in ({}, {"weights": "w"}))
     pd.testing.assert_frame_equal(plain.scores, weighted.scores)
     assert ["far_means" in [notice.code for notice in each.notices] for each in (plain, weighted)] == [True, False]
+
+
+def test_a_half_keeps_clusters_whole_and_shares_frequencies_out():
+    rows = survey(np.random.default_rng(6), 3000, kind="binary", cluster=10)
+    sites = [set(rows["site"][fitted("efa", rows, TWO, cluster="site", half=half).scores.index]) for half in (1, 2)]
+    assert not sites[0] & sites[1] and 120 < len(sites[0]) == 300 - len(sites[1]) < 180
+    patterns = rows.iloc[:, :8].value_counts().rename("w").reset_index()
+    halves = [fitted("cfa", patterns, MODEL, weights="w", frequency_weights=True, half=half) for half in (1, 2)]
+    assert sum(each.data.rows_used for each in halves) == 3000 and min(each.fit["p_value"] for each in halves) > 0.001
+
+
+def test_copies_within_clusters_leave_the_rmsea_of_ordinal_invariance_as_it_is():
+    rows = survey(np.random.default_rng(7), 600, kind="ceiling").assign(group=np.arange(600) % 2)
+    options = {"model": simple_model(1, 8), "group_by": "group", "min_difference": 9}
+    copies = fitted("invariance", rows.loc[rows.index.repeat(4)].reset_index(drop=True), options, cluster="site")
+    np.testing.assert_allclose(copies.steps["rmsea"], fitted("invariance", rows, options).steps["rmsea"], rtol=0.02)
+
+
+def test_a_few_heavy_rows_among_many_decide_the_test_in_any_order():
+    rows = survey(rng := np.random.default_rng(8), 60_000).assign(w=np.where(np.arange(60_000) < 200, 200.0, 1.0))
+    found = [fitted("efa", rows.iloc[rng.permutation(60_000)], TWO, weights="w").fit["chi_square"] for _ in range(3)]
+    whole = fitted("efa", rows, TWO, weights="w", cluster="site").fit["chi_square"]
+    np.testing.assert_allclose(found, whole, rtol=0.02)
+
+
+def test_a_groups_error_includes_that_of_the_origin_where_few_rows_have_most_weight():
+    rows = survey(np.random.default_rng(9), 1300, 1, 8).assign(group=np.repeat(["a", "b", "c"], [100, 600, 600]))
+    rows["w"] = np.where(rows["group"] == "a", 48.0, 1.0)
+    result = fitted("spi", rows, {"factors": 1, "group_by": "group", "compare": "pairwise"}, weights="w")
+    variances = result.scores["F1"].groupby(rows["group"]).sem() ** 2
+    assert result.intervals.loc["b", "se"] ** 2 == pytest.approx(variances @ [0.64, 0.81, 0.01], rel=0.05)
+    pair = result.comparisons.query("target != 'a' and versus != 'a'")
+    assert pair["se"].item() ** 2 == pytest.approx(variances["b"] + variances["c"], rel=0.05)

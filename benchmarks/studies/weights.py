@@ -21,6 +21,7 @@ DESIGNS = {
     "50 clusters of 20": ({"cluster": 20, "shared": 0.2}, {"cluster": "site"}),
     "both": ({"selection": 2.0, "cluster": 10, "shared": 0.2}, {"weights": "w", "cluster": "site"}),
 }
+UNEVEN = {"50 groups of 20, lognormal weights": ({}, {}), "100 rows have 80% of the weight": ({}, {"dominant": True})}
 ITEMS = {"normal": {}, "normal with gaps": {"gaps": 0.05}, "ceiling": {"kind": "ceiling"}}
 MODEL = simple_model(3, 4)
 
@@ -68,6 +69,17 @@ def spi(rows, design, seed):
     return {"Loading": result.loadings["F1"].mean(), "Covered": covered, "Rejected": rejected}
 
 
+def small_groups(rows, design, seed):
+    """`spi` on equal groups, whose means rest on few heavy rows."""
+    weights, groups = np.random.default_rng(seed).lognormal(size=len(rows)), np.arange(len(rows)) // 20
+    if "dominant" in design:
+        groups = np.digitize(np.arange(len(rows)), [100, 550])
+        weights = np.where(groups, 1.0, 36.0)
+    result = fa_cli.spi(rows.assign(w=weights, g=groups), columns="x*", factors=1, group_by="g", weights="w", seed=seed)
+    covered = ((result.intervals["lower"] < 0) & (result.intervals["upper"] > 0)).all()
+    return {"Covered": covered, "Rejected": result.fit["ranking"]["pairs_differing"] > 0}
+
+
 def check(rows, design, seed):
     """A second sample of the same kind. No change is too small to count."""
     wave = survey(np.random.default_rng(seed), 1000, 3, 4, **rows.attrs)
@@ -80,12 +92,14 @@ def main():
     rounds, texts = int(sys.argv[1]) if sys.argv[1:] else 400, sys.argv[2:]
     columns = ["Loading", "Covered", "Rejected", "Three counted"]
     print(f"| Command | Items | Design | {' | '.join(columns)} |\n|---|---|---|{'--:|' * len(columns)}")
-    for study in (efa, bootstrap, cfa, invariance, spi, check):
-        for items, shape in list(ITEMS.items())[:: {bootstrap: 3, check: 3, invariance: 2, spi: 2}.get(study, 1)]:
-            for label, (planted, design) in DESIGNS.items():
+    for study in (efa, bootstrap, cfa, invariance, spi, small_groups, check):
+        for items, shape in list(ITEMS.items())[
+            :: {bootstrap: 3, small_groups: 3, check: 3, invariance: 2, spi: 2}.get(study, 1)
+        ]:
+            for label, (planted, design) in (UNEVEN if study is small_groups else DESIGNS).items():
                 if all(text in (name := f"{study.__name__} | {items} | {label}") for text in texts or [""]):
                     rng = np.random.default_rng(crc32(name.encode()))
-                    found, size = [], (1, 8) if study is spi else (3, 4)
+                    found, size = [], (1, 8) if study in (spi, small_groups) else (3, 4)
                     for seed in range(rounds):
                         (rows := survey(rng, 1000, *size, **shape, **planted)).attrs = shape | planted
                         found.append(study(rows, design, seed))

@@ -109,6 +109,11 @@ class Rows:
     """The rows of the input, where these are derived from them."""
     design: Design | None = None
 
+    def times(self, chunk: Chunk) -> Array:
+        """How often each of a chunk's rows counts."""
+        counts = chunk.cases.counts
+        return np.asarray(counts if self.design and self.design.repeats else counts > 0, dtype=int)
+
     def counted(self) -> Iterator[Cases]:
         """The rows as every estimate takes them: none of weight zero, and each as often as a frequency says."""
         for cases in (chunk.cases for chunk in self.chunks()):

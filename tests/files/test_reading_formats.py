@@ -90,10 +90,10 @@ def test_the_weight_of_an_spss_file_is_not_ignored(tmp_path, width, slots):
         assert result.settings["weights"] == "wt" and "declared_weight" in [each.code for each in result.notices]
         expected = fa_cli.efa(frame.drop(columns="remark"), factors=1, weights="wt")
         np.testing.assert_allclose(result.loadings, expected.loadings)
-        assert "column wt, and this command takes no weights" in refusal(path, **options)
+        assert "wt as its weights, and this command takes none" in refusal(path, **options)
     for options in ({"exclude": "wt"}, {"as_is": True}):
         assert_same(found := read(path, **options), ITEMS)
-        assert "unweighted" in found.attrs["notices"]["weight_ignored"]
+        assert "not used" in found.attrs["notices"]["weight_ignored"]
 
 
 def test_the_weight_of_a_stata_file_is_not_ignored(tmp_path):
@@ -107,6 +107,12 @@ def test_the_weight_of_a_stata_file_is_not_ignored(tmp_path):
     path = saved(tmp_path, content[:at] + struct.pack("<bi", 1, len(entry)) + entry + content[at:])
     assert "--exclude wt" in refusal(path)
     assert_same(read(path, exclude="wt"), ITEMS)
+    unit = entry.replace(b"_svy_wvar", b"_svy_su1\0")
+    path = saved(tmp_path, content[:at] + struct.pack("<bi", 1, len(unit)) + unit + content[at:])
+    with pytest.raises(fa_cli.DataError, match="2 clusters"):
+        fa_cli.efa(path)
+    with pytest.raises(fa_cli.DataError, match="do not all declare the same cluster"):
+        fa_cli.efa([tmp_path / "a", path], columns="q*")
 
 
 @pytest.mark.parametrize("form", ["sav", "dta", "xport"])

@@ -43,7 +43,9 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
         rows = open_data(
             data,
             # No score depends on a weight, so a file's own is left alone.
-            replace(inherited, id=inherited.id or None, weights=inherited.weights or ""),
+            replace(
+                inherited, id=inherited.id or None, weights=inherited.weights or "", cluster=inherited.cluster or ""
+            ),
             carry=carry,
             variables=fitted.model.variables,
             answers=fitted.result.data.answers,

@@ -63,6 +63,9 @@ class Confirmed:
         groups, parameters = len(found.points), self.structure.parameters
         rows = found.rows / groups
         counted_rows = rows - (likelihood is None)
+        # A shifted statistic has lost the design effect, so its RMSEA must lose it too.
+        worth = sum(each.rows_used / each.size.design_effect for each in self.observed.samples) / found.rows
+        scaled_rows = counted_rows * (worth if likelihood is None else 1)
         residuals = sum(point.data.rows * root_mean_square_residual(point) for point in found.points)
         uncorrected = chi_square_test(plain.model, plain.independence, counted_rows)
         unscaled = corrected.model._replace(scale=1.0), corrected.independence._replace(scale=1.0)
@@ -72,7 +75,7 @@ class Confirmed:
             else chi_square_test(
                 for_indices.model,
                 for_indices.independence,
-                counted_rows if for_indices is corrected else rows,
+                scaled_rows if for_indices is corrected else rows,
                 corrected.model,
             )
         )
@@ -86,7 +89,7 @@ class Confirmed:
             bic=None if likelihood is None else parameters * math.log(found.rows) - 2 * likelihood,
             aic=None if likelihood is None else 2 * parameters - 2 * likelihood,
             uncorrected=uncorrected,
-            scaled=chi_square_test(*unscaled, counted_rows) if found.robust else None,
+            scaled=chi_square_test(*unscaled, scaled_rows) if found.robust else None,
             at_maximum_likelihood=likelihood is not None,
         )
 

@@ -20,16 +20,15 @@ from fa_cli.schema.settings.model import ModelOptions
 def groups_in(rows: Rows, settings: ModelOptions, run: Run) -> tuple[list[str], list[Array]]:
     """The groups in order of appearance, and for each chunk the number of each row's group, or -1."""
     column, numbers = rows.carried[0], {} if settings.reference is None else {group_name(settings.reference): 0}
-    codes, sizes, repeats = [], [], rows.design is not None and rows.design.repeats
+    codes, sizes = [], []
     for chunk in rows.chunks():
-        for label in filter(None, dict.fromkeys(cells := chunk.carried[0].tolist())):
+        cells, times = chunk.carried[0].tolist(), rows.times(chunk)
+        for label in filter(None, dict.fromkeys(chunk.carried[0][times > 0].tolist())):
             numbers.setdefault(label, len(numbers))
         if len(numbers) > MOST_GROUPS:
             raise DataError(f"Column {column} has over {MOST_GROUPS} groups, which is the limit. Is it the right one?")
         codes.append(np.array([numbers.get(cell, -1) for cell in cells], dtype=np.int16))
-        sizes.append(
-            np.bincount(codes[-1] + 1, chunk.cases.counts if repeats else chunk.cases.counts > 0, MOST_GROUPS + 1)
-        )
+        sizes.append(np.bincount(codes[-1] + 1, times, MOST_GROUPS + 1))
     names, counts = list(numbers), np.sum(sizes, axis=0)[: len(numbers) + 1].astype(int)
     if names and not counts[1]:
         hint = suggestion(names[0], names[1:]) or f" The groups are {listed(names[1:])}."

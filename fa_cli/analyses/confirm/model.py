@@ -96,7 +96,12 @@ def read_model_and_items(data: Source, settings: Options, run: Run) -> tuple[Row
     found, stated = read_items(data, stated, settings, run, [settings.group_by] if settings.group_by else [])
     if stated.source is not None and not settings.reverse:
         settings = replace(settings, reverse=tuple(filter(stated.items.__contains__, stated.source.reversed_items)))
-    run.settings = settings
+    design = found.design if isinstance(found, Rows) else None
+    if stated.source and stated.source.result.data.design and not design:
+        run.warn(
+            "design_not_inherited", f"{stated.source.name} was fitted with --weights or --cluster, and this is not."
+        )
+    run.settings = settings = replace(settings, weights=design.weights, cluster=design.cluster) if design else settings
     return found, stated, settings
 
 

@@ -14,7 +14,7 @@ def read_data(source: Source, settings: CellOptions, run: Run, carry: Sequence[s
     data = open_data(source, settings, carry=carry, workers=run.workers)
     run.read(data.origin)
     if isinstance(data, Rows) and data.design:
-        run.decided(weights=data.design.weights)
+        run.decided(weights=data.design.weights, cluster=data.design.cluster)
     return data
 
 

@@ -65,11 +65,16 @@ def open_saved(source: FileName | Result, run: Run) -> Saved:
         raise DataError(f"{name} is a result of fa {result.command}, which fits no factors. Name a fitted result.")
     saved = Saved(name, result)
     earlier, own = saved.origin.settings, run.settings.record()
-    if earlier.get("half") and own.get("half") and earlier["seed"] != own["seed"]:
-        raise UsageError(
-            f"{name} was fitted to a half drawn with --seed {earlier['seed']}, and another seed draws halves that "
-            "overlap it. Give that seed here too."
-        )
+    if earlier.get("half") and own.get("half"):
+        if earlier["seed"] != own["seed"]:
+            raise UsageError(
+                f"{name} was fitted to a half drawn with --seed {earlier['seed']}, and another seed draws halves that "
+                "overlap it. Give that seed here too."
+            )
+        # A check takes these from its baseline.
+        for key in ("cluster", "frequency_weights") if run.command != "check" else ():
+            if (earlier.get(key) or None) != (own.get(key) or None):
+                raise UsageError(f"--{key.replace('_', '-')} shapes the halves, so give it here as for {name}.")
     return saved
 
 

@@ -12,14 +12,13 @@ from fa_cli.analyses.sample.sample import Sample
 from fa_cli.core.diagnostics.dependence import duplicate_pairs
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.columns import match_columns
-from fa_cli.schema.data import Design, Matrix, Rows
+from fa_cli.schema.data import Matrix, Rows
 from fa_cli.schema.errors import DataError, counted, listed
-from fa_cli.schema.results.data import DataRecord, DesignRecord
+from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.settings.common import DataOptions
 
 FEWEST_VARIABLES = 3
 _UNLIKE_VARIANCES = 10
-_FEW_CLUSTERS = 50
 _WIDEST_UNITS = 1e60
 """Fits and rotations take the fourth power of a standard deviation, which must neither overflow nor vanish."""
 
@@ -69,11 +68,6 @@ def sample_of(
         flips[np.isin(variables, match_columns(settings.reverse, variables, "--reverse"))] = -1
     found = estimate(opened, settings, run, need)
     sample = _scaled(found, opened, flips, settings)
-    if (design := sample.record.design) and design.clusters is not None and design.clusters < _FEW_CLUSTERS:
-        run.warn(
-            "few_clusters",
-            f"With only {design.clusters} clusters, tests tend to reject too often, and intervals to be too short.",
-        )
     least = max(1 / _WIDEST_UNITS, found.deviations.max() * np.finfo(float).eps)
     if not settings.standardize and (extreme := (found.deviations > _WIDEST_UNITS) | (found.deviations < least)).any():
         raise DataError(
@@ -148,23 +142,10 @@ def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: Data
             normal_theory=found.normal_theory,
             correlation_reason=found.reason,
             rows_read=rows.design.rows if rows and rows.design else found.rows_read,
-            design=_design_record(found, rows.design) if rows and rows.design else None,
+            design=found.design,
             rows_used=None if found.size is None else found.size.rows,
             estimate=found.record,
         ),
-    )
-
-
-def _design_record(found: Estimate, design: Design) -> DesignRecord:
-    assert found.size is not None and found.estimator is not None and found.some_rows is not None
-    clusters = found.estimator.usable(found.some_rows).clusters
-    return DesignRecord(
-        weights=design.weights,
-        frequency_weights=design.is_frequency,
-        cluster=design.cluster,
-        clusters=None if clusters is None else int(np.count_nonzero(np.bincount(clusters))),
-        effect=found.size.design_effect,
-        effect_on_means=found.size.effect_on_means,
     )
 
 

@@ -11,7 +11,7 @@ from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.errors import DataError
-from fa_cli.schema.results.data import EstimateRecord
+from fa_cli.schema.results.data import DesignRecord, EstimateRecord
 
 
 class SampleSize(NamedTuple):
@@ -53,6 +53,7 @@ class Estimate:
     normal_theory: bool
     """Whether S is a Pearson matrix of complete rows, so that χ² and its kin hold."""
     record: EstimateRecord | None = None
+    design: DesignRecord | None = None
     missing: str = "listwise"
     """As asked for or chosen, even if no cell is missing."""
     reason: str | None = None

@@ -9,6 +9,7 @@ from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import census as first_pass
 from fa_cli.analyses.sample.census import Census, refuse_too_many_cells, take_census
 from fa_cli.analyses.sample.choice import Need, suitable_correlation, suitable_missing
+from fa_cli.analyses.sample.design import under_design
 from fa_cli.analyses.sample.estimate import Estimate, NoMaximum, SampleSize
 from fa_cli.analyses.sample.review import choose_levels, review, smooth
 from fa_cli.core.diagnostics.dependence import dependent_sets
@@ -16,16 +17,14 @@ from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.estimator import Estimator
 from fa_cli.core.moments.correlations.pairwise import rank_root, typical_rows
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.moments.sampling import cluster_effects
 from fa_cli.core.moments.scatter import Moments, centred
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.schema.data import Matrix, Rows
-from fa_cli.schema.errors import DataError, UsageError
+from fa_cli.schema.errors import UsageError
 from fa_cli.schema.settings.common import DataOptions
 
 _UNSTABLE_EIGENVALUE = 0.05
 """Correlations that are estimated pair by pair can err by this much in an eigenvalue, and S⁻¹ magnifies that."""
-_HEAVY_WEIGHTS = 5
 
 
 def estimate(opened: Rows | Matrix, settings: DataOptions, run: Run, need: Need | None = None) -> Estimate:
@@ -91,7 +90,7 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -
         found = _estimated(rows, census, replace(estimator, missing=missing), run)
     run.decided(correlation=kind, missing=missing)
     found = replace(
-        _under_design(found, census, run) if rows.design else found,
+        under_design(found, census, rows.design, run) if rows.design else found,
         missing=missing,
         reason=reason if kind == suitable else None,
         some_rows=census.some_rows,
@@ -99,26 +98,6 @@ def _from_rows(rows: Rows, settings: DataOptions, run: Run, need: Need | None) -
     if need is not None and ((need.complete_rows and census.partial) or kind != suitable_correlation(census, None)[0]):
         return replace(found, steered=True)
     return found
-
-
-def _under_design(found: Estimate, census: Census, run: Run) -> Estimate:
-    """With what weights and clusters take from its precision."""
-    assert found.size is not None and found.estimator is not None
-    rows, (total, squares) = found.size.rows, census.weights[int(found.estimator.missing != "listwise")]
-    size = found.size._replace(weighting_effect=rows * squares / total**2, mean_weight=total / rows)
-    if (clusters := found.estimator.usable(census.some_rows).clusters) is not None:
-        if not np.ptp(clusters):
-            raise DataError("These rows are all in one cluster, so their sampling error cannot be measured.")
-        on_pairs, on_means = cluster_effects(found.estimator.usable(census.some_rows).normalized())
-        size = size._replace(cluster_effect=on_pairs, cluster_effect_on_means=on_means)
-    if size.weighting_effect > _HEAVY_WEIGHTS:
-        run.warn(
-            "heavy_weights",
-            f"A few rows have most of the weight: {rows:,} rows are worth {rows / size.weighting_effect:,.0f}. Tests "
-            "and intervals are then rough. Check the column, or trim the weights.",
-        )
-    pairs = None if found.effective_rows is None else found.effective_rows / size.design_effect
-    return replace(found, size=size, effective_rows=pairs)
 
 
 def _estimated(rows: Rows, census: Census, estimator: Estimator, run: Run) -> Estimate:

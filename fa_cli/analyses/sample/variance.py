@@ -30,14 +30,14 @@ _MOST_WORK = 4e10
 def influences_of(sample: Sample, *, classical: bool = False) -> Influences:
     """Independent ones, on the correlation scale, with reversed items turned. `classical` is for WLSMV's statistic."""
     influences, rows = row_influences(sample, classical=classical)
-    return influences if rows.is_simple else by_unit(influences, as_unequal_as(sample, rows))
+    return influences if rows.is_simple else by_unit(influences, rows)
 
 
 def row_influences(sample: Sample, *, classical: bool = False) -> tuple[Influences, Cases]:
     """What each of some rows would do with a weight of 1, and those rows."""
-    estimator, correlations, rows = sample.estimate.estimator, unsmoothed_correlations(sample), some_rows(sample)
+    estimator, correlations = sample.estimate.estimator, unsmoothed_correlations(sample)
     assert estimator is not None
-    rows = rows[: int(_MOST_WORK / estimator.size**3)].normalized() if rows.clusters is None else in_clusters(rows)
+    rows = in_clusters(some_rows(sample, None if sample.has_clusters else int(_MOST_WORK / estimator.size**3)))
     if estimator.correlation == "polychoric":
         return latent_influences(rows, list(estimator.levels), correlations, classical), rows
     if estimator.missing == "em":
@@ -45,13 +45,6 @@ def row_influences(sample: Sample, *, classical: bool = False) -> tuple[Influenc
     # That ranks are estimated too only rescales each variable, to first order, and a factor model absorbs that.
     values = rows.having(midranks(rows)) if estimator.correlation == "spearman" else rows
     return pairwise_influences(values, correlations), rows
-
-
-def as_unequal_as(sample: Sample, rows: Cases) -> Cases:
-    """Some of a sample's rows, with their weights scaled to the mean square of all, which a few heavy rows decide."""
-    if rows.weights is None:
-        return rows
-    return replace(rows, weights=rows.weights * np.sqrt(sample.size.weighting_effect / np.mean(rows.weights**2)))
 
 
 def for_testing(sample: Sample) -> Sample:
@@ -82,12 +75,16 @@ def robust_rows(sample: Sample, factors: int, rng: np.random.Generator) -> int:
     return min(rows, max(round(sample.rows_used / inflation), 2))
 
 
-def some_rows(sample: Sample) -> Cases:
+def some_rows(sample: Sample, most: int | None = None) -> Cases:
     """Standardized, with reversed items turned."""
     estimate = sample.estimate
     assert estimate.estimator is not None and estimate.some_rows is not None and sample.scales is not None
-    rows = estimate.estimator.usable(estimate.some_rows)
-    return rows.having((rows.values - sample.means) / (np.sign(sample.scales) * estimate.deviations)).normalized()
+    rows = estimate.estimator.usable(estimate.some_rows)[:most].normalized()
+    if rows.weights is not None and len(rows) < sample.rows_used:
+        thinning = np.ones(len(rows)) if rows.thinning is None else rows.thinning
+        excess = np.mean((rows.weights * thinning) ** 2) / sample.size.weighting_effect
+        rows = replace(rows, thinning=thinning / np.sqrt(excess))
+    return rows.having((rows.values - sample.means) / (np.sign(sample.scales) * estimate.deviations))
 
 
 def unsmoothed_correlations(sample: Sample) -> Array:

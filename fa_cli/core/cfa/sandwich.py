@@ -16,7 +16,7 @@ class UnitSums:
         held: list[Array] = []
         totals, self._folded = np.zeros((0, size), dtype=np.float32), None
         for piece in filter(len, pieces):
-            parts = piece.weighted(piece.values)
+            parts = piece.influential(piece.values)
             if piece.clusters is not None:
                 totals = _with_rows(totals.astype(parts.dtype, copy=False), piece.clusters.max() + 1, spare=2)
                 piece.add_by_cluster(totals, parts)

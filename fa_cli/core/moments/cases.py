@@ -1,7 +1,7 @@
 """Rows together with the way in which they were sampled."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,15 @@ class Cases:
     """Sampling weights, with a mean near 1. None where they are equal."""
     clusters: Array | None = None
     """The number of each row's cluster. None where rows were drawn one by one."""
+    thinning: Array | None = None
+    """Where these are some of a sample's rows: what a weight must be multiplied by to give that sample's variances."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, which: Array | slice) -> "Cases":
-        weights, clusters = (None if each is None else each[which] for each in (self.weights, self.clusters))
-        return Cases(self.values[which], weights, clusters)
+        design = (None if each is None else each[which] for each in (self.weights, self.clusters, self.thinning))
+        return Cases(self.values[which], *design)
 
     @classmethod
     def joined(cls, pieces: Iterable["Cases"]) -> "Cases":
@@ -37,11 +39,11 @@ class Cases:
 
     def having(self, values: Array) -> "Cases":
         """The same rows with other values."""
-        return Cases(values, self.weights, self.clusters)
+        return Cases(values, self.weights, self.clusters, self.thinning)
 
     def normalized(self) -> "Cases":
         """With weights whose mean is 1."""
-        return self if self.weights is None else Cases(self.values, self.weights / self.weights.mean(), self.clusters)
+        return self if self.weights is None else replace(self, weights=self.weights / self.weights.mean())
 
     @property
     def is_simple(self) -> bool:
@@ -58,6 +60,10 @@ class Cases:
             return by_row
         factors = (self.weights**power).astype(np.result_type(by_row.dtype, np.float32))
         return np.asarray(by_row * factors.reshape(-1, *[1] * (by_row.ndim - 1)))
+
+    def influential(self, by_row: Array) -> Array:
+        """Each row's part as it enters a sandwich."""
+        return (self if self.thinning is None else replace(self, weights=self.counts * self.thinning)).weighted(by_row)
 
     def total(self, by_row: Array) -> Array:
         """The weighted sum over the rows."""

@@ -7,15 +7,19 @@ from fa_cli.core.numerics.arrays import Array
 
 
 class Reservoir:
-    """Each row draws a number from a fixed stream, and the lowest are kept, however the rows were cut into blocks."""
+    """Each row draws a number from a fixed stream, and the lowest are kept, however the rows were cut into blocks.
+
+    The number is divided by the row's weight, so that the few heavy rows which decide a variance are not missed
+    (Duffield, Lund and Thorup 2007).
+    """
 
     def __init__(self, most: int) -> None:
-        self._most, self._rng, self._limit = most, np.random.default_rng(0), 1.0
+        self._most, self._rng, self._limit = most, np.random.default_rng(0), np.inf
         self._keys: list[Array] = []
         self._rows: list[Cases] = []
 
     def add(self, rows: Cases) -> None:
-        keys = self._rng.random(len(rows))
+        keys = self._rng.random(len(rows)) / rows.counts
         low = keys < self._limit
         self._keys.append(keys[low])
         self._rows.append(rows[low])
@@ -24,8 +28,14 @@ class Reservoir:
 
     def rows(self) -> Cases:
         """In random order, so that any first part is a random sample too."""
-        self._prune()
-        return self._rows[0]
+        is_whole = self._limit == np.inf and sum(map(len, self._keys)) <= self._most
+        keys, rows = self._prune(), self._rows[0]
+        if rows.weights is None:
+            return rows
+        order = np.argsort(
+            keys * rows.weights / (chances := (rows.weights * (np.inf if is_whole else keys[-1])).clip(max=1))
+        )
+        return (rows if is_whole else Cases(rows.values, rows.weights / chances, rows.clusters, chances**0.5))[order]
 
     def _prune(self) -> Array:
         keys = np.concatenate(self._keys)

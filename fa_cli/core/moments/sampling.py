@@ -49,7 +49,7 @@ def by_unit(influences: Influences, rows: Cases) -> Influences:
     """The independent influences: the weighted rows', or else the sums over each cluster, whose rows are adjacent."""
 
     def weighted(part: slice) -> Array:
-        return rows[part].weighted(influences.of(part))
+        return rows[part].influential(influences.of(part))
 
     if rows.clusters is None:
         return replace(influences, of=weighted)

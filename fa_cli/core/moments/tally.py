@@ -32,7 +32,7 @@ def tally(blocks: Iterable[Cases], rows: int, ranges: Array) -> Tally:
     step, is_rating = -(-rows // _ROWS_COUNTED), (low % 1 == 0) & (spans < POINTS)
     counted, missing, ratings, hashes = 0, np.zeros(width), np.zeros(width * POINTS), []
     multipliers = np.random.PCG64(0).random_raw(width) | 1
-    for cases in blocks:
+    for cases in (each if each.weights is None else each[each.weights > 0] for each in blocks):
         absent = np.isnan(block := cases.values)
         some, present = block[::step] - low, ~absent[::step]
         counted, missing = counted + len(some), missing + (~present).sum(axis=0)

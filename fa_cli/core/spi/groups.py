@@ -1,6 +1,6 @@
 """Latent means of groups of rows, with errors from the spread within groups and from each group's size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -110,26 +110,38 @@ class Groups:
     def independent_sizes(self) -> Array:
         return self._units[1]
 
-    def _linearized(self, scores: Array, expected: Array) -> tuple["Groups", Array, Array]:
-        """As groups of independent units of equal weight, with the same means and their sandwich errors.
+    def _linearized(self, scores: Array, expected: Array, *, resample: bool) -> Response:
+        """That of groups of independent units of equal weight, with the same means and their sandwich errors.
 
-        A unit's value is its group's mean plus its influence on that mean. Slopes get the design effect of the means,
-        through a basis that stands for their number alone.
+        A unit's value is its group's mean plus its influence on that mean.
         """
-        (numbers, counts), means = self._units, self.means(scores)
-        shares = self.rows.counts / np.repeat(group_sums(self.rows.counts, self.sizes), self.sizes)
-        influences = (scores - np.repeat(means, self.sizes, axis=0)).T * shares * np.repeat(counts, self.sizes)
-        values = np.repeat(means, counts, axis=0) + np.transpose([np.bincount(numbers, each) for each in influences])
+        (numbers, counts), means, totals = self._units, self.means(scores), group_sums(self.rows.counts, self.sizes)
+        of_rows = self.rows.counts / np.repeat(totals, self.sizes)
+        parts = (scores - np.repeat(means, self.sizes, axis=0)).T * of_rows
+        shares, *influences = (np.bincount(numbers, each) for each in (of_rows, *parts))
+        # A heavy unit pulls the mean towards itself, and so hides its own error.
+        squares, row_squares = group_sums(shares**2, counts), group_sums(of_rows**2, self.sizes)
+        kept = (1 - 2 * shares + np.repeat(squares, counts)).clip(1e-9)
+        variances = group_sums(np.square(influences) / kept, counts)
+        # A few heavy units are also a poor guide to the spread, so the group borrows from the others.
+        freedom, typical = squares**2 / group_sums(shares**4, counts), (variances / row_squares) @ counts / counts.sum()
+        shortfall = (np.outer(typical, row_squares) - variances).clip(0)
+        variances += shortfall * _BORROWED_ROWS / (freedom + _BORROWED_ROWS)
+        scales = np.sqrt(variances * counts * (counts - 1) / group_sums(np.square(influences), counts).clip(1e-100))
+        values = np.repeat(means, counts, axis=0) + (influences * np.repeat(scales, counts, axis=1)).T
+        # The slopes get the design effect of the means. Their draws need only some basis with as many columns.
         noise = np.random.default_rng(0).standard_normal((len(values), self.within.shape[1]))
         basis, offsets = (
             np.linalg.qr(within_groups(noise, counts))[0],
             self.offsets * (len(scores) / len(values)) ** 0.5,
         )
-        return (
-            Groups(counts, Cases(basis), offsets),
-            values,
-            expected * (counts * group_sums(shares**2, self.sizes))[:, None],
-        )
+        alike = Groups(counts, Cases(basis), offsets)
+        response = alike.response(values, expected * (counts * row_squares)[:, None], resample=resample)
+        # The origin is the mean of all rows. Where a group with few rows has much of the weight, that is far from sure.
+        sizes = totals / totals.sum()
+        centring = (variances @ sizes**2 - 2 * (variances * sizes).T).clip(0)[self.judged]
+        spread = replace(response.spread, centring=centring)
+        return replace(response, spread=spread, standard_errors=spread.of_units()[0])
 
     @cached_property
     def freedom(self) -> Array:
@@ -151,8 +163,7 @@ class Groups:
         `expected` (groups, factors) is their variance by the model, which counts where all rows are at a ceiling.
         """
         if not self.rows.is_simple:
-            groups, *linearized = self._linearized(scores, expected)
-            return groups.response(*linearized, resample=resample)
+            return self._linearized(scores, expected, resample=resample)
         residuals = within_groups(scores, self.sizes).T
         squares = group_sums(residuals**2, self.sizes)
         # Rescaled to the variance of an error. A group of one says nothing of the spread.

@@ -26,6 +26,8 @@ class Spread:
     """The same array as `below` where intervals are symmetric."""
     shared: Array | None = None
     basis: Array | None = None
+    centring: Array | None = None
+    """The variance that each unit gains from the origin's being an estimate. It cancels in a difference."""
 
     @cached_property
     def squares(self) -> tuple[Array, Array]:
@@ -35,9 +37,11 @@ class Spread:
 
     def of_units(self) -> tuple[Array, Array]:
         """The whole scale of each unit, downwards and upwards."""
-        if self.shared is None or self.basis is None:
+        fitted = self.centring
+        if self.shared is not None and self.basis is not None:
+            fitted = self.shared * (self.basis**2).sum(axis=1)[:, None] + (0 if fitted is None else fitted)
+        if fitted is None:
             return self.below, self.above
-        fitted = self.shared * (self.basis**2).sum(axis=1)[:, None]
         below = np.sqrt(self.below**2 + fitted)
         return below, below if self.above is self.below else np.sqrt(self.above**2 + fitted)
 

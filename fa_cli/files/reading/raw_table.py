@@ -66,6 +66,7 @@ class Codebook(NamedTuple):
     categories: Mapping[int, Sequence[str]] = {}
     """Of ordered categorical columns, lowest first."""
     weight: int | None = None
+    cluster: int | None = None
     unsaved: Mapping[int, str] = {}
     """A cell whose formula has no saved value."""
 

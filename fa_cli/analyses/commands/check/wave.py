@@ -72,7 +72,7 @@ def _new_rows(source: Any, baseline: Saved, settings: CheckSettings, run: Run) -
         name: earlier.get(name) for name in FileOptions.options() if is_alike and getattr(settings, name) is None
     }
     design: dict[str, Any] = {
-        name: earlier.get(name) for name in ("weights", "cluster") if getattr(settings, name) is None
+        name: earlier.get(name) or "" for name in ("weights", "cluster") if getattr(settings, name) is None
     }
     if "weights" in design:
         design["frequency_weights"] = settings.frequency_weights or earlier.get("frequency_weights", False)

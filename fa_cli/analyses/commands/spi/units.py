@@ -187,7 +187,7 @@ def _usable_rows(rows: Rows, listwise: bool, run: Run) -> tuple[Array, Array, Ar
         answered.append(width - absent[:, :width].sum(axis=1))
         usable = (answered[-1] >= (width if listwise else 1)) & ~absent[:, width:].any(axis=1)
         ids.append(chunk.ids())
-        times = usable * (chunk.cases.counts if repeats else chunk.cases.counts > 0).astype(int)
+        times = usable * rows.times(chunk)
         _require_room(used := used + int(times.sum()), width)
         kept.append(read + (at := np.repeat(np.arange(len(times)), times)))
         values.append(replace(chunk.cases, weights=None)[at] if repeats else chunk.cases[at])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,7 +35,8 @@ class Coding:
     takes_weights: bool = False
 
     def __post_init__(self) -> None:
-        self.chosen = self.variables
+        self.chosen, self.asked = self.variables, self.settings
+        self.declared: dict[str, str | None] = {}
         self.labels: dict[str, dict[float, str]] = {}
         self.texts: dict[str, str] = {}
         self.na = {folded(word) for word in self.settings.na}
@@ -45,7 +47,7 @@ class Coding:
 
     def coded(self, table: RawTable) -> RawTable:
         names, book, head = column_names(table), table.codebook, table.head
-        notices, is_first = self._declared_weight(table, names), self.chosen is None
+        notices, is_first = self._declared_design(table, names), self.chosen is None
         wanted, named = self._wanted(table, names)
         self.texts = {names[at]: text for at, text in book.texts.items()} | self.texts
         self.labels |= {names[at]: dict(labels) for at, labels in book.labels.items()}
@@ -97,25 +99,29 @@ class Coding:
         origin = replace(rows.origin, answers=scales or None, item_texts=texts or None, notices=notices)
         return replace(rows, origin=origin)
 
-    def _declared_weight(self, table: RawTable, names: list[str]) -> list[Notice]:
-        """A file's own weight is used, unless the user names another or sets it aside."""
-        settings, given = self.settings, getattr(self.settings, "weights", None)
-        if table.codebook.weight is None or given is not None:
-            if not given and getattr(settings, "frequency_weights", False):
-                raise UsageError("--frequency-weights says what the weights mean. Name their column with --weights.")
-            return []
-        name = names[table.codebook.weight]
-        if settings.as_is or folded(name) in map(folded, settings.exclude):
-            self.settings = replace(settings, exclude=(*settings.exclude, name))
-            return [Notice("weight_ignored", f"The rows are unweighted, though {table.place} is weighted by {name}.")]
-        if not self.takes_weights:
-            raise DataError(
-                f"{table.place} is weighted by its column {name}, and this command takes no weights.\n"
-                f"Give --exclude {name}, or --as-is, to analyse the rows unweighted."
-            )
-        self.settings = replace(settings, weights=name)  # type: ignore[call-arg]
-        kind = "frequencies" if getattr(settings, "frequency_weights", False) else "sampling weights"
-        return [note("declared_weight", f"{table.place} is weighted by {name}, so its values are used as {kind}.")]
+    def _declared_design(self, table: RawTable, names: list[str]) -> list[Notice]:
+        """A file's own weight and cluster are used, unless the user names others or sets them aside."""
+        notices, asked = [], self.asked
+        for role, at in (("weights", table.codebook.weight), ("cluster", table.codebook.cluster)):
+            name, given = None if at is None else names[at], getattr(asked, role, None)
+            is_aside = given == "" or asked.as_is or folded(name or "") in map(folded, asked.exclude)
+            if not given and not is_aside and self.declared.setdefault(role, name) != name:
+                raise DataError(f"The files do not all declare the same {role}. Name the column with --{role}.")
+            if given or name is None:
+                continue
+            fact = f"{table.place} declares {name} as its {role}"
+            if is_aside:
+                self.settings = replace(self.settings, exclude=(*self.settings.exclude, name))
+                level: Any = "warning" if self.variables is None else "note"
+                notices.append(Notice("weight_ignored", f"{fact}, which is not used here.", level))
+            elif self.takes_weights:
+                self.settings = replace(self.settings, **cast(Any, {role: name}))
+                notices.append(note("declared_weight", f"{fact}, which is used."))
+            else:
+                raise DataError(f"{fact}, and this command takes none. Give --exclude {name} to do without.")
+        if getattr(asked, "frequency_weights", False) and not getattr(self.settings, "weights", None):
+            raise UsageError("--frequency-weights says what the weights mean. Name their column with --weights.")
+        return notices
 
     def _wanted(self, table: RawTable, names: list[str]) -> tuple[list[int], set[int]]:
         """The columns that may be variables, and those asked for by name. `names` are respelt as first met."""

@@ -11,10 +11,8 @@ from fa_cli.files.reading.cells import Notation, group_name
 from fa_cli.files.reading.rows.scan import Scan, as_categories
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.schema.data import Design
-from fa_cli.schema.errors import DataError, counted
+from fa_cli.schema.errors import DataError
 from fa_cli.schema.limits import MOST_REPEATED_ROWS
-
-FEWEST_CLUSTERS = 5
 
 
 class _Part(NamedTuple):
@@ -82,11 +80,6 @@ class DesignColumns:
             self._refuse(is_missing, part, name, None, "Every row needs a cluster.")
             own = [numbers.setdefault(group_name(label), len(numbers)) for label in as_categories(labels)]
             pieces.append(np.array(own, dtype=np.int32)[which])
-        if len(numbers) < FEWEST_CLUSTERS:
-            raise DataError(
-                f"Column {name} has {counted(len(numbers), 'cluster')}, and sampling error cannot be measured from "
-                f"under {FEWEST_CLUSTERS}. So few are groups: see --group-by and --by."
-            )
         return np.concatenate(pieces)
 
     def _refuse(self, is_faulty: Array, part: _Part, name: str, cells: Array | None, rule: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fa_cli.files.reading.rows.conditions import CellTest, parse
 from fa_cli.files.reading.rows.scan import ChosenRows, Scan, as_categories
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.schema.errors import DataError, Notice, counted, listed
+from fa_cli.schema.limits import MOST_REPEATED_ROWS
 from fa_cli.schema.settings.input import CellOptions
 
 MOST_GROUPS = 10_000
@@ -27,18 +29,21 @@ def select(scan: Scan, settings: CellOptions) -> ChosenRows:
     spool, profile = Spool(in_memory=scan.in_memory), Profile.of(np.empty((0, len(scan.plan.numbers))))
     rows_before_gaps = np.sort(scan.skipped) - np.arange(len(scan.skipped))
     digest, held, start = hashlib.sha256(), [], 0
+    splits = np.random.default_rng([settings.seed, *b"half"])
     for values, texts in scan.spool:
         numbers = np.arange(start, start := start + len(values), dtype=np.int64)
         # Places count the skipped rows too, since which rows are skipped depends on the columns.
         places = numbers + np.searchsorted(rows_before_gaps, numbers, "right")
         chosen = np.ones(len(values), dtype=bool) if where is None or not len(values) else where.holds(texts)
         if settings.half is not None and len(values):
-            chosen &= halves(places, settings.seed) == settings.half
+            is_in, texts = _in_half(scan, places, texts, settings, splits)
+            chosen &= is_in
         if chosen.any():
             own = [text.filter(arrow_numbers(chosen)) for text in (*texts, arrow_numbers(numbers + 1))]
             spool.insert(len(spool.parts), values := values[chosen].astype(float, copy=False), own)
             profile = profile.merged(Profile.of(values))
             digest.update(places[chosen].data)
+            digest.update(b"" if scan.plan.weights is None else np.from_dlpack(own[-2]).data)
             held += [places[chosen]] * scan.in_memory
     asked = " with ".join(f"--{name} {value}" for name in ("where", "half") if (value := getattr(settings, name)))
     doubts = [] if where is None else where.doubts()
@@ -48,9 +53,13 @@ def select(scan: Scan, settings: CellOptions) -> ChosenRows:
     message = f"Took {spool.rows:,} of {counted(start, 'row')}, and left out {start - spool.rows:,}: {asked}."
     if where is not None and where.undecided:
         message += f" Among those left out, {where.undecided:,} lack a cell that is compared."
-    notices = (note("rows_selected", message), *doubts)
+    notices = (*[note("rows_selected", message)] * (spool.rows < start), *doubts)
     return ChosenRows(
-        spool, profile, notices, digest.hexdigest() * (spool.rows < start), np.concatenate(held) if held else None
+        spool,
+        profile,
+        notices,
+        digest.hexdigest() * (spool.rows < start or bool(settings.half)),
+        np.concatenate(held) if held else None,
     )
 
 
@@ -63,6 +72,27 @@ def groups_in(scan: Scan, column: str) -> list[str]:
             raise DataError(f"Column {column} has over {MOST_GROUPS:,} values, which is too many groups for --by.")
     ordered = sorted(labels)
     return [ordered[at] for at in np.argsort(Notation().read(ordered)[0], kind="stable")]
+
+
+def _in_half(
+    scan: Scan, places: Array, texts: list[Any], settings: CellOptions, splits: np.random.Generator
+) -> tuple[Array, list[Any]]:
+    """Which rows are, and their texts and weights. A cluster stays whole, and a frequency is shared out."""
+    if scan.plan.cluster is not None:
+        labels, which = factorized(texts[scan.plan.texts.index(scan.plan.cluster)])
+        coins = [
+            hashlib.sha256(f"{settings.seed} {group_name(each)}".encode()).digest()[0] % 2
+            for each in as_categories(labels)
+        ]
+        return np.array(coins)[which] + 1 == settings.half, texts
+    if scan.plan.weights is None or not getattr(settings, "frequency_weights", False):
+        return halves(places, settings.seed) == settings.half, texts
+    # A faulty frequency stays as it is in both halves, to be refused later.
+    counts = np.from_dlpack(texts[-1])
+    is_sound = (counts >= 0) & (counts <= MOST_REPEATED_ROWS) & (np.floor(counts) == counts)
+    first = splits.binomial(np.where(is_sound, counts, 0).astype(int), 0.5)
+    counts = np.where(is_sound, first if settings.half == 1 else counts - first, counts)
+    return counts != 0, [*texts[:-1], arrow_numbers(counts)]
 
 
 def halves(places: Array, seed: int) -> Array:

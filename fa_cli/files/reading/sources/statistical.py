@@ -1,4 +1,4 @@
-"""SPSS, Stata and SAS files, with their labels and their declared weight."""
+"""SPSS, Stata and SAS files, with their labels and their declared weight and cluster."""
 
 import io
 import re
@@ -29,7 +29,8 @@ def read_statistical(content: bytes, form: str, encoding: str | None) -> tuple[A
             for at, each in enumerate(labels)
             if each
         },
-        weight=_spss_weight(content, meta) if form == "sav" else _stata_weight(content, meta),
+        weight=_spss_weight(content, meta) if form == "sav" else _svyset(content, meta, b"wvar"),
+        cluster=None if form == "sav" else _svyset(content, meta, b"su1"),
     )
 
 
@@ -50,7 +51,7 @@ def _spss_weight(content: bytes, meta: Any) -> int | None:
     return None
 
 
-def _stata_weight(content: bytes, meta: Any) -> int | None:
-    """The column that svyset declared, in a field whose width depends on the version."""
-    found = re.search(rb"(?s)_svy_wvar\0(?:.{23}|.{119})([^\0]+)\0", content)
+def _svyset(content: bytes, meta: Any, role: bytes) -> int | None:
+    """The column that Stata's svyset declared, after a field whose width depends on the version."""
+    found = re.search(rb"(?s)_svy_%b\0(?:.{%d}|.{%d})([^\0]+)\0" % (role, 27 - len(role), 123 - len(role)), content)
     return next((at for at, name in enumerate(meta.column_names) if found and name.encode() == found[1]), None)
