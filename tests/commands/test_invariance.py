@@ -53,8 +53,8 @@ def test_biased_items_are_named_and_freed_so_that_the_means_are_right(kind, iden
 
 def test_a_biased_binary_item_is_freed_whole():
     result = run(two_groups(np.random.default_rng(2), 4000, "binary", mean=0.3, shifts=0.6 * ITEM[1]))
-    assert outcomes(result) == {"scalar": ("partial", "x2"), "strict": ("holds",)}
-    assert result.steps["df"]["partial_scalar"] == result.steps["df"]["scalar"] - 1
+    assert outcomes(result) == {"scalar": ("partial", "x2")}
+    assert result.steps["df"]["partial_scalar"] == result.steps["df"]["strict"] - 2
     np.testing.assert_allclose(result.latent_means.loc["b", "mean"], 0.3, atol=0.08)
 
 
@@ -91,7 +91,7 @@ def test_degrees_of_freedom_rise_at_every_step_whatever_the_items(points):
     for name, count in zip(rows, points, strict=False):
         rows[name] = np.searchsorted(np.linspace(-1.5, 1.5, count + 1)[1:-1], rows[name]) if count else rows[name]
     result = run(rows, estimator="wlsmv")
-    assert (result.steps["df"].diff()[1:] > 0).all() and (result.steps["p_value"][1:] > 0.01).all()
+    assert (result.steps["df"][:"strict"].diff()[1:] > 0).all() and (result.steps["p_value"][1:] > 0.01).all()
     np.testing.assert_allclose(result.latent_means.loc["b", "mean"], 0.3, atol=0.12)
 
 
@@ -138,7 +138,7 @@ def test_a_bias_is_found_among_binary_items_of_equal_difficulty():
     rows = two_groups(np.random.default_rng(9), 3000, shifts=0.5 * ITEM[1])
     rows[rows.columns[:8]] = 1 * (rows.iloc[:, :8] > 0.9)
     result = run(rows)
-    assert outcomes(result) == {"scalar": ("partial", "x2"), "strict": ("holds",)}
+    assert outcomes(result) == {"scalar": ("partial", "x2")}
     np.testing.assert_allclose(result.latent_means.loc["b", "mean"], 0, atol=0.15)
 
 
@@ -158,3 +158,9 @@ def test_groups_do_not_split_over_their_spelling(tmp_path):
     np.testing.assert_allclose(again.scores, result.scores, atol=1e-9)
     with pytest.raises(fa_cli.DataError, match="both 'A' and 'a'"):
         run(rows.assign(group=rows["group"].mask(rows.index < 100, "A")))
+
+
+def test_a_binary_item_that_one_group_reverses_is_named():
+    rows = two_groups(np.random.default_rng(12), 800, loadings=0.7 - 1.4 * ITEM[2])
+    rows[rows.columns[:8]] = 1 * (rows.iloc[:, :8] > 0)
+    assert outcomes(run(rows)) == {"scalar": ("partial", "x3")}

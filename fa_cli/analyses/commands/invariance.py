@@ -33,26 +33,30 @@ def invariance(data: Source, settings: InvarianceSettings, run: Run) -> Invarian
 def fit(data: Rows | Matrix, stated: Stated, settings: InvarianceSettings, run: Run) -> InvarianceResult:
     steps = Steps(stated, observe(data, settings, run), settings, settings.min_difference)
     full, partial = steps.full(), list(steps.partial())
-    if not (comparable := [step for step in partial if step.number == steps.step_of_means]):
+    if not (comparable := [step for step in partial if step.number == SCALAR]):
         raise DataError("Each factor has too few indicators for invariance to be tested.")
     shown = {STEPS[step.number]: step for step in full}
+    if steps.needs_residuals and not comparable[0].freed:
+        shown["scalar_with_residuals"] = comparable[0]
     shown |= {f"partial_{STEPS[step.number]}": step for step in partial if step.freed}
     compared = comparable[0].confirmed
     for name, step in shown.items():
+        is_aside = name == "scalar" and steps.needs_residuals
         if not step.confirmed.found.search.converged:
-            run.warn("step_not_converged", f"The {name} step did not converge, so its test is not final.")
-        elif step.confirmed is not compared:
+            tell = run.note if is_aside else run.warn
+            tell("step_not_converged", f"The {name} step did not converge, so its test is not final.")
+        elif step.confirmed is not compared and not is_aside:
             review(step.confirmed, run, f" of the {name} step")
     verdicts = tuple(verdict_on(step, steps) for step in partial[1:])
     table, means = _step_table(shown), latent_table(compared, settings.level)
     tables = {
         "steps": table,
         "unequal_parameters": _unequal_table(partial),
-        "latent_means": _comparable(means, verdicts, steps.step_of_means),
+        "latent_means": _comparable(means, verdicts, SCALAR if steps.needs_residuals else METRIC),
     }
     unconverged = [STEPS[step.number] for step in partial if not step.confirmed.found.search.converged]
     fields = {"verdict": in_words(verdicts, table, steps, unconverged), "steps": verdicts}
-    if apart := incomparable(verdicts, steps.step_of_means):
+    if apart := incomparable(verdicts, SCALAR):
         run.warn(
             "not_comparable", f"Scores of {listed(apart)} cannot be compared between groups: each has its own unit."
         )
@@ -98,10 +102,10 @@ def _unequal_table(partial: Sequence[Step]) -> Table:
     return Table.joined(parts)
 
 
-def _comparable(means: Table, verdicts: Sequence[StepVerdict], last: int) -> Table:
+def _comparable(means: Table, verdicts: Sequence[StepVerdict], step_of_variances: int) -> Table:
     """Without the figures of a factor that failed a step which they rest on."""
     blanked = {}
     for name, cells in means.values.items():
-        failed = incomparable(verdicts, METRIC if name.startswith("variance") and last == SCALAR else last)
+        failed = incomparable(verdicts, step_of_variances if name.startswith("variance") else SCALAR)
         blanked[name] = np.where([factor in failed for factor in means["factor"]], np.nan, cells)
     return means.assigned(**blanked)

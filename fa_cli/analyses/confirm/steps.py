@@ -1,7 +1,7 @@
 """The steps of invariance, and the search for the items that keep one from holding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ from fa_cli.schema.settings.model import ModelOptions
 
 _FEWEST_ANCHORS = 2
 """Each factor keeps this many equal indicators, and half of them. With fewer, the odd ones out could be the others."""
+_SHARE_OF_JOINT_TEST = 0.02
+"""Of the level. Most bias is in a binary item's intercept, so the test that adds its loading is for gross faults."""
 _CLEAR = 3
 """Standard errors from zero, for a loading to have a sign."""
 
@@ -69,7 +71,7 @@ class Steps:
     settings: ModelOptions
     min_difference: float
     last: int = STRICT
-    _fitted: dict[tuple[int, frozenset[tuple[int, int]]], Confirmed] = field(default_factory=dict)
+    _fitted: dict[bytes, Confirmed] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for term in self.stated.terms:
@@ -80,32 +82,28 @@ class Steps:
                     "groups. Leave those out, or fit this model with fa cfa --group-by",
                 )
         self.alpha, self.bases = 1 - self.settings.level, [self._base(by_residual=False), self._base(by_residual=True)]
-        counts = [self._structure(step, ()).parameters for step in range(self.last + 1)]
-        # Thresholds of items with two or three points can always be made equal, so that step would test nothing.
-        self.numbers = [step for step, count in enumerate(counts) if step == CONFIGURAL or count < counts[step - 1]]
         entries, cuts = self.bases[0].entries, self.observed.cuts
         at = entries.is_loading & (entries.row < entries.items)
-        others = set(entries.column[at][cuts[entries.row[at]] != 1].tolist())
         # Binary items with free scales tell a factor's mean from its variance, or a bias from a scale, only through
         # differences in difficulty, which is hardly at all. Their residual variances must be equal too, as item
         # response theory has them.
-        self.needs_strict = others != set(entries.column[at].tolist())
-        self.step_of_means = min(STRICT, self.last) if self.needs_strict else SCALAR
+        self.needs_residuals = set(entries.column[at][cuts[entries.row[at]] != 1]) != set(entries.column[at])
+        self.bases[0] = self.bases[self.needs_residuals]
 
     def full(self) -> list[Step]:
-        """With every item held equal."""
+        """With every item held equal, and binary items' scales free until the strict step."""
         steps = [Step(CONFIGURAL, self._fit(CONFIGURAL, ()))]
-        for number in self.numbers[1:]:
-            steps.append(self._step(number, steps[-1].confirmed, ()))
+        for number in self._numbers(free_scales=True):
+            steps.append(self._step(number, steps[-1].confirmed, (), free_scales=True))
         return steps
 
     def partial(self) -> Iterator[Step]:
         """Each step after freeing, one at a time, the items that it fails for. Later steps keep them free."""
         yield (step := Step(CONFIGURAL, self._fit(CONFIGURAL, ())))
-        for number in self.numbers[1:]:
+        for number in self._numbers(free_scales=False):
             wider = step.confirmed
             step = self._step(number, wider, step.freed)
-            while unequal := self._unequal(step):
+            while step.p_value < self.alpha and (unequal := self._unequal(step)):
                 if not (spared := [each for each in unequal if self._leaves_anchors(step, each)]):
                     step = step._replace(unfreed=tuple(unequal))
                     break
@@ -124,50 +122,61 @@ class Steps:
         choices = {"has_means": True, "oblique": settings.oblique, "by_residual": by_residual}
         return structure_of(self.stated, observed.variables, observed.cuts, 1, identify=settings.identify, **choices)
 
-    def _structure(self, number: int, freed: Sequence[Unequal]) -> Structure:
-        return constrained(
-            self.bases[number == STRICT], len(self.observed.groups), number, [each[:2] for each in freed]
-        )
+    def _numbers(self, *, free_scales: bool) -> list[int]:
+        """The steps that test something. Thresholds of items with two or three points can always be made equal."""
+        counts = [self._structure(step, (), free_scales).parameters for step in range(self.last + 1)]
+        return [step for step in range(1, len(counts)) if counts[step] < counts[step - 1]]
 
-    def _fit(self, number: int, freed: Sequence[Unequal]) -> Confirmed:
-        if (key := (number, frozenset(each[:2] for each in freed))) not in self._fitted:
-            self._fitted[key] = confirm(
-                self._structure(number, freed), self.observed, self.stated.factors, self.settings
-            )
+    def _structure(self, number: int, freed: Sequence[Unequal], free_scales: bool) -> Structure:
+        base, loose = self.bases[number == STRICT], [each[:2] for each in freed]
+        if number == SCALAR and self.needs_residuals and not free_scales:
+            number, loose = STRICT, loose + [(STRICT, int(at)) for at in np.flatnonzero(self.observed.cuts != 1)]
+        return constrained(base, len(self.observed.groups), number, loose)
+
+    def _fit(self, number: int, freed: Sequence[Unequal], free_scales: bool = False) -> Confirmed:
+        structure, settings = self._structure(number, freed, free_scales), self.settings
+        if number == SCALAR and self.needs_residuals and free_scales:
+            # This model often has no optimum, and no verdict rests on it.
+            settings = replace(settings, starts=settings.starts or 1, max_iter=settings.max_iter or 100)
+        if (key := structure.free.tobytes()) not in self._fitted:
+            self._fitted[key] = confirm(structure, self.observed, self.stated.factors, settings)
         return self._fitted[key]
 
-    def _step(self, number: int, wider: Confirmed, freed: tuple[Unequal, ...]) -> Step:
-        confirmed = self._fit(number, freed)
+    def _step(self, number: int, wider: Confirmed, freed: tuple[Unequal, ...], free_scales: bool = False) -> Step:
+        confirmed = self._fit(number, freed, free_scales)
         is_narrower = confirmed.structure.parameters < wider.structure.parameters
         return Step(number, confirmed, wider, confirmed.against(wider) if is_narrower else None, freed)
 
     def _unequal(self, step: Step) -> list[Unequal]:
-        """None if the step passes. By robust score tests with Bonferroni's correction, the clearest first."""
-        strict = self._step(STRICT, step.confirmed, step.freed) if self.needs_strict and step.number == SCALAR else step
-        if not (step.p_value < self.alpha or strict.p_value < self.alpha):
-            return []
+        """By robust score tests, with Bonferroni's correction for their number. The clearest comes first."""
         equal = held_equal(self.bases[0], step.number, [each[:2] for each in step.freed])[step.number]
-        is_binary = np.pad(self.observed.cuts == 1, (0, len(equal) - len(self.observed.cuts))) & self.needs_strict
-        # A binary item's residual variance is its loading and intercept together, which the step before has tested.
-        variables = np.flatnonzero(equal & ~(is_binary & (step.number == STRICT))).tolist()
-        tests = [self._tested(step, strict if is_binary[at] else step, at) for at in variables]
-        tests = [each for each in tests if each.test.freedom]
-        clear = [each for each in tests if each.p_value < self.alpha / len(tests)]
+        binary = np.flatnonzero(equal[: len(self.observed.cuts)] & (self.observed.cuts == 1)).tolist()
+        # A binary item's loading and intercept become equal together, and stand for its residual variance too.
+        is_settled = self.needs_residuals and step.number == STRICT
+        variables = [at for at in np.flatnonzero(equal).tolist() if not (is_settled and at in binary)]
+        tests = list(filter(None, (self._tested(step, at, (step.number,)) for at in variables)))
+        level = self.alpha / max(len(tests), 1)
+        clear = [each for each in tests if each.p_value < level]
+        if self.needs_residuals and step.number == SCALAR:
+            joint = filter(None, (self._tested(step, at, (METRIC, SCALAR)) for at in binary))
+            clear += [each for each in joint if each.p_value < level * _SHARE_OF_JOINT_TEST]
         large = [each for each in clear if not np.ptp(each.values, axis=0).max() < self.min_difference]
-        return self._reversed(step, variables) or sorted(large, key=lambda each: (each.p_value, -each.test.statistic))
+        clearest: dict[int, Unequal] = {}
+        for each in self._reversed(step, variables) or sorted(
+            large, key=lambda one: (one.p_value, -one.test.statistic)
+        ):
+            clearest.setdefault(each.variable, each)
+        return list(clearest.values())
 
-    def _tested(self, step: Step, judged: Step, variable: int) -> Unequal:
-        """The test of a variable's parameters of one step, in the fit of that step or of a later one."""
-        kinds, found = (step.number,) if judged is step else (METRIC, SCALAR), judged.confirmed.found
-        own, at = (
-            np.concatenate([entries_of_step(self.bases[each.number == STRICT], kind, variable) for kind in kinds])
-            for each in (step, judged)
-        )
-        test = found.score_test(at) if len(at) else ScoreTest(0.0, 0, np.empty(0))
-        changes = np.concatenate([np.zeros(len(at)), test.changes]).reshape(len(found.points), len(at))
-        units = standardizing(found.points[0].implied, found.structure.entries[at])[0]
-        values = (found.structure.values[:, at] + changes) * units
-        return Unequal(step.number, variable, own, test, chi_square_tail(test.statistic, test.freedom or 1), values)
+    def _tested(self, step: Step, variable: int, kinds: Sequence[int]) -> Unequal | None:
+        """Of those of a variable's parameters that the steps `kinds` make equal."""
+        base, found = self.bases[step.number == STRICT], step.confirmed.found
+        at = np.concatenate([entries_of_step(base, kind, variable) for kind in kinds])
+        if not len(at) or not (test := found.score_test(at)).freedom:
+            return None
+        changes = np.vstack([np.zeros(len(at)), test.changes.reshape(-1, len(at))])
+        values = (found.structure.values[:, at] + changes) * standardizing(found.points[0].implied, base.entries[at])[0]
+        return Unequal(step.number, variable, at, test, chi_square_tail(*test[:2]), values)
 
     def _reversed(self, step: Step, variables: Sequence[int]) -> list[Unequal]:
         """Items whose loading has the other sign in some group, by Wald tests in the wider model.
@@ -191,7 +200,7 @@ class Steps:
         return turned
 
     def _leaves_anchors(self, step: Step, unequal: Unequal) -> bool:
-        if step.number > self.step_of_means:
+        if step.number > SCALAR:
             return True
         base, freed = self.bases[0], [each[:2] for each in (*step.freed, unequal)]
         equal = held_equal(base, STRICT, freed)[step.number]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fa_cli.analyses.confirm.steps import Step, Steps
-from fa_cli.core.cfa.invariance import STEPS
+from fa_cli.core.cfa.invariance import SCALAR, STEPS
 from fa_cli.schema.commands.invariance import StepVerdict
 from fa_cli.schema.errors import listed
 from fa_cli.schema.table import Table
@@ -36,11 +36,12 @@ def in_words(verdicts: Sequence[StepVerdict], table: Table, steps: Steps, unconv
             f"Even with nothing held equal the model fits poorly (CFI {table['cfi'][0]:.3f}, RMSEA "
             f"{table['rmsea'][0]:.3f}), so take what follows with caution."
         )
+    sentences += ["Binary items need equal residual variances for scalar invariance."] * steps.needs_residuals
     sentences += [_sentence(each, verdicts[:at], steps.min_difference) for at, each in enumerate(verdicts)]
-    needed = [each for each in verdicts if STEPS.index(each.step) <= steps.step_of_means]
+    needed = [each for each in verdicts if STEPS.index(each.step) <= SCALAR]
     if lone := [name for at, name in enumerate(steps.stated.factors, first) if len(steps.indicators(at)) == 1]:
         sentences.append(f"Nothing could be tested for {listed(lone)}, with one indicator.")
-    failed = list(dict.fromkeys([*incomparable(verdicts, steps.step_of_means), *lone]))
+    failed = list(dict.fromkeys([*incomparable(verdicts, SCALAR), *lone]))
     if len(failed) == len(steps.stated.factors):
         return " ".join([*sentences, "The groups' means cannot be compared."])
     caution = ", with caution" if any(each.outcome == "diffuse" for each in needed) else ""

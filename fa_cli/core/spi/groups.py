@@ -19,6 +19,8 @@ _MEAN_PRECISION = 0.05
 """Of a weak prior, which keeps the mean finite where a whole group gave the top answers."""
 _LEAST_OF_EXPECTED = 0.25
 _MOST_ROUNDS = 60
+_AMPLE_UNITS = 60
+"""A group whose weights are worth more units than this keeps the plain linearized error."""
 
 
 def group_sums(values: Array, sizes: Array) -> Array:
@@ -121,14 +123,17 @@ class Groups:
         shares, *influences = (np.bincount(numbers, each) for each in (of_rows, *parts))
         # A heavy unit pulls the mean towards itself, and so hides its own error.
         squares, row_squares = group_sums(shares**2, counts), group_sums(of_rows**2, self.sizes)
-        kept = (1 - 2 * shares + np.repeat(squares, counts)).clip(1e-9)
+        is_thin = squares > 1 / _AMPLE_UNITS
+        kept = np.where(
+            np.repeat(is_thin, counts), 1 - 2 * shares + np.repeat(squares, counts), 1 - 1 / np.repeat(counts, counts)
+        ).clip(1e-9)
         variances = group_sums(np.square(influences) / kept, counts)
         # A few heavy units are also a poor guide to the spread, so the group borrows from the others.
         freedom, typical = squares**2 / group_sums(shares**4, counts), (variances / row_squares) @ counts / counts.sum()
         shortfall = (np.outer(typical, row_squares) - variances).clip(0)
-        variances += shortfall * _BORROWED_ROWS / (freedom + _BORROWED_ROWS)
+        variances += is_thin * shortfall * _BORROWED_ROWS / (freedom + _BORROWED_ROWS)
         scales = np.sqrt(variances * counts * (counts - 1) / group_sums(np.square(influences), counts).clip(1e-100))
-        values = np.repeat(means, counts, axis=0) + (influences * np.repeat(scales, counts, axis=1)).T
+        values = np.repeat(means, counts, axis=0) + np.transpose(influences * np.repeat(scales, counts, axis=1))
         # The slopes get the design effect of the means. Their draws need only some basis with as many columns.
         noise = np.random.default_rng(0).standard_normal((len(values), self.within.shape[1]))
         basis, offsets = (

@@ -1,6 +1,6 @@
 """What `fa spi` takes from the confirmatory commands: the fit of --model, and items that differ between groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +11,10 @@ from fa_cli.analyses.commands.spi.traits import Evidence, Traits, warn_of_misfit
 from fa_cli.analyses.commands.spi.units import Units, as_rows
 from fa_cli.analyses.confirm.model import Stated, read_items, read_model
 from fa_cli.analyses.confirm.observed import observe
-from fa_cli.analyses.confirm.steps import Steps, Unequal
+from fa_cli.analyses.confirm.steps import Steps
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.rotation import Oriented
-from fa_cli.core.cfa.invariance import SCALAR, STRICT, constrained
-from fa_cli.core.cfa.structure import Structure
+from fa_cli.core.cfa.invariance import SCALAR
 from fa_cli.core.diagnostics.identification import SINGULAR
 from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
@@ -86,21 +85,6 @@ def confirm_traits(evidence: Evidence, stated: Stated, settings: SpiSettings, ru
     return Traits(replace(oriented, model=model), orientation, uniquenesses, found.fit.search, indices)
 
 
-class _BinarySteps(Steps):
-    """Binary items keep equal residual variances, as in item response theory. Free ones slow the fits down."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.needs_strict = False
-
-    def _base(self, *, by_residual: bool) -> Structure:
-        return super()._base(by_residual=True)
-
-    def _structure(self, number: int, freed: Sequence[Unequal]) -> Structure:
-        loose = [each[:2] for each in freed] + [(STRICT, int(at)) for at in np.flatnonzero(self.observed.cuts != 1)]
-        return constrained(self.bases[0], len(self.observed.groups), STRICT if number == SCALAR else number, loose)
-
-
 def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run) -> Array:
     """Which items `fa invariance` would free before it compares means. Many groups are tested a few at a time."""
     assert units.regression.groups is not None and units.sample.rows is not None
@@ -141,8 +125,7 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
         )
         try:
             observed = observe(some, own, replace(run, settings=own, notices=[]))
-            search = _BinarySteps if (observed.cuts == 1).any() else Steps
-            steps = list(search(stated, observed, own, own.min_difference, last=SCALAR).partial())
+            steps = list(Steps(stated, observed, own, own.min_difference, last=SCALAR).partial())
         except FaError:
             warn_of_untested(members, "the model cannot be fitted to each of them. fa invariance says why")
             continue

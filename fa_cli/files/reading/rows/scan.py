@@ -72,6 +72,11 @@ class Scan:
         self.words = Words(self.plan, self.places)
         self.profile = self._none = Profile.of(np.empty((0, len(self.plan.numbers))))
 
+    @property
+    def _takes_every_row(self) -> bool:
+        """A table of patterns and their frequencies often starts with the least and the greatest of each column."""
+        return self.settings.as_is or getattr(self.settings, "frequency_weights", False)
+
     def add(self, table: RawTable) -> None:
         numbers, texts = self._positions(table)
         self.places.append(table.place)
@@ -86,7 +91,7 @@ class Scan:
                 between = between.merged(self._keep(ends.pop(1), table, numbers, len(self.spool.parts)))
                 self.workers.progress("Reading", self.spool.rows, None)
         self.workers.progress("Reading", 0, 0)
-        are_not_data, notices = rows_around(ends, between, table, self.settings.as_is, self.is_strict)
+        are_not_data, notices = rows_around(ends, between, table, self._takes_every_row, self.is_strict)
         self.notices += [replace(each, level="warning") for each in notices] if self.in_memory else notices
         for at, block in enumerate(map(self._without, ends, are_not_data)):
             self._keep(block, table, numbers, len(self.spool.parts) if at else first_part, is_end=True)
@@ -186,7 +191,7 @@ class Scan:
         if table.may_group is not None:
             refuse_thousands(block, numbers, table.may_group, table)
         may_have_total = len(block) > 8 and (is_end or (profile.high > 2 * self.profile.high).any())
-        is_guessing = self.is_strict and not self.settings.as_is
+        is_guessing = self.is_strict and not self._takes_every_row
         if may_have_total and is_guessing and (row := subtotal_among(block.values)) is not None:
             raise DataError(
                 f"There is a mean or a total among the data, in {located(block, row, table)}.\n"
