@@ -45,6 +45,6 @@ def aligned(by_group: list[Array]) -> list[Array]:
 
 
 def _with_rows(matrix: Array, rows: int, spare: int = 1) -> Array:
-    return (
-        matrix if len(matrix) >= rows else np.pad(matrix, ((0, max(rows, spare * len(matrix)) - len(matrix)), (0, 0)))
-    )
+    if len(matrix) >= rows:
+        return matrix
+    return np.pad(matrix, ((0, max(rows, spare * len(matrix)) - len(matrix)), (0, 0)))

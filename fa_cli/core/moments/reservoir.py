@@ -32,10 +32,9 @@ class Reservoir:
         keys, rows = self._prune(), self._rows[0]
         if rows.weights is None:
             return rows
-        order = np.argsort(
-            keys * rows.weights / (chances := (rows.weights * (np.inf if is_whole else keys[-1])).clip(max=1))
-        )
-        return (rows if is_whole else Cases(rows.values, rows.weights / chances, rows.clusters, chances**0.5))[order]
+        chances = np.ones(len(rows)) if is_whole else (rows.weights * keys[-1]).clip(max=1)
+        kept = rows if is_whole else Cases(rows.values, rows.weights / chances, rows.clusters, chances**0.5)
+        return kept[np.argsort(keys * rows.weights / chances)]
 
     def _prune(self) -> Array:
         keys = np.concatenate(self._keys)

@@ -120,27 +120,15 @@ class Groups:
         (numbers, counts), means, totals = self._units, self.means(scores), group_sums(self.rows.counts, self.sizes)
         of_rows = self.rows.counts / np.repeat(totals, self.sizes)
         parts = (scores - np.repeat(means, self.sizes, axis=0)).T * of_rows
-        shares, *influences = (np.bincount(numbers, each) for each in (of_rows, *parts))
-        # A heavy unit pulls the mean towards itself, and so hides its own error.
-        squares, row_squares = group_sums(shares**2, counts), group_sums(of_rows**2, self.sizes)
-        is_thin = squares > 1 / _AMPLE_UNITS
-        kept = np.where(
-            np.repeat(is_thin, counts), 1 - 2 * shares + np.repeat(squares, counts), 1 - 1 / np.repeat(counts, counts)
-        ).clip(1e-9)
-        variances = group_sums(np.square(influences) / kept, counts)
-        # A few heavy units are also a poor guide to the spread, so the group borrows from the others.
-        freedom, typical = squares**2 / group_sums(shares**4, counts), (variances / row_squares) @ counts / counts.sum()
-        shortfall = (np.outer(typical, row_squares) - variances).clip(0)
-        variances += is_thin * shortfall * _BORROWED_ROWS / (freedom + _BORROWED_ROWS)
-        scales = np.sqrt(variances * counts * (counts - 1) / group_sums(np.square(influences), counts).clip(1e-100))
-        values = np.repeat(means, counts, axis=0) + np.transpose(influences * np.repeat(scales, counts, axis=1))
+        shares, influences = np.bincount(numbers, of_rows), np.array([np.bincount(numbers, each) for each in parts])
+        row_squares = group_sums(of_rows**2, self.sizes)
+        variances = _sandwich(influences, shares, counts, row_squares)
+        scales = np.sqrt(variances * counts * (counts - 1) / group_sums(influences**2, counts).clip(1e-100))
+        values = np.repeat(means, counts, axis=0) + (influences * np.repeat(scales, counts, axis=1)).T
         # The slopes get the design effect of the means. Their draws need only some basis with as many columns.
         noise = np.random.default_rng(0).standard_normal((len(values), self.within.shape[1]))
-        basis, offsets = (
-            np.linalg.qr(within_groups(noise, counts))[0],
-            self.offsets * (len(scores) / len(values)) ** 0.5,
-        )
-        alike = Groups(counts, Cases(basis), offsets)
+        basis = np.linalg.qr(within_groups(noise, counts))[0]
+        alike = Groups(counts, Cases(basis), self.offsets * (len(scores) / len(values)) ** 0.5)
         response = alike.response(values, expected * (counts * row_squares)[:, None], resample=resample)
         # The origin is the mean of all rows. Where a group with few rows has much of the weight, that is far from sure.
         sizes = totals / totals.sum()
@@ -221,6 +209,22 @@ class Groups:
         if not self.within.shape[1]:
             return Spread(scale, scale)
         return Spread(scale, scale, squares.sum(axis=-1)[..., None, :] / self.freedom.sum(), self.offsets[self.judged])
+
+
+def _sandwich(influences: Array, shares: Array, counts: Array, row_squares: Array) -> Array:
+    """The variances (factors, groups) of weighted means, from their units' influences (factors, units) and shares.
+
+    `row_squares` are each group's squared shares, summed over its rows.
+    """
+    squares = group_sums(shares**2, counts)
+    is_thin = squares > 1 / _AMPLE_UNITS
+    # A heavy unit pulls the mean towards itself, and so hides its own error.
+    kept = np.where(is_thin.repeat(counts), 1 - 2 * shares + squares.repeat(counts), 1 - 1 / counts.repeat(counts))
+    variances = group_sums(influences**2 / kept.clip(1e-9), counts)
+    # A few heavy units are also a poor guide to the spread, so the group borrows from the others.
+    freedom, typical = squares**2 / group_sums(shares**4, counts), (variances / row_squares) @ counts / counts.sum()
+    shortfall = (np.outer(typical, row_squares) - variances).clip(0)
+    return np.asarray(variances + is_thin * shortfall * _BORROWED_ROWS / (freedom + _BORROWED_ROWS))
 
 
 def shrunken(estimates: Array, standard_errors: Array) -> Array:

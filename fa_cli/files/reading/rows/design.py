@@ -72,10 +72,10 @@ class DesignColumns:
 
     def _numbered_clusters(self, name: str) -> Array:
         numbers: dict[str, int] = {}
-        pieces, at = [], self.scan.plan.texts.index(self.scan.plan.cluster or 0)
+        pieces, missing, at = [], Notation().missing, self.scan.plan.texts.index(self.scan.plan.cluster or 0)
         for part in self._parts():
             labels, which = factorized(part.texts[at])
-            is_missing = np.array([label in Notation().missing for label in labels])[which]
+            is_missing = np.array([label in missing for label in labels])[which]
             is_missing &= self.scan.plan.weights is None or self._weights(part.texts) > 0
             self._refuse(is_missing, part, name, None, "Every row needs a cluster.")
             own = [numbers.setdefault(group_name(label), len(numbers)) for label in as_categories(labels)]
