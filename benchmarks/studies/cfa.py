@@ -1,6 +1,6 @@
 """Confirmatory fits on planted data: optima beside lavaan's, coverage, and the size and power of invariance tests.
 
-python -m benchmarks.studies.cfa [optima] [coverage] [invariance]
+python -m benchmarks.studies.cfa [optima] [coverage] [invariance [KIND ...]]
 """
 
 import sys
@@ -15,6 +15,7 @@ from benchmarks.harness import in_r
 from tests.cfa_data import planted_rows, simple_model, two_groups
 
 PROBLEMS, ROUNDS = 500, 400
+KINDS = ("normal", "skewed", "ceiling", "binary")
 FAULTS = (
     "few rows",
     "weak, reversed markers",
@@ -118,11 +119,13 @@ def invariance(rng):
         "x2 higher by 0.5": {"shifts": 0.5 * np.eye(8)[1]},
         "x1 loads 0.35": {"loadings": 0.7 - 0.35 * np.eye(8)[0]},
     }
-    for kind in ("normal", "skewed", "ceiling", "binary"):
+    for kind, stream in zip(KINDS, rng.spawn(len(KINDS)), strict=True):
+        if set(KINDS) & set(sys.argv) and kind not in sys.argv:
+            continue
         for label, bias in biases.items():
             found = []
             for _ in range(ROUNDS * 2 if label == "none" else ROUNDS // 2):
-                rows = two_groups(rng, 500, kind, mean=0.3, spread=1.2, **bias)
+                rows = two_groups(stream, 500, kind, mean=0.3, spread=1.2, **bias)
                 result = fa_cli.invariance(rows, model=simple_model(2, 4), group_by="group", as_is=True)
                 chances = result.steps["p_value"].reindex(["thresholds", "metric", "scalar", "strict"])
                 unequal, means = result.unequal_parameters, result.latent_means.loc["b"]

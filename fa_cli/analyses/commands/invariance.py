@@ -31,7 +31,7 @@ def invariance(data: Source, settings: InvarianceSettings, run: Run) -> Invarian
 
 
 def fit(data: Rows | Matrix, stated: Stated, settings: InvarianceSettings, run: Run) -> InvarianceResult:
-    steps = Steps(stated, observe(data, settings, run), settings, settings.min_difference)
+    steps = Steps(stated, observe(data, settings, run), settings, settings.min_difference, share_if_passed=0.25)
     full, partial = steps.full(), list(steps.partial())
     if not (comparable := [step for step in partial if step.number == SCALAR]):
         raise DataError("Each factor has too few indicators for invariance to be tested.")

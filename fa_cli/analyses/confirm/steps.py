@@ -71,6 +71,8 @@ class Steps:
     settings: ModelOptions
     min_difference: float
     last: int = STRICT
+    share_if_passed: float = 0.0
+    """The share of the level at which items are tested in a step that passes. Its many df can hide one item."""
     _fitted: dict[bytes, Confirmed] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -103,9 +105,9 @@ class Steps:
         for number in self._numbers(free_scales=False):
             wider = step.confirmed
             step = self._step(number, wider, step.freed)
-            while step.p_value < self.alpha and (unequal := self._unequal(step)):
+            while unequal := self._unequal(step):
                 if not (spared := [each for each in unequal if self._leaves_anchors(step, each)]):
-                    step = step._replace(unfreed=tuple(unequal))
+                    step = step._replace(unfreed=tuple(unequal) if step.p_value < self.alpha else ())
                     break
                 step = self._step(number, wider, (*step.freed, spared[0]))
             yield step
@@ -149,22 +151,23 @@ class Steps:
 
     def _unequal(self, step: Step) -> list[Unequal]:
         """By robust score tests, with Bonferroni's correction for their number. The clearest comes first."""
+        if not (share := 1.0 if step.p_value < self.alpha else self.share_if_passed):
+            return []
         equal = held_equal(self.bases[0], step.number, [each[:2] for each in step.freed])[step.number]
         binary = np.flatnonzero(equal[: len(self.observed.cuts)] & (self.observed.cuts == 1)).tolist()
         # A binary item's loading and intercept become equal together, and stand for its residual variance too.
         is_settled = self.needs_residuals and step.number == STRICT
         variables = [at for at in np.flatnonzero(equal).tolist() if not (is_settled and at in binary)]
         tests = list(filter(None, (self._tested(step, at, (step.number,)) for at in variables)))
-        level = self.alpha / max(len(tests), 1)
+        level = share * self.alpha / max(len(tests), 1)
         clear = [each for each in tests if each.p_value < level]
         if self.needs_residuals and step.number == SCALAR:
             joint = filter(None, (self._tested(step, at, (METRIC, SCALAR)) for at in binary))
             clear += [each for each in joint if each.p_value < level * _SHARE_OF_JOINT_TEST]
         large = [each for each in clear if not np.ptp(each.values, axis=0).max() < self.min_difference]
+        large.sort(key=lambda each: (each.p_value, -each.test.statistic))
         clearest: dict[int, Unequal] = {}
-        for each in self._reversed(step, variables) or sorted(
-            large, key=lambda one: (one.p_value, -one.test.statistic)
-        ):
+        for each in self._reversed(step, variables) or large:
             clearest.setdefault(each.variable, each)
         return list(clearest.values())
 
@@ -183,7 +186,7 @@ class Steps:
 
         An ordinal one escapes the score test: its scale runs off to infinity, which leaves its loading no effect.
         """
-        if step.number != METRIC or step.wider is None:
+        if step.number != METRIC or step.wider is None or not step.p_value < self.alpha:
             return []
         found, entries = step.wider.found, self.bases[0].entries
         _, _, values, errors = np.stack([found.estimates(group) for group in range(len(found.points))], axis=1)
