@@ -13,13 +13,11 @@ import numpy as np
 from fa_cli.core.cfa.sandwich import UnitSums
 from fa_cli.core.cfa.structure import Entries, Implied
 from fa_cli.core.moments.cases import Cases
-from fa_cli.core.moments.gaps import Gaps, Normal
+from fa_cli.core.moments.gaps import Gaps, Normal, held_precision
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.core.numerics.workers import chunks
 
 _CELLS_AT_ONCE = 200_000
-_MANY_ROWS = 100_000
-"""Past this, incomplete rows are held in single precision, whose rounding is far below their sampling error."""
 _MOST_PATTERN_WORK = 1e9
 """Past this, modification indices take every row to have the mean of the patterns' inverses."""
 
@@ -79,8 +77,8 @@ class Likelihood:
             self.pair_counts += block.products(1.0 - missing)
             if partial.any():
                 order = np.flatnonzero(partial)[np.lexsort(np.packbits(missing[partial], axis=1).T)]
-                held = np.nan_to_num(block.values[order]).astype(np.float32 if rows > _MANY_ROWS else float)
-                self.incomplete.append((block[order].having(held), Gaps(missing[order])))
+                held: Array = np.nan_to_num(block.values[order]).astype(held_precision(rows))
+                self.incomplete.append((block.having(missing)[order].having(held), Gaps(missing[order])))
         self.least = self.deviance(Normal.of(self.unrestricted))[0]
 
     def blocks(self) -> Iterator[Cases]:

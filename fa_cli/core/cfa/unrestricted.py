@@ -63,7 +63,10 @@ class Unrestricted:
             scores = np.hstack([z, (z * z - 1) * 0.5**0.5])
             return rows.having(np.nan_to_num(scores, copy=False) if self.data.has_gaps else scores)
 
-        return UnitSums(map(of_rows, self.data.blocks()), 2 * len(means)).products
+        pieces = (
+            each[part] for each in self.data.blocks() for part in chunks(len(each), _CELLS_AT_ONCE // 4 // len(means))
+        )
+        return UnitSums(map(of_rows, pieces), 2 * len(means)).products
 
     @property
     def independent_trace(self) -> float:

@@ -8,6 +8,7 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
 
 _CELLS_AT_ONCE = 500_000
+_MANY_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,11 @@ class Gaps:
         if from_present:
             uncertainty += from_present * model.covariances - model.covariances @ known @ model.covariances
         return Completed(rows, uncertainty, log_determinants + (counts.sum() - from_present) * model.log_determinant)
+
+
+def held_precision(rows: float) -> type:
+    """For incomplete rows that stay in memory. Of many, single precision rounds far below their sampling error."""
+    return np.float32 if rows > _MANY_ROWS else float
 
 
 def _log_determinants(matrices: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.pairwise import EstimatedCorrelations
-from fa_cli.core.moments.gaps import Gaps, Normal
+from fa_cli.core.moments.gaps import Gaps, Normal, held_precision
 from fa_cli.core.numerics.acceleration import Anderson
 from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
 from fa_cli.core.numerics.workers import SERIAL, Workers, chunks
@@ -79,7 +79,8 @@ class _Data:
                 data.sums += complete.total(complete.values)
                 data.products += complete.products(complete.values)
                 if partial.any():
-                    data.incomplete.append((rows[partial], Gaps(missing[partial])))
+                    held = rows[partial].having(rows.values[partial].astype(held_precision(start.pair_counts.max())))
+                    data.incomplete.append((held, Gaps(missing[partial])))
         return data
 
     def step(self, point: Array, prior: float, workers: Workers) -> tuple[Array, float, float]:
