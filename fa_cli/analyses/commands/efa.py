@@ -111,7 +111,7 @@ def _weights(sample: Sample) -> Array:
     variances = influences.variances(rows)
     if sample.estimate.effective_rows is not None:
         # A sample of the rows can miss every row that tells of a pair, which must not make that pair seem exact.
-        usual = sample.rows_used / sample.size.design_effect / sample.estimate.effective_rows
+        usual = sample.size.worth / sample.estimate.effective_rows
         variances = np.where(variances > _LEAST_VARIANCE, variances, usual)
     return np.asarray((1 - np.eye(len(variances))) / variances.clip(_LEAST_VARIANCE))
 

@@ -64,7 +64,7 @@ class Confirmed:
         rows = found.rows / groups
         counted_rows = rows - (likelihood is None)
         # A shifted statistic has lost the design effect, so its RMSEA must lose it too.
-        worth = sum(each.rows_used / each.size.design_effect for each in self.observed.samples) / found.rows
+        worth = sum(each.size.worth for each in self.observed.samples) / found.rows
         scaled_rows = counted_rows * (worth if likelihood is None else 1)
         residuals = sum(point.data.rows * root_mean_square_residual(point) for point in found.points)
         uncorrected = chi_square_test(plain.model, plain.independence, counted_rows)

@@ -131,10 +131,12 @@ def _text_of(saved: Saved, kept: Sequence[str]) -> str:
 
 def _orthogonal_lines(settings: Mapping[str, Any]) -> str:
     """What --orthogonal added to a model, in its own syntax."""
+    if settings["oblique"]:
+        return ""
     stated = Stated.of(settings["model"])
     lower = {term.rhs for term in stated.terms if term.op == "=~"}
     said = [{term.lhs, term.rhs} for term in stated.terms if term.op == "~~"]
-    pairs = combinations([name for name in stated.factors if name not in lower and not settings["oblique"]], 2)
+    pairs = combinations([name for name in stated.factors if name not in lower], 2)
     return "".join(f"\n{spelt(one)} ~~ 0*{spelt(other)}" for one, other in pairs if {one, other} not in said)
 
 

@@ -161,7 +161,7 @@ def _joined(samples: Sequence[Sample], census: Census, reason: str | None) -> Da
     fewest = min((each.fewest_rows_of_a_pair for each in estimates), default=0)
     used, design, clusters = sum(each.rows_used for each in samples), first.design, census.some_rows.clusters
     if design is not None:
-        effect = used / sum(each.rows_used / each.size.design_effect for each in samples)
+        effect = used / sum(each.size.worth for each in samples)
         design = replace(design, effect=effect, clusters=None if clusters is None else len(np.unique(clusters)))
     return replace(
         first,

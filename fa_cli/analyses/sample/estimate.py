@@ -34,6 +34,11 @@ class SampleSize(NamedTuple):
         return self.weighting_effect * self.cluster_effect_on_means
 
     @property
+    def worth(self) -> float:
+        """The independent rows that all the rows used are worth."""
+        return self.rows / self.design_effect
+
+    @property
     def effective(self) -> int:
         """The independent rows that a typical entry of S is worth: the n of tests and criteria."""
         return max(round(self.typical / self.design_effect), 2)

@@ -40,7 +40,7 @@ def major_count(sample: Sample, limit: int, run: Run) -> tuple[int, str]:
 
     found, limit = sample.estimate, min(limit, MOST_FACTORS)
     correlations = found.correlations if found.unsmoothed is None else Covariances(found.unsmoothed)
-    rows = max(round(sample.rows_used / sample.size.design_effect), 3)
+    rows = max(round(sample.size.worth), 3)
     major, detected = major_factors(correlations, rows, found.effective_rows, MOST_FACTORS + 1)
     if major > limit:
         run.warn("factors_capped", f"There are {counted(major, 'major factor')}, but at most {limit} can be fitted.")

@@ -77,9 +77,11 @@ def fit_structure(
         ratios = structure.values[0, marker] / values[:, marker]
         ratios = np.where(structure.free[:, marker] < 0, ratios, ratios[0])
         values = values * ratios[:, None] ** structure.entries.powers(factor)
-    found = _oriented(structure.with_parameters(replace(structure, values=values).estimates))
+    rescaled = structure.with_parameters(replace(structure, values=values).estimates)
+    found = _oriented(rescaled)
     search = replace(at_best[0].search, starts=len(fits), starts_at_best=len(at_best))
-    return Optimum(found, points_of(found, groups), search)
+    is_as_fitted = found is rescaled and not markers.entries
+    return Optimum(found, at_best[0].points if is_as_fitted else points_of(found, groups), search)
 
 
 def _oriented(structure: Structure) -> Structure:

@@ -76,17 +76,18 @@ class LeastSquares:
         The weights are those of rows drawn with equal chances, so that the design changes errors but not estimates.
         """
         size, single = len(self.observed), self.layout.single
-        squares, counts = np.zeros(size), np.zeros(1)
+        squares, count = np.zeros(size), 0
 
         def measured(piece: Cases) -> Cases:
-            squares[...] += piece.counts.astype(np.float32) @ np.square(piece.values)
-            counts[...] += len(piece)
+            nonlocal squares, count
+            squares += piece.counts.astype(np.float32) @ np.square(piece.values)
+            count += len(piece)
             return piece
 
         sums = UnitSums(map(measured, influences), size)
         # A pair that no row has gets no weight.
         scales = np.divide(1, squares, out=np.zeros(size), where=squares > 0) ** 0.5
-        self.weights = scales * np.sqrt(counts[0] * (self.rows - 1))
+        self.weights = scales * np.sqrt(count * (self.rows - 1))
         self.by_cluster = None if sums.by_cluster is None else sums.by_cluster * scales.astype(np.float32)
         if (root := sums.root) is None:
             whole = sums.products * scales * scales[:, None]

@@ -77,8 +77,9 @@ class Likelihood:
             self.pair_counts += block.products(1.0 - missing)
             if partial.any():
                 order = np.flatnonzero(partial)[np.lexsort(np.packbits(missing[partial], axis=1).T)]
-                held: Array = np.nan_to_num(block.values[order]).astype(held_precision(rows))
-                self.incomplete.append((block.having(missing)[order].having(held), Gaps(missing[order])))
+                some = block[order]
+                held = some.having(np.nan_to_num(some.values, copy=False).astype(held_precision(rows)))
+                self.incomplete.append((held, Gaps(missing[order])))
         self.least = self.deviance(Normal.of(self.unrestricted))[0]
 
     def blocks(self) -> Iterator[Cases]:

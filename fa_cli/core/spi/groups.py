@@ -34,6 +34,16 @@ def group_means(rows: Array, sizes: Array, weights: Array | None = None) -> Arra
     return np.asarray((group_sums(rows.T * weights, sizes) / group_sums(weights, sizes)).T)
 
 
+def independent_units(rows: Cases, sizes: Array) -> tuple[Array, Array]:
+    """The number of each row's unit, which is itself or its cluster's part of its group, and each group's units."""
+    if rows.clusters is None:
+        return np.arange(len(rows)), sizes
+    span = int(rows.clusters.max()) + 1
+    keys = np.repeat(np.arange(len(sizes)), sizes) * span + rows.clusters
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    return numbers, np.bincount(distinct // span)
+
+
 def within_groups(rows: Array, sizes: Array, weights: Array | None = None) -> Array:
     """Each row less the mean of its group."""
     return np.asarray(rows - np.repeat(group_means(rows, sizes, weights), sizes, axis=0))
@@ -98,15 +108,7 @@ class Groups:
 
     @cached_property
     def _units(self) -> tuple[Array, Array]:
-        """The number of each row's independent unit, which is itself or its cluster's part of its group, and how many
-        of those each group has.
-        """
-        if self.rows.clusters is None:
-            return np.arange(len(self.rows)), self.sizes
-        span = int(self.rows.clusters.max()) + 1
-        keys = np.repeat(np.arange(len(self.sizes)), self.sizes) * span + self.rows.clusters
-        distinct, numbers = np.unique(keys, return_inverse=True)
-        return numbers, np.bincount(distinct // span)
+        return independent_units(self.rows, self.sizes)
 
     @property
     def independent_sizes(self) -> Array:

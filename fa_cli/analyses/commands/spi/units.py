@@ -19,7 +19,7 @@ from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.gaps import Gaps, Normal
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
-from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, Groups, group_means
+from fa_cli.core.spi.groups import FEWEST_FOR_VERDICT, group_means, independent_units
 from fa_cli.core.spi.regression import Regression, regress
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.data import Chunk, Rows
@@ -109,7 +109,7 @@ def units_of(rows: Rows, settings: SpiSettings, run: Run) -> Units:
     values = cases.values
     if settings.group_by:
         assert sizes is not None
-        _require_groups(Groups(sizes, cases, np.empty(0)).independent_sizes, len(names), settings)
+        _require_groups(independent_units(cases, sizes)[1], len(names), settings)
     require_rows(len(values), len(names) + 1, settings.factors or 1, "average" if settings.average_by else "usable row")
     _require_room(len(values), values.shape[1] + len(names))
     require_full_rank(names, covariates, sizes if settings.group_by else None)
