@@ -10,7 +10,7 @@ from fa_cli.version import __version__
 
 COMMANDS = (
     *("diagnose", "efa", "mdfa", "sparse", "penalized", "rotate", "vsp", "spi"),
-    *("cfa", "invariance", "score", "compare", "check", "report"),
+    *("cfa", "invariance", "scale", "score", "compare", "check", "report"),
 )
 
 # Loaded on first use, so that `fa --help` and each command pay only for what they need.

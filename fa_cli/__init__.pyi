@@ -20,6 +20,7 @@ from fa_cli.schema.commands.mdfa import MdfaResult as MdfaResult
 from fa_cli.schema.commands.penalized import PenalizedResult as PenalizedResult
 from fa_cli.schema.commands.report import ReportResult as ReportResult
 from fa_cli.schema.commands.rotate import RotateResult as RotateResult
+from fa_cli.schema.commands.scale import ScaleResult as ScaleResult
 from fa_cli.schema.commands.score import ScoreResult as ScoreResult
 from fa_cli.schema.commands.sparse import SparseResult as SparseResult
 from fa_cli.schema.commands.spi import SpiResult as SpiResult
@@ -220,6 +221,21 @@ def invariance(
     "pairwise", "em"] = "auto", min_difference: float = 0.1,
 ) -> InvarianceResult:
     """Test whether a model measures the same thing in every group, and compare the groups on what it does."""
+
+def scale(
+    data: Source, *, keep: _List = (), weights: str | int | None = None, frequency_weights: bool = False,
+    cluster: str | int | None = None, seed: int = 0, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
+    columns: _List = (), exclude: _List = (), out: FileName | None = None, format: Literal["csv", "json",
+    "parquet"] = "csv", jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg",
+    "png"] = "svg", report: bool = False, keys: _Table | None = None, range: _List = (), scores: Literal["mean",
+    "sum"] = "mean", min_answered: float = 0.5, level: float = 0.95, reverse: _List = (), n_obs: int | None = None,
+    missing: Literal["pairwise", "listwise", "em"] = "pairwise", correlation: Literal["auto", "pearson",
+    "polychoric"] = "auto",
+) -> ScaleResult:
+    """Analyse each scale's items, estimate the reliability of its sum, and score every row."""
 
 def score(
     result: FileName | Result, data: Source, *, weights: str | int | None = None, frequency_weights: bool = False,

@@ -123,6 +123,15 @@ _COMMANDS = (
         examples=("fa invariance sample_data/holzinger.csv --model configs/holzinger.lav --group-by school",),
     ),
     Command(
+        "scale",
+        (DATA,),
+        help="How good are my scales, and what are people's scores? Alpha, omega, item analysis and percentiles.",
+        examples=(
+            "fa scale sample_data/bfi.csv --keys configs/bfi-keys.yaml -o out/scales",
+            "fa scale sample_data/bfi.csv --columns A1:A5 --reverse A1 --scores sum --print scores",
+        ),
+    ),
+    Command(
         "spi",
         (Argument("data", "A table of rows; several files are one data set; - is stdin.", True),),
         help="Which units really differ? Simultaneous prediction intervals for factor scores, differences and ranks.",
@@ -135,7 +144,7 @@ _COMMANDS = (
     Command(
         "score",
         (RESULT, Argument("data", "The rows to score; several files are one data set; - is stdin.", many=True)),
-        help="Scores for new rows from a saved fit.\n\n"
+        help="Scores for new rows from a saved fit or key.\n\n"
         "It matches columns by name, and uses the fit's means and scales.",
         examples=("fa score out/mdfa sample_data/holzinger.csv --print scores",),
     ),
@@ -164,7 +173,7 @@ _COMMANDS = (
 COMMANDS = {command.name: command for command in _COMMANDS}
 STAGES = {
     **dict.fromkeys(("cfa", "invariance"), "Confirm"),
-    **dict.fromkeys(("score", "spi"), "Score"),
+    **dict.fromkeys(("scale", "score", "spi"), "Score"),
     **dict.fromkeys(("compare", "check"), "Watch"),
     "report": "Publish",
 }

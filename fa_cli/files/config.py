@@ -1,4 +1,4 @@
-"""Reading YAML: configs and rules."""
+"""Reading YAML: configs, rules and keys."""
 
 import os
 from collections.abc import Collection
@@ -34,23 +34,25 @@ class _TextLoader(yaml.BaseLoader):
         return mapping
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The file's top-level mapping, with every scalar as text or None."""
+def read_yaml(source: Path | str) -> dict[str, Any]:
+    """The top-level mapping of a file, or of text, with every scalar as text or None."""
+    name = source if isinstance(source, Path) else f"'{source:.60}'"
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_CONFIG_BYTES + 1)
-        if len(content) > MOST_CONFIG_BYTES:
-            raise UsageError(f"{path} is over the limit of {MOST_CONFIG_BYTES:,} bytes for a YAML file.")
-        loaded = yaml.load(as_utf8(content, str(path)), Loader=_TextLoader)
+        if isinstance(source, Path):
+            with source.open("rb") as file:
+                content = file.read(MOST_CONFIG_BYTES + 1)
+            if len(content) > MOST_CONFIG_BYTES:
+                raise UsageError(f"{name} is over the limit of {MOST_CONFIG_BYTES:,} bytes for a YAML file.")
+        loaded = yaml.load(source if isinstance(source, str) else as_utf8(content, str(name)), Loader=_TextLoader)
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+        raise UsageError(f"Cannot read {name}: {error.strerror}.") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line} is not valid YAML: {error.problem}.") from error
+        raise UsageError(f"{name}{line} is not valid YAML: {error.problem}.") from error
     except (yaml.YAMLError, RecursionError, DataError) as error:
-        raise UsageError(f"{path} is not valid YAML.") from error
+        raise UsageError(f"{name} is not valid YAML.") from error
     if not isinstance(loaded or {}, dict):
-        raise UsageError(f"{path} must hold lines of the form 'key: value'.")
+        raise UsageError(f"{name} must hold lines of the form 'key: value'.")
     return loaded or {}
 
 

@@ -11,7 +11,8 @@ from fa_cli.analyses.sample.building import sample_to_fit, warn_of_unlike_varian
 from fa_cli.analyses.sample.choice import Need
 from fa_cli.analyses.sample.factor_count import choose_factors
 from fa_cli.analyses.sample.sample import Sample
-from fa_cli.analyses.sample.variance import row_influences, unsmoothed_correlations
+from fa_cli.analyses.sample.variance import unsmoothed_correlations, wlsmv_weights
+from fa_cli.analyses.solution.bifactor import rotated_general
 from fa_cli.analyses.solution.bootstrap import bootstrap, check_bootstrap
 from fa_cli.analyses.solution.fit_indices import fit_indices, srmr
 from fa_cli.analyses.solution.reliability import reliability_tables
@@ -35,7 +36,6 @@ from fa_cli.schema.settings.common import Limits
 from fa_cli.schema.table import Table, Tables, later
 
 _DRAW_TOLERANCE = 1e-5
-_LEAST_VARIANCE = 1e-4
 _NEEDS = {
     "pca": Need("pearson", "components are sums of the variables as they stand"),
     "wlsmv": Need("polychoric", "WLSMV is for ordinal items"),
@@ -90,7 +90,7 @@ def fit(data: Rows | Matrix, target: Table | None, settings: EfaSettings, run: R
     )
     tables = {
         **oriented.tables,
-        **reliability_tables(sample, model, common_factors=common_factors),
+        **reliability_tables(sample, model, rotated_general(model, settings.rotation), common_factors=common_factors),
         **_eigenvalues(model, standardized=sample.standardized, reduced=common_factors),
         **intervals,
     }
@@ -98,7 +98,6 @@ def fit(data: Rows | Matrix, target: Table | None, settings: EfaSettings, run: R
 
 
 def _weights(sample: Sample) -> Array:
-    """WLSMV's: the reciprocal of n times each correlation's variance."""
     sample.require_rows("--method wlsmv")
     if not sample.standardized:
         raise UsageError("--method wlsmv fits correlations, so --no-standardize does not apply. Drop it.")
@@ -107,13 +106,7 @@ def _weights(sample: Sample) -> Array:
             f"--method wlsmv needs more rows than variables, and at most {MOST_VARIABLES_WITH_INFLUENCES} of those. "
             "Use --method minres, which is the same fit with equal weights."
         )
-    influences, rows = row_influences(sample, classical=True)
-    variances = influences.variances(rows)
-    if sample.estimate.effective_rows is not None:
-        # A sample of the rows can miss every row that tells of a pair, which must not make that pair seem exact.
-        usual = sample.size.worth / sample.estimate.effective_rows
-        variances = np.where(variances > _LEAST_VARIANCE, variances, usual)
-    return np.asarray((1 - np.eye(len(variances))) / variances.clip(_LEAST_VARIANCE))
+    return wlsmv_weights(sample)
 
 
 def _extract(

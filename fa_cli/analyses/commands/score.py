@@ -1,7 +1,8 @@
 """Scores for new rows from a saved fit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from fa_cli.schema.data import Chunk, FileName, Rows, Source
 from fa_cli.schema.errors import DataError, UnknownColumn, UsageError, counted, listed
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import Result
-from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.results.fit import FitSource
 
 if TYPE_CHECKING:
@@ -32,41 +32,59 @@ _FAR_MEAN = 0.5
 
 def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
-    fitted = _with_saved_thresholds(saved := open_saved(result, run))
+    if (saved := open_saved(result, run, or_keys=True)).result.fit.scales:
+        from fa_cli.analyses.commands.scale.new_rows import keyed_items, score_by_keys
+
+        return score_by_keys(saved, _new_rows(data, saved, settings, run, *keyed_items(saved)), settings, run)
+    fitted = _with_saved_thresholds(saved)
     carry = [fitted.origin.settings["group_by"]] if fitted.result.fit.groups else []
     if predictor := _predictor(saved):
         model, carry = replace(saved.model, scoring=predictor.model.scoring), saved.result.settings["covariates"]
         fitted = replace(saved, result=replace(saved.result, model=model))
-    inherited = _inherited(fitted, settings, run)
-    run.settings = inherited
-    try:
-        rows = open_data(
-            data,
-            # No score depends on a weight, so a file's own is left alone.
-            replace(
-                inherited, id=inherited.id or None, weights=inherited.weights or "", cluster=inherited.cluster or ""
-            ),
-            carry=carry,
-            variables=fitted.model.variables,
-            answers=fitted.result.data.answers,
-            ranges=fitted.model.ranges,
-            workers=run.workers,
-        )
-    except UnknownColumn as error:
-        if settings.id is None and error.flag == "--id":
-            raise DataError(
-                f"The fit's rows are named by the column '{inherited.id}', which these data lack. Name another with "
-                "--id, or give --id '' to do without."
-            ) from error
-        raise
-    assert isinstance(rows, Rows)
-    run.read(rows.origin)
+    settings = _with_fitted_missing(fitted, settings, run)
+    rows = _new_rows(data, fitted, settings, run, fitted.model.variables, fitted.model.ranges, carry)
     if groups := saved.result.fit.groups:
         means = np.average([each.model.means for each in groups], 0, [each.rows for each in groups])
     _warn_if_unlike(
         rows, replace(saved.model, means=means) if groups else saved.model, saved.result.data.n_obs or 1, run
     )
-    return fit(fitted, rows, inherited, run)
+    return fit(fitted, rows, cast(ScoreSettings, run.settings), run)
+
+
+def _new_rows(
+    data: Source,
+    saved: Saved,
+    settings: ScoreSettings,
+    run: Run,
+    variables: Sequence[str],
+    ranges: Array | None,
+    carry: Sequence[str] = (),
+) -> Rows:
+    """Read with the ids and codes of the saved result."""
+    earlier = saved.origin.settings
+    own = replace(with_codes_of(settings, earlier), id=earlier.get("id") if settings.id is None else settings.id)
+    run.settings = own
+    try:
+        rows = open_data(
+            data,
+            # No score depends on a weight, so a file's own is left alone.
+            replace(own, id=own.id or None, weights=own.weights or "", cluster=own.cluster or ""),
+            carry=carry,
+            variables=variables,
+            answers=saved.result.data.answers,
+            ranges=ranges,
+            workers=run.workers,
+        )
+    except UnknownColumn as error:
+        if settings.id is None and error.flag == "--id":
+            raise DataError(
+                f"The fit's rows are named by the column '{own.id}', which these data lack. Name another with "
+                "--id, or give --id '' to do without."
+            ) from error
+        raise
+    assert isinstance(rows, Rows)
+    run.read(rows.origin)
+    return rows
 
 
 def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreResult:
@@ -78,16 +96,7 @@ def fit(fitted: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreRe
         predicted = Predicted(fitted.result, predictor, rows, incomplete)
     read, scored = _survey(predicted.usable() if predicted else rows, model, settings, run)
     scored -= rows_in_no_group(rows, groups, run, incomplete=incomplete) if groups else 0
-    data = DataRecord(
-        kind="rows",
-        sources=rows.origin.names,
-        checksum=rows.origin.checksum(),
-        variables=len(model.variables),
-        item_texts=fitted.result.data.item_texts,
-        answers=rows.origin.answers,
-        rows_read=read,
-        rows_used=scored,
-    )
+    data = fitted.record_of(rows, read, scored)
     source = FitSource(command=fitted.origin.command, settings=fitted.origin.settings)
     tables = predicted.tables(scored) if predicted else group_score_tables(rows, model, groups, incomplete=incomplete)
     record = ScoreFit(source=source, factors=len(model.factors), groups=groups)
@@ -121,8 +130,8 @@ def _with_saved_thresholds(fitted: Saved) -> Saved:
     return replace(fitted, result=replace(fitted.result, model=model))
 
 
-def _inherited(fitted: Saved, settings: ScoreSettings, run: Run) -> ScoreSettings:
-    """The settings with the fit's own ids and codes, if the fit can score rows."""
+def _with_fitted_missing(fitted: Saved, settings: ScoreSettings, run: Run) -> ScoreSettings:
+    """The settings with the fit's treatment of gaps, if the fit can score rows."""
     model, command, earlier = fitted.model, fitted.origin.command, fitted.origin.settings
     if fitted.result.fit.get("admissible") is False:
         raise DataError(f"The solution in {fitted.name} is not admissible, so it cannot score rows. Mend its model.")
@@ -141,11 +150,7 @@ def _inherited(fitted: Saved, settings: ScoreSettings, run: Run) -> ScoreSetting
     missing = settings.missing or earlier.get("missing", "listwise")
     if missing != "listwise" and model.uniquenesses is None:
         raise UsageError(f"A fit of fa {command} cannot score rows with missing cells. Leave --missing out.")
-    return replace(
-        with_codes_of(settings, earlier),
-        missing=missing,
-        id=earlier.get("id") if settings.id is None else settings.id,
-    )
+    return replace(settings, missing=missing)
 
 
 def _survey(rows: Rows, model: FactorModel, settings: ScoreSettings, run: Run) -> tuple[int, int]:

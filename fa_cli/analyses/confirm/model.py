@@ -1,6 +1,6 @@
 """What --model states, and the data that it names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
@@ -9,13 +9,14 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from fa_cli.analyses.inputs.data import read_data
+from fa_cli.analyses.inputs.data import read_data, with_columns
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
+from fa_cli.analyses.solution.bifactor import rotated_general
 from fa_cli.files.columns import Finder, match_columns
 from fa_cli.files.model_syntax import Term, parse_model, read_model_text, refuse_line, spelt
 from fa_cli.files.results.reading import is_result
-from fa_cli.schema.data import Chunk, Matrix, Rows, Source
+from fa_cli.schema.data import Matrix, Rows, Source
 from fa_cli.schema.errors import UnknownColumn, UsageError, listed, suggestion
 from fa_cli.schema.limits import MOST_FACTORS
 from fa_cli.schema.results.confirmed import ConfirmedResult
@@ -111,8 +112,7 @@ def _text_of(saved: Saved, kept: Sequence[str]) -> str:
     if saved.origin.command in ("cfa", "invariance"):
         return str(saved.origin.settings["model"]) + _orthogonal_lines(saved.origin.settings)
     sizes, is_sparse = np.abs(model.standardized_loadings), saved.result.command in ("sparse", "penalized")
-    is_bifactor = settings.get("rotation") in ("bifactor", "bigeomin")
-    general = np.arange(sizes.shape[1]) == (np.sum(sizes, axis=0).argmax() if is_bifactor else -1)
+    general = np.arange(sizes.shape[1]) == rotated_general(model, settings.get("rotation"))
     main = np.where(general, -1, sizes).argmax(axis=1)
     free = (sizes > 0) & (is_sparse | general | (np.arange(sizes.shape[1]) == main[:, None]))
     free &= np.isin(model.variables, kept)[:, None]
@@ -123,7 +123,7 @@ def _text_of(saved: Saved, kept: Sequence[str]) -> str:
             names.append(spelt(name + "_" * (name in model.variables)))
             listing = (spelt(model.variables[at]) for at in (marker, *members[members != marker]))
             lines.append(f"{names[-1]} =~ {' + '.join(listing)}")
-    if is_bifactor or (is_sparse and not settings["oblique"]):
+    if general.any() or (is_sparse and not settings["oblique"]):
         lines += [f"{first} ~~ 0*{second}" for first, second in combinations(names, 2)]
     alone = (spelt(name) for name, own in zip(model.variables, free, strict=True) if name in kept and not own.any())
     return "\n".join([*lines, *(f"{name} ~~ {name}" for name in alone)])
@@ -162,7 +162,7 @@ def read_items(
             _refuse_name(name, stated, f"there is no column '{name}'{where}.{suggestion(name, found.variables)}")
         spelling[name] = found.variables[places[0]]
     stated = stated.respelt(spelling)
-    return _with_columns(found, [at for at, name in enumerate(found.variables) if name in stated.items]), stated
+    return with_columns(found, [at for at, name in enumerate(found.variables) if name in stated.items]), stated
 
 
 def _refuse_name(name: str, stated: Stated, cause: str) -> NoReturn:
@@ -171,20 +171,3 @@ def _refuse_name(name: str, stated: Stated, cause: str) -> NoReturn:
     if "Did you mean" not in cause and (factor := suggestion(name, stated.factors)):
         cause = f"there is no column or factor '{name}'.{factor}"
     refuse_line(stated.items[name], cause)
-
-
-def _with_columns(data: Rows | Matrix, kept: list[int]) -> Rows | Matrix:
-    if len(kept) == len(data.variables):
-        return data
-    names = tuple(data.variables[at] for at in kept)
-    if isinstance(data, Matrix):
-        return replace(data, variables=names, values=data.values[np.ix_(kept, kept)])
-
-    def chunks() -> Iterator[Chunk]:
-        return (replace(chunk, values=chunk.values[:, kept]) for chunk in data.chunks())
-
-    origin = replace(
-        data.origin, left_out=(*data.origin.left_out, *(name for name in data.variables if name not in names))
-    )
-    ranges = None if data.ranges is None else data.ranges[:, kept]
-    return replace(data, variables=names, chunks=chunks, origin=origin, ranges=ranges)

@@ -1,35 +1,37 @@
 """How well each factor is measured, and how distinct it is from the others."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fa_cli.analyses.sample.sample import Sample
-from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.solution.categories import Categories
-from fa_cli.core.solution.reliability import LEAST_LOADING, categorical_omega
+from fa_cli.analyses.solution.bifactor import bifactor_tables, stated_general
+from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.solution.reliability import LEAST_LOADING, Summands
 from fa_cli.schema.factors import FactorModel
-from fa_cli.schema.table import Table, as_column
+from fa_cli.schema.table import ColumnLike, Table, Tables, as_column
 
 
-def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlations: Array) -> dict[str, Table]:
-    """`reliability` and `htmt`. `effects` (p, m) are each factor's standardized total effects on the items.
+def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlations: Array) -> Tables:
+    """`reliability`, `htmt` and any of a general factor. `effects` (p, m) are standardized total effects on the items.
 
     Omega is the share of the observed variance of the sum of a factor's items, each keyed by its sign, that the factor
     accounts for. For a general factor that is omega hierarchical.
     """
-    effects = effects * (members := _members(effects, model.factor_correlations))
-    keys, direct = np.sign(np.nan_to_num(effects)), members & (model.loadings != 0)
-    counts, sums = np.count_nonzero(keys, axis=0), keys * sample.estimate.deviations[:, None]
-    latent = keys if sample.categories is not None else sums
-    omega = np.vecdot(latent.T, effects.T) ** 2 / np.where(
-        counts > 1, diagonal(latent.T @ correlations @ latent), np.nan
-    )
-    columns = {"items": counts, "omega": omega, "ave": (effects**2).sum(axis=0) / counts.clip(1)}
-    if (categories := sample.categories) is not None:
-        answered = [_of_answers(categories, own, sample.estimate.variances, correlations) for own in effects.T]
-        columns |= {"omega": np.array(answered), "ordinal_omega": omega}
-    tables = {"reliability": Table.of({"factor": model.factors}, columns)}
+    effects = np.nan_to_num(effects) * (members := members_of(effects, model.factor_correlations))
+    direct, counts, categories = members & (model.loadings != 0), members.sum(axis=0), sample.categories
+    deviations = sample.estimate.deviations if categories is None else np.sqrt(sample.estimate.variances)
+    summands = Summands(correlations, deviations, categories)
+
+    def omegas(of: Summands) -> list[float]:
+        return [of.share(np.sign(own), np.outer(own, own)) for own in effects.T]
+
+    columns: dict[str, ColumnLike] = {"items": counts, "omega": omegas(summands)}
+    columns["ave"] = (effects**2).sum(axis=0) / counts.clip(1)
+    if categories is not None:
+        columns["ordinal_omega"] = omegas(summands.latent)
+    tables = {
+        "reliability": Table.of({"factor": model.factors}, columns),
+        **bifactor_tables(model, summands, stated_general(model), likelihood=True),
+    }
     # Factors that share items are alike by construction.
     is_scale = direct.sum(axis=0) > 1
     first, second = np.nonzero(np.triu((direct.T @ direct == 0) & is_scale & is_scale[:, None], 1))
@@ -42,7 +44,7 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
     return tables
 
 
-def _members(effects: Array, correlations: Array) -> Array:
+def members_of(effects: Array, correlations: Array) -> Array:
     """(p, m): each factor's items. A small cross-loading does not count, unless the factor is a general one."""
     sizes = np.abs(np.nan_to_num(effects))
     holds = (sizes == 0).T.astype(int) @ (sizes > 0) == 0
@@ -50,16 +52,6 @@ def _members(effects: Array, correlations: Array) -> Array:
     is_general = (holds.sum(axis=1) > 2) | (holds & (correlations == 0)).any(axis=1)
     is_main = sizes >= (sizes * ~is_general).max(axis=1, keepdims=True)
     return np.asarray((sizes > 0) & (is_general | is_main | (sizes >= LEAST_LOADING)))
-
-
-def _of_answers(categories: Categories, effects: Array, variances: Array, correlations: Array) -> float:
-    at = np.flatnonzero(np.nan_to_num(effects))
-    own, effects = replace(categories, **{name: each[at] for name, each in vars(categories).items()}), effects[at, None]
-    if len(at) < 2:
-        return np.nan
-    return float(
-        categorical_omega(np.sign(effects), own, variances[at], effects * effects.T, correlations[at][:, at])[0]
-    )
 
 
 def _block_means(members: Array, matrix: Array) -> Array:

@@ -1,10 +1,13 @@
 """Reading the rows or the matrix that a command analyses, and the target of its rotation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.files.reading import open_data
-from fa_cli.schema.data import Matrix, Rows, Source
+from fa_cli.schema.data import Chunk, Matrix, Rows, Source
 from fa_cli.schema.settings.input import CellOptions
 from fa_cli.schema.settings.rotation import CriterionOptions
 from fa_cli.schema.table import Table
@@ -31,3 +34,20 @@ def read_target(settings: CriterionOptions, run: Run) -> Table | None:
         model = open_saved(settings.target, run).model
         return Table.of_matrix("variable", model.variables, model.factors, model.loadings)
     return without_text(read_side_table(settings.target, run, free=("?", "*")))
+
+
+def with_columns(data: Rows | Matrix, kept: list[int]) -> Rows | Matrix:
+    if len(kept) == len(data.variables):
+        return data
+    names = tuple(data.variables[at] for at in kept)
+    if isinstance(data, Matrix):
+        return replace(data, variables=names, values=data.values[np.ix_(kept, kept)])
+
+    def chunks() -> Iterator[Chunk]:
+        return (replace(chunk, values=chunk.values[:, kept]) for chunk in data.chunks())
+
+    origin = replace(
+        data.origin, left_out=(*data.origin.left_out, *(name for name in data.variables if name not in names))
+    )
+    ranges = None if data.ranges is None else data.ranges[:, kept]
+    return replace(data, variables=names, chunks=chunks, origin=origin, ranges=ranges)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.columns import match_columns
 from fa_cli.files.results.reading import load
-from fa_cli.schema.data import FileName
+from fa_cli.schema.data import FileName, Rows
 from fa_cli.schema.errors import DataError, UsageError
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import ModelResult, Result
+from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.results.fit import FitSource
 from fa_cli.schema.settings.input import CellOptions
 
@@ -43,6 +44,19 @@ class Saved:
         patterns = self.origin.settings.get("reverse")
         return sorted(match_columns(patterns, self.model.variables, "--reverse")) if patterns else []
 
+    def record_of(self, rows: Rows, read: int, scored: int) -> DataRecord:
+        """Of new rows that it scores."""
+        return DataRecord(
+            kind="rows",
+            sources=rows.origin.names,
+            checksum=rows.origin.checksum(),
+            variables=len(rows.variables),
+            item_texts=self.result.data.item_texts,
+            answers=rows.origin.answers,
+            rows_read=read,
+            rows_used=scored,
+        )
+
     def positions(self, variables: Sequence[str]) -> Array:
         position = {name: at for at, name in enumerate(self.model.variables)}
         return np.array([position[name] for name in variables], dtype=int)
@@ -55,15 +69,16 @@ def name_of(result: Path) -> str:
     return path.parent.name if path.name == "result.json" else path.name
 
 
-def open_saved(source: FileName | Result, run: Run) -> Saved:
+def open_saved(source: FileName | Result, run: Run, *, or_keys: bool = False) -> Saved:
+    """With `or_keys`, it may have `fit.scales` in place of a model."""
     result = load(source)
     name = result.command
     if not isinstance(source, Result):
         name = name_of(Path(source))
     run.inputs.extend(result.inputs)
-    if not isinstance(result, ModelResult):
+    if result.model is None and not (or_keys and result.fit.scales):
         raise DataError(f"{name} is a result of fa {result.command}, which fits no factors. Name a fitted result.")
-    saved = Saved(name, result)
+    saved = Saved(name, cast(ModelResult, result))
     earlier, own = saved.origin.settings, run.settings.record()
     if earlier.get("half") and own.get("half"):
         if earlier["seed"] != own["seed"]:

@@ -130,22 +130,27 @@ def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: Data
         scores_incomplete_rows=found.missing != "listwise",
         standardized=settings.standardize,
         estimate=found,
-        record=DataRecord(
-            kind="rows" if rows else "matrix",
-            sources=opened.origin.names,
-            checksum=opened.origin.checksum(),
-            variables=len(opened.variables),
-            columns_left_out=opened.origin.left_out,
-            item_texts=opened.origin.item_texts,
-            answers=opened.origin.answers,
-            n_obs=None if found.size is None else found.size.effective,
-            normal_theory=found.normal_theory,
-            correlation_reason=found.reason,
-            rows_read=rows.design.rows if rows and rows.design else found.rows_read,
-            design=found.design,
-            rows_used=None if found.size is None else found.size.rows,
-            estimate=found.record,
-        ),
+        record=data_record(found, opened),
+    )
+
+
+def data_record(found: Estimate, opened: Rows | Matrix) -> DataRecord:
+    rows = opened if isinstance(opened, Rows) else None
+    return DataRecord(
+        kind="rows" if rows else "matrix",
+        sources=opened.origin.names,
+        checksum=opened.origin.checksum(),
+        variables=len(opened.variables),
+        columns_left_out=opened.origin.left_out,
+        item_texts=opened.origin.item_texts,
+        answers=opened.origin.answers,
+        n_obs=None if found.size is None else found.size.effective,
+        normal_theory=found.normal_theory,
+        correlation_reason=found.reason,
+        rows_read=rows.design.rows if rows and rows.design else found.rows_read,
+        design=found.design,
+        rows_used=None if found.size is None else found.size.rows,
+        estimate=found.record,
     )
 
 

@@ -29,7 +29,7 @@ _UNSTABLE_EIGENVALUE = 0.05
 
 def estimate(opened: Rows | Matrix, settings: DataOptions, run: Run, need: Need | None = None) -> Estimate:
     """`need` steers the choices that the settings leave open. What they come to is recorded."""
-    _refuse_senseless(opened, settings)
+    refuse_senseless(opened, settings)
     if isinstance(opened, Matrix):
         run.decided(correlation="pearson", missing="listwise")
         return _from_matrix(opened, settings.n_obs)
@@ -38,7 +38,7 @@ def estimate(opened: Rows | Matrix, settings: DataOptions, run: Run, need: Need 
         return _from_rows(opened, settings, run, need)
 
 
-def _refuse_senseless(opened: Rows | Matrix, settings: DataOptions) -> None:
+def refuse_senseless(opened: Rows | Matrix, settings: DataOptions) -> None:
     kind = "pearson" if settings.correlation == "auto" else settings.correlation
     if isinstance(opened, Matrix):
         if settings.missing not in ("auto", "listwise") or kind != "pearson":

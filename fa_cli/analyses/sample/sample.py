@@ -9,8 +9,9 @@ from fa_cli.analyses.sample.estimate import Estimate, SampleSize
 from fa_cli.core.moments.cases import Cases
 from fa_cli.core.moments.correlations.pairwise import typical_rows
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.numerics.arrays import Array, to_correlation
 from fa_cli.core.solution.categories import Categories
+from fa_cli.core.solution.reliability import Summands
 from fa_cli.schema.data import Chunk, Rows
 from fa_cli.schema.errors import DataError, UsageError
 from fa_cli.schema.limits import MOST_VARIABLES_IN_MATRIX
@@ -97,6 +98,13 @@ class Sample:
         for (item, values), cuts in zip(self.estimate.estimator.levels.items(), self.estimate.thresholds, strict=True):
             items[item] = (values, cuts) if self.scales[item] > 0 else (-values[::-1], -cuts[len(values) - 2 :: -1])
         return Categories.of(len(self.variables), items)
+
+    @property
+    def summands(self) -> Summands:
+        """The standardized variables, or for ordinal items the answers."""
+        categories = self.categories
+        deviations = np.ones(len(self.variables)) if categories is None else np.sqrt(self.estimate.variances)
+        return Summands(to_correlation(self.matrix), deviations, categories)
 
     def names(self, which: Array) -> list[str]:
         """The variables that a mask or an array of indices picks."""

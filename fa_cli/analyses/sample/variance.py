@@ -23,6 +23,7 @@ from fa_cli.core.numerics.arrays import Array, to_correlation
 from fa_cli.schema.limits import MOST_VARIABLES_WITH_INFLUENCES
 
 _ROWS_A_VARIABLE = 10
+_LEAST_VARIANCE = 1e-4
 _MOST_WORK = 4e10
 """Rows times p³. Past it, Γ is estimated from a random sample of the rows."""
 
@@ -45,6 +46,17 @@ def row_influences(sample: Sample, *, classical: bool = False) -> tuple[Influenc
     # That ranks are estimated too only rescales each variable, to first order, and a factor model absorbs that.
     values = rows.having(midranks(rows)) if estimator.correlation == "spearman" else rows
     return pairwise_influences(values, correlations), rows
+
+
+def wlsmv_weights(sample: Sample) -> Array:
+    """(p, p): the reciprocal of n times each correlation's variance."""
+    influences, rows = row_influences(sample, classical=True)
+    variances = influences.variances(rows)
+    if sample.estimate.effective_rows is not None:
+        # A sample of the rows can miss every row that tells of a pair, which must not make that pair seem exact.
+        usual = sample.size.worth / sample.estimate.effective_rows
+        variances = np.where(variances > _LEAST_VARIANCE, variances, usual)
+    return np.asarray((1 - np.eye(len(variances))) / variances.clip(_LEAST_VARIANCE))
 
 
 def for_testing(sample: Sample) -> Sample:

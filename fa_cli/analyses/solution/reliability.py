@@ -3,20 +3,23 @@
 import numpy as np
 
 from fa_cli.analyses.sample.sample import Sample
+from fa_cli.analyses.solution.bifactor import bifactor_tables
 from fa_cli.analyses.solution.tables import by_variable
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.solution.reliability import alpha, categorical_omega, omega, scale_keys
+from fa_cli.core.solution.bifactor import bifactor_keys
+from fa_cli.core.solution.reliability import alpha, omega, scale_keys
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import ColumnLike, Table, Tables
 
 
-def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bool) -> Tables:
+def reliability_tables(sample: Sample, model: FactorModel, general: int | None, *, common_factors: bool) -> Tables:
     """`item_keys` and `reliability`. Omega needs `common_factors`, and raw alpha needs covariances.
 
     Polychoric correlations overstate the reliability of a sum of answers, so they give only the `ordinal_` columns.
     """
     assert model.uniquenesses is not None
-    keys = scale_keys(model.standardized_loadings)
+    loadings = model.standardized_loadings
+    keys = scale_keys(loadings) if general is None else bifactor_keys(loadings, general)
     deviations = np.sqrt(sample.variances)
 
     def scale_variances(item_deviations: Array) -> Array:
@@ -32,15 +35,21 @@ def reliability_tables(sample: Sample, model: FactorModel, *, common_factors: bo
         "alpha": alpha(keys, raw**2, scale_variances(raw)),
         "standardized_alpha": alpha(keys, ones, standardized),
     }
-    if (categories := sample.categories) is not None:
+    if sample.categories is not None:
         assert sample.estimate.pearson is not None and sample.scales is not None
         columns |= {"ordinal_omega": columns["omega"], "ordinal_alpha": columns["alpha"]}
         for name, units in (("alpha", sample.scales), ("standardized_alpha", np.sign(sample.scales))):
             weights = keys * units[:, None]
             columns[name] = alpha(keys, units**2, diagonal(weights.T @ sample.estimate.pearson @ weights))
         if common_factors:
-            variances, common = sample.estimate.variances, model.structure @ model.loadings.T
-            columns["omega"] = categorical_omega(keys, categories, variances, common, sample.matrix)
+            summands, common = sample.summands, model.structure @ model.loadings.T
+            columns["omega"] = [summands.share(own, common) for own in keys.T]
+    if (
+        general is not None
+        and common_factors
+        and (found := bifactor_tables(model, sample.summands, general, likelihood=False))
+    ):
+        columns["omega_hierarchical"] = found["bifactor_indices"].whole()["omega_hierarchical"]
     return {
         "item_keys": by_variable(keys, model.variables, model.factors),
         "reliability": Table.of({"factor": model.factors}, columns),

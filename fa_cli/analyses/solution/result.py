@@ -6,6 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.run import R, Run
 from fa_cli.analyses.sample.sample import Sample
+from fa_cli.analyses.solution.bifactor import bifactor_tables, rotated_general
 from fa_cli.analyses.solution.drift_reference import with_drift_reference
 from fa_cli.analyses.solution.scores import score_tables, with_posterior_means
 from fa_cli.analyses.solution.tables import model_tables
@@ -55,6 +56,9 @@ def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, f
     usual = model_tables(model)
     if sample.rows is not None and model.scoring is not None:
         usual |= score_tables(sample.rows, model, incomplete=sample.scores_incomplete_rows)
+    if model.covariances is not None and (method := fit.get("method")) != "pca":
+        general = rotated_general(model, fit.get("rotation", {}).get("name"))
+        usual |= bifactor_tables(model, sample.summands, general, likelihood=method == "ml")
     if model.covariances is None:
         run.note("no_residuals", f"The residuals table is left out past {MOST_VARIABLES_WRITTEN_SQUARE:,} variables.")
     if fit.heywood:

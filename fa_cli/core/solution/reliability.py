@@ -1,5 +1,7 @@
 """The reliability of each factor's scale: the sum of its items, each keyed by the sign of its loading."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from fa_cli.core.numerics.arrays import Array, diagonal
@@ -9,6 +11,32 @@ from fa_cli.core.solution.categories import Categories
 LEAST_LOADING = 0.3
 _STRONGEST = 0.995
 _NEGLIGIBLE = 1e-5
+
+
+@dataclass(frozen=True)
+class Summands:
+    """Items as they enter a sum."""
+
+    correlations: Array
+    """(p, p), as observed. For ordinal items, they are of the latent responses."""
+    deviations: Array
+    categories: Categories | None = None
+
+    @property
+    def latent(self) -> "Summands":
+        """The standardized variables that the correlations are of."""
+        return Summands(self.correlations, np.ones(len(self.deviations)))
+
+    def share(self, keys: Array, common: Array) -> float:
+        """Any omega: the share of the variance of one keyed sum (p,) that is due to `common`, a part of R (p, p)."""
+        if len(at := np.flatnonzero(keys)) < 2:
+            return np.nan
+        keys, parts = keys[at], np.stack([each[np.ix_(at, at)] for each in (common, self.correlations)])
+        if self.categories is not None:
+            own = replace(self.categories, **{name: each[at] for name, each in vars(self.categories).items()})
+            return _categorical_omega(keys, own, self.deviations[at] ** 2, parts)
+        true, whole = (weights := keys * self.deviations[at]) @ parts @ weights
+        return float(true / whole) if whole > 0 else np.nan
 
 
 def scale_keys(standardized_loadings: Array) -> Array:
@@ -30,24 +58,20 @@ def omega(keys: Array, uniquenesses: Array, scale_variances: Array) -> Array:
     return np.asarray(1 - uniquenesses @ np.abs(keys) / np.where(usable, scale_variances, np.nan))
 
 
-def categorical_omega(
-    keys: Array, categories: Categories, variances: Array, common: Array, correlations: Array
-) -> Array:
-    """Green and Yang's omega: the correlation of a sum of answers with that of parallel items. NaN under two items.
+def _categorical_omega(keys: Array, categories: Categories, variances: Array, parts: Array) -> float:
+    """Green and Yang's omega: the correlation of a sum of answers with that of parallel items.
 
-    `variances` are those of the answers, while ΛΦΛ' (`common`) and `correlations` are of the latent responses. Where
-    two of those correlate ρ, their answers have the covariance Σ aₙbₙρⁿ, with a and b their Hermite coefficients.
+    `variances` are those of the answers, while the `parts`, ΛΦΛ' and R, are of the latent responses. Where two of
+    those correlate ρ, their answers have the covariance Σ aₙbₙρⁿ, with a and b their Hermite coefficients.
     """
-    same_scale = np.abs(keys @ keys.T)
-    latent = (np.stack([common, correlations - np.eye(len(keys))]) * same_scale).clip(-_STRONGEST, _STRONGEST)
+    latent = parts.clip(-_STRONGEST, _STRONGEST)
+    diagonal(latent[1])[...] = 0.0
     cuts = np.nan_to_num(categories.thresholds)
     term, before = np.nan_to_num(np.diff(categories.values)) * normal_density(cuts), np.zeros_like(cuts)
-    covariances, power, order = np.zeros_like(latent), latent, 1
+    sums, power, order = np.array([0.0, variances.sum()]), latent, 1
     while np.abs(power).max() > _NEGLIGIBLE:
         coefficients = np.where(categories.continuous, np.sqrt(variances) * (order == 1), term.sum(axis=1) / order**0.5)
-        covariances += np.outer(coefficients, coefficients) * power
+        sums += (keys * coefficients) @ power @ (keys * coefficients)
         term, before = (cuts * term - (order - 1) ** 0.5 * before) / order**0.5, term
         power, order = power * latent, order + 1
-    true, between = diagonal(keys.T @ covariances @ keys)
-    items = np.abs(keys)
-    return np.asarray(true / np.where(items.sum(axis=0) > 1, between + variances @ items, np.nan))
+    return float(sums[0] / sums[1])

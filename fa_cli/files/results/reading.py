@@ -91,7 +91,7 @@ def _result(record: dict[str, Any], path: Path) -> Result:
         command=record["command"],
         settings=dict(record["settings"]),
         data=kind.section("data").read(record["data"]),
-        model=_model(record["model"]) if issubclass(kind, ModelResult) else None,
+        model=_model(record["model"]) if issubclass(kind, ModelResult) and "scales" not in record["fit"] else None,
         fit=kind.section("fit").read(record["fit"]),
         tables={},
         notices=tuple(notices),

@@ -25,3 +25,4 @@ class ScoreResult(ModelResult):
     scores: Frame
     score_errors: Frame
     intervals: Frame
+    percentiles: Frame

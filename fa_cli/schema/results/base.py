@@ -137,6 +137,8 @@ class FactorResult(ModelResult):
     determinacy: Frame
     scores: Frame
     score_errors: Frame
+    schmid_leiman: Frame
+    bifactor_indices: Frame
 
 
 class DenseResult(FactorResult):

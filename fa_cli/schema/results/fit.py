@@ -90,6 +90,18 @@ class GroupRecord(Record):
     """Both in the first group's standard deviations, and the means from that group's."""
 
 
+class Key(Record):
+    """How one scale is scored."""
+
+    name: str
+    variables: tuple[str, ...]
+    signs: tuple[int, ...]
+    """-1 for an item that is reversed, as lowest + highest - answer."""
+    lowest: tuple[float, ...]
+    highest: tuple[float, ...]
+    """Both are empty for a matrix."""
+
+
 class Fit(Record):
     """What any result may say. Each command's own record narrows these fields, and adds others."""
 
@@ -102,6 +114,8 @@ class Fit(Record):
     source: Omitted[FitSource] = None
     groups: Omitted[tuple[GroupRecord, ...]] = None
     """Of a confirmatory fit with groups, whose `model` is the first one's."""
+    scales: Omitted[tuple[Key, ...]] = None
+    """Of `scale`, and of scores by its keys. Neither has a `model`."""
 
 
 class FactorFit(Fit):

@@ -10,16 +10,19 @@ from fa_cli.analyses.commands.rotate.table import Loadings, open_loadings
 from fa_cli.analyses.inputs.data import read_target
 from fa_cli.analyses.inputs.saved import Saved, open_saved
 from fa_cli.analyses.run import Run
+from fa_cli.analyses.solution.bifactor import bifactor_tables, rotated_general, saved_summands
 from fa_cli.analyses.solution.rotation import FAULTS, Oriented, orient, rotation_table, uncorrelating_matrix
 from fa_cli.analyses.solution.tables import model_tables, variance_table
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.rotation import principal_axes
+from fa_cli.core.solution.reliability import Summands
 from fa_cli.files.results.reading import is_result
 from fa_cli.schema.commands.rotate import RotateFit, RotateResult, RotateSettings, TableOptions
 from fa_cli.schema.data import Source
 from fa_cli.schema.errors import DataError, UsageError, listed
 from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.limits import MOST_VARIABLES_WRITTEN_SQUARE
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table
 
@@ -55,6 +58,10 @@ def fit(source: Saved | Loadings, target: Table | None, settings: RotateSettings
     if source.data.unstandardized:
         # The total variance is not known, so neither is any share of it.
         tables["variance"] = variance_table(model).select(["variance"])
+    elif len(model.variables) <= MOST_VARIABLES_WRITTEN_SQUARE:
+        implied = replace(model, uniquenesses=1 - model.communalities).implied_covariances
+        summands, general = Summands(implied, np.ones(len(implied))), rotated_general(model, settings.rotation)
+        tables |= bifactor_tables(model, summands, general, likelihood=False)
     record = RotateFit(factors=len(model.factors), search=_search(oriented), rotation=oriented.record)
     return run.result(RotateResult, data=source.data, model=model, fit=record, tables=tables)
 
@@ -81,6 +88,12 @@ def _rotate_result(saved: Saved, target: Table | None, settings: RotateSettings,
         **tables,
         "rotation_matrix": rotation_table(matrix, oriented.model, saved.model.factors),
     }
+    if (method := (earlier := saved.origin.settings).get("method")) != "pca":
+        summands = saved_summands(
+            oriented.model, source.data.n_obs, polychoric=earlier.get("correlation") == "polychoric"
+        )
+        general = rotated_general(oriented.model, settings.rotation)
+        tables |= bifactor_tables(oriented.model, summands, general, likelihood=method == "ml")
     if "scores" in source.tables:
         tables["scores"] = _rotated_scores(saved, oriented.model.factors, np.linalg.inv(matrix).T)
     if dropped := [name for name in source.tables if name not in tables]:

@@ -17,6 +17,8 @@ class EstimatedCorrelations:
     """It may be indefinite. An undefined entry is 0."""
     means: Array
     deviations: Array
+    covariances: Array
+    """Each from the rows of its own pair, and about their means."""
     pair_counts: Array
     """The number of rows that have both variables, whatever their weights."""
     undefined: Array
@@ -63,12 +65,14 @@ def pairwise_pearson(blocks: Iterable[Cases], size: int) -> EstimatedCorrelation
     varies = (scatter > 1e-12 * squares) & (counts >= FEWEST_SHARED_ROWS)
     defined = varies & varies.T
     spread = np.sqrt(np.where(defined, scatter, np.inf))
-    matrix = ((products - (sums * means.T + means * sums.T) / 2) / (spread * spread.T)).clip(-1, 1)
+    products -= (sums * means.T + means * sums.T) / 2
+    matrix = (products / (spread * spread.T)).clip(-1, 1)
     diagonal(matrix)[...] = 1.0
     return EstimatedCorrelations(
         matrix=matrix,
         means=origin + diagonal(means),
         deviations=np.sqrt(diagonal(scatter).clip(0) / diagonal(totals) / (1 - 1 / diagonal(counts).clip(2))),
+        covariances=products / totals / (1 - 1 / counts.clip(2)),
         pair_counts=counts,
         undefined=~defined,
     )

@@ -1,0 +1,147 @@
+"""One scale's reliability, with intervals, and the statistics of its items."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fa_cli.analyses.commands.scale.items import Items
+from fa_cli.analyses.inputs.data import with_columns
+from fa_cli.analyses.run import Run
+from fa_cli.analyses.sample.building import sample_of
+from fa_cli.analyses.sample.variance import unsmoothed_correlations, wlsmv_weights
+from fa_cli.core.likelihood import best_dense
+from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
+from fa_cli.core.moments.correlations.smoothing import smoothed
+from fa_cli.core.moments.covariances import Covariances
+from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
+from fa_cli.core.solution.consistency import alpha_gradient, half_widths, omega_gradient, without_each
+from fa_cli.core.solution.heywood import is_heywood
+from fa_cli.core.solution.reliability import Summands, alpha
+from fa_cli.core.weighted_least_squares import fit_weighted
+from fa_cli.schema.errors import DataError, listed
+from fa_cli.schema.results.fit import Key
+from fa_cli.schema.settings.common import DataOptions
+from fa_cli.schema.table import Table
+
+_TELLING_CORRELATION = 0.1
+_MOST_RESIDUAL = 0.08
+_UNLIKE_DEVIATIONS = 4
+
+
+def assess(key: Key, items: Items, level: float, run: Run) -> tuple[dict[str, float], Table]:
+    """The scale's figures, with `sem` in standard deviations of its score, and its rows of `item_statistics`."""
+    at, signs, size = items.positions(key), np.array(key.signs), len(key.variables)
+    covariances = items.covariances[np.ix_(at, at)] * np.outer(signs, signs)
+    correlations, deviations = to_correlation(covariances), np.sqrt(diagonal(covariances))
+    if (whole := covariances.sum()) <= 1e-12 * np.trace(covariances):
+        raise DataError(
+            f"The items of {key.name} cancel out, so their sum is constant. Are they ranks, or keyed wrongly?"
+        )
+    ones, loadings = np.ones((size, 1)), np.full(size, np.nan)
+    figures = {
+        "alpha": alpha(ones, deviations**2, whole)[0],
+        "standardized_alpha": alpha(ones, ones[:, 0], correlations.sum())[0],
+        "average_correlation": (correlations.sum() - size) / (size * (size - 1) or np.nan),
+    }
+    gradients = {"alpha": alpha_gradient(covariances)} if size > 1 else {}
+    if size > 2:
+        loadings, uniquenesses = _one_factor(key, correlations, run)
+        gradients["omega"] = omega_gradient(covariances, loadings * deviations, uniquenesses * deviations**2)
+        summands = Summands(correlations, deviations)
+        # The answers' own omega stands in for Green and Yang's in the sampling error: they move together.
+        if items.is_ordinal and any(len(items.seen[item].values) <= MOST_CATEGORIES for item in key.variables):
+            loadings, summands = _latent_factor(key, items, loadings, run)
+            figures["ordinal_omega"] = summands.latent.share(ones[:, 0], np.outer(loadings, loadings))
+        figures["omega"] = summands.share(ones[:, 0], common := np.outer(loadings, loadings))
+        figures["srmr"] = np.sqrt(np.mean((summands.correlations - common)[np.triu_indices(size, 1)] ** 2))
+    if gradients:
+        figures |= _with_limits(figures, gradients, covariances, key, items, level)
+    item_total, alpha_without = without_each(covariances)
+    # Of two items, the second is the one that disagrees.
+    _review(key, items, loadings if size > 2 else correlations[0], deviations, figures.get("srmr", 0), run)
+    columns = {"item_total": item_total, "alpha_without": alpha_without, "loading": loadings}
+    return figures, _item_table(key, items, deviations, columns)
+
+
+def _one_factor(key: Key, correlations: Array, run: Run) -> tuple[Array, Array]:
+    """Standardized loadings, mostly positive, and uniquenesses, by maximum likelihood."""
+    found = best_dense(Covariances(smoothed(correlations)), 1, rng=run.rng("fit"), starts=2)
+    stuck = [item for item, at_floor in zip(key.variables, is_heywood(found.uniquenesses, 1), strict=True) if at_floor]
+    if stuck or not found.search.converged:
+        cause = f"leaves {listed(stuck)} next to no unique variance" if stuck else "did not converge"
+        run.warn("heywood", f"The one factor behind the omega of {key.name} {cause}, so that omega is unsure.")
+    loadings = found.loadings[:, 0]
+    return loadings * np.sign(np.sign(loadings).sum() or loadings.sum() or 1), found.uniquenesses
+
+
+def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> tuple[Array, Summands]:
+    """The loadings that WLSMV gives the keyed items, from their polychoric correlations."""
+    assert items.rows is not None
+    turned = tuple(item for item, sign in zip(key.variables, key.signs, strict=True) if sign < 0)
+    options = DataOptions(correlation="polychoric", missing="pairwise", reverse=turned)
+    own = replace(run, settings=options, notices=[])
+    sample = sample_of(with_columns(items.rows, items.positions(key)), options, own, wide=True, singular=True)
+    run.notices += [each for each in own.notices if each.code in ("rare_answers", "empty_cells")]
+    correlations = unsmoothed_correlations(sample)
+    loadings = fit_weighted(Covariances(correlations), start[:, None], wlsmv_weights(sample)).loadings[0, :, 0]
+    return loadings * np.sign(loadings @ start), replace(sample.summands, correlations=correlations)
+
+
+def _with_limits(
+    figures: dict[str, float], gradients: dict[str, Array], covariances: Array, key: Key, items: Items, level: float
+) -> dict[str, float]:
+    """`sem`, by omega if there is one, and all limits. They are symmetric in the log of the share that is error."""
+    errors = {name: max(1 - figures[name], 1e-12) for name in gradients}
+    best, estimate, at = list(gradients)[-1], items.estimate, items.positions(key)
+    found = {"sem": errors[best] ** 0.5}
+    if estimate.size is None:
+        return found
+    of_logs = [-gradients[name] / errors[name] for name in gradients]
+    of_logs.append((of_logs[-1] + 1 / covariances.sum()) / 2)
+    if (rows := estimate.some_rows) is not None and estimate.means is not None:
+        rows = rows.having((rows.values[:, at] - estimate.means[at]) * key.signs)
+    *ratios, of_sem = np.exp(half_widths(np.array(of_logs), covariances, rows, estimate.size.rows, level).clip(max=50))
+    for (name, error), ratio in zip(errors.items(), ratios, strict=True):
+        found |= {f"{name}_lower": 1 - error * ratio, f"{name}_upper": 1 - error / ratio}
+    found["omega_lower"] = np.maximum(found.get("omega_lower", np.nan), 0)
+    return found | {"sem_lower": found["sem"] / of_sem, "sem_upper": found["sem"] * of_sem}
+
+
+def _review(key: Key, items: Items, directions: Array, deviations: Array, residual: float, run: Run) -> None:
+    """Item-total correlations cannot tell which items are keyed wrongly where several are. Loadings can."""
+    noise = 1 / np.sqrt(items.estimate.size.worth) if items.estimate.size else 0
+    if wrong := [key.variables[at] for at in np.flatnonzero(directions < -max(_TELLING_CORRELATION, 2 * noise))]:
+        run.warn(
+            "keyed_wrong_way",
+            f"In {key.name}, the other items run against {listed(wrong)}, which lowers the reliability and spoils the "
+            "scores. Check the key: a minus reverses an item, and one that the file has reversed needs none.",
+        )
+    if residual > np.hypot(_MOST_RESIDUAL, noise):
+        run.warn(
+            "not_one_factor",
+            f"One factor leaves residual correlations of {residual:.2f} among the items of {key.name}, so they measure "
+            "more than one thing, and alpha and omega may mislead. fa efa gives their omega hierarchical.",
+        )
+    if (ratio := deviations.max() / deviations.min()) > _UNLIKE_DEVIATIONS:
+        run.warn(
+            "unlike_variances",
+            f"In {key.name}, {key.variables[deviations.argmax()]} has {ratio:.3g} times the SD of "
+            f"{key.variables[deviations.argmin()]}, and weighs that much more in the score. Check their units.",
+        )
+
+
+def _item_table(key: Key, items: Items, deviations: Array, columns: dict[str, Array]) -> Table:
+    """The mean, floor and ceiling are those of the keyed answers."""
+    labels, signs = {"scale": key.name, "variable": key.variables}, np.array(key.signs)
+    if items.estimate.means is None or items.estimate.answers is None:
+        return Table.of(labels, {"key": signs, "sd": deviations, **columns})
+    at, ends, seen = (
+        items.positions(key),
+        np.array([key.lowest, key.highest]),
+        [items.seen[item] for item in key.variables],
+    )
+    shares = np.array([[each.share_at(end) for each, end in zip(seen, side, strict=True)] for side in ends])
+    floor, ceiling = np.where(signs < 0, shares[::-1], shares)
+    means = signs * items.estimate.means[at] + (signs < 0) * ends.sum(axis=0)
+    more = {"answered": items.estimate.answers[at].astype(int), "floor": floor, "ceiling": ceiling}
+    return Table.of(labels, {"key": signs, "mean": means, "sd": deviations, **columns, **more})
