@@ -60,8 +60,8 @@ def diagnose(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, parallel: Literal["components", "reduced"] = "components", quantile: float = 0.95,
-    draws: int | None = None, max_factors: int | None = None, similar: float = 0.9,
+    labels: _Table | None = None, report: bool = False, parallel: Literal["components", "reduced"] = "components",
+    quantile: float = 0.95, draws: int | None = None, max_factors: int | None = None, similar: float = 0.9,
 ) -> DiagnoseResult:
     """Check missing cells, sampling adequacy, near-duplicates and influential rows, and count the factors."""
 
@@ -79,8 +79,8 @@ def efa(
     reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
     correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, method: Literal["ml", "minres", "paf", "wlsmv", "pca"] = "ml",
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", labels: _Table | None = None,
+    report: bool = False, factors: int | None = None, method: Literal["ml", "minres", "paf", "wlsmv", "pca"] = "ml",
 ) -> EfaResult:
     """Fit Σ = ΛΦΛ' + Ψ by maximum likelihood, minres, principal axes or WLSMV, or take principal components."""
 
@@ -99,7 +99,7 @@ def mdfa(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None,
+    labels: _Table | None = None, report: bool = False, factors: int | None = None,
 ) -> MdfaResult:
     """Fit X = FΛ' + UD + E by least squares, with the factor scores F and U as parameters."""
 
@@ -116,7 +116,8 @@ def sparse(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, cardinality: int | None = None, all_cardinalities: bool = False,
+    labels: _Table | None = None, report: bool = False, factors: int | None = None, cardinality: int | None = None,
+    all_cardinalities: bool = False,
 ) -> SparseResult:
     """Fit MDFA with exactly c nonzero loadings, and choose c by the maximum likelihood refit of each pattern."""
 
@@ -133,8 +134,8 @@ def penalized(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, penalty: Literal["mcp", "lasso", "scad", "enet",
-    "prenet"] = "mcp", rho: _List = (), gamma: _List = (), grid: _Table | None = None,
+    labels: _Table | None = None, report: bool = False, factors: int | None = None, penalty: Literal["mcp", "lasso",
+    "scad", "enet", "prenet"] = "mcp", rho: _List = (), gamma: _List = (), grid: _Table | None = None,
 ) -> PenalizedResult:
     """Minimize log|Σ| + tr(Σ⁻¹S) + 2ΣP(|λ|) over a grid of penalties, and report the fit with the best criterion."""
 
@@ -147,7 +148,7 @@ def rotate(
     sheet: str | int | None = None, columns: _List = (), exclude: _List = (), factor_correlations: _Table | None = None,
     unstandardized: bool = False, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False,
+    labels: _Table | None = None, report: bool = False,
 ) -> RotateResult:
     """Rotate loadings to a simpler structure, leaving ΛΦΛ' as it is."""
 
@@ -159,10 +160,11 @@ def vsp(
     where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
     not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax", kaiser: bool = False,
-    scale: bool | None = None, center: bool = False, standardize: bool = False, regularization: float = 0.0,
-    link: Literal["logit", "probit"] | None = None, refine: bool | None = None, top: int = 10,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", labels: _Table | None = None,
+    report: bool = False, factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax",
+    kaiser: bool = False, scale: bool | None = None, center: bool = False, standardize: bool = False,
+    regularization: float = 0.0, link: Literal["logit", "probit"] | None = None, refine: bool | None = None,
+    top: int = 10,
 ) -> VspResult:
     """Fit A ≈ ZBY' by a truncated SVD whose two sides are rotated apart. Z is `scores`, Y `loadings`, B `mixing`."""
 
@@ -179,12 +181,13 @@ def spi(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, model: _Table | None = None, compare: str | int | None = None,
-    rank_by: str | int | None = None, direction: Literal["high", "low"] | None = None, targets: _Table | None = None,
-    level: float = 0.95, method: Literal["bootstrap", "monte-carlo", "bonferroni"] = "bootstrap",
-    response: Literal["auto", "normal", "resample", "ordinal"] = "auto", draws: int | None = None,
-    correlated_errors: bool = True, force: bool = False, anchors: _List = (), covariates: _List = (),
-    categorical: _List = (), group_by: str | int | None = None, average_by: str | int | None = None,
+    labels: _Table | None = None, report: bool = False, factors: int | None = None, model: _Table | None = None,
+    compare: str | int | None = None, rank_by: str | int | None = None, direction: Literal["high", "low"] | None = None,
+    targets: _Table | None = None, level: float = 0.95, method: Literal["bootstrap", "monte-carlo",
+    "bonferroni"] = "bootstrap", response: Literal["auto", "normal", "resample", "ordinal"] = "auto",
+    draws: int | None = None, correlated_errors: bool = True, force: bool = False, anchors: _List = (),
+    covariates: _List = (), categorical: _List = (), group_by: str | int | None = None,
+    average_by: str | int | None = None,
 ) -> SpiResult:
     """Simultaneous prediction intervals for factor scores, their differences and their ranks."""
 
@@ -197,11 +200,11 @@ def cfa(
     where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
     not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    model: _Table | None = None, estimator: Literal["auto", "ml", "mlr", "wlsmv"] = "auto", oblique: bool = True,
-    identify: Literal["marker", "variance"] = "marker", level: float = 0.95, group_by: str | int | None = None,
-    reference: str | int | None = None, ordered: _List = (), reverse: _List = (), missing: Literal["auto", "listwise",
-    "pairwise", "em"] = "auto", n_obs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", labels: _Table | None = None,
+    report: bool = False, model: _Table | None = None, estimator: Literal["auto", "ml", "mlr", "wlsmv"] = "auto",
+    oblique: bool = True, identify: Literal["marker", "variance"] = "marker", level: float = 0.95,
+    group_by: str | int | None = None, reference: str | int | None = None, ordered: _List = (), reverse: _List = (),
+    missing: Literal["auto", "listwise", "pairwise", "em"] = "auto", n_obs: int | None = None,
 ) -> CfaResult:
     """Fit and test a stated measurement model, in one group or several."""
 
@@ -214,11 +217,11 @@ def invariance(
     where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
     not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    model: _Table | None = None, estimator: Literal["auto", "ml", "mlr", "wlsmv"] = "auto", oblique: bool = True,
-    identify: Literal["marker", "variance"] = "marker", level: float = 0.95, group_by: str | int | None = None,
-    reference: str | int | None = None, ordered: _List = (), reverse: _List = (), missing: Literal["auto", "listwise",
-    "pairwise", "em"] = "auto", min_difference: float = 0.1,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", labels: _Table | None = None,
+    report: bool = False, model: _Table | None = None, estimator: Literal["auto", "ml", "mlr", "wlsmv"] = "auto",
+    oblique: bool = True, identify: Literal["marker", "variance"] = "marker", level: float = 0.95,
+    group_by: str | int | None = None, reference: str | int | None = None, ordered: _List = (), reverse: _List = (),
+    missing: Literal["auto", "listwise", "pairwise", "em"] = "auto", min_difference: float = 0.1,
 ) -> InvarianceResult:
     """Test whether a model measures the same thing in every group, and compare the groups on what it does."""
 
@@ -230,10 +233,10 @@ def scale(
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
     columns: _List = (), exclude: _List = (), out: FileName | None = None, format: Literal["csv", "json",
     "parquet"] = "csv", jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg",
-    "png"] = "svg", report: bool = False, keys: _Table | None = None, range: _List = (), scores: Literal["mean",
-    "sum"] = "mean", min_answered: float = 0.5, level: float = 0.95, reverse: _List = (), n_obs: int | None = None,
-    missing: Literal["pairwise", "listwise", "em"] = "pairwise", correlation: Literal["auto", "pearson",
-    "polychoric"] = "auto",
+    "png"] = "svg", labels: _Table | None = None, report: bool = False, keys: _Table | None = None, range: _List = (),
+    scores: Literal["mean", "sum"] = "mean", min_answered: float = 0.5, level: float = 0.95, reverse: _List = (),
+    n_obs: int | None = None, missing: Literal["pairwise", "listwise", "em"] = "pairwise", correlation: Literal["auto",
+    "pearson", "polychoric"] = "auto",
 ) -> ScaleResult:
     """Analyse each scale's items, estimate the reliability of its sum, and score every row."""
 
@@ -251,7 +254,7 @@ def score(
 def compare(
     *results: FileName | Result, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False,
+    labels: _Table | None = None, report: bool = False,
 ) -> CompareResult:
     """Compare two or more results with the first. Each is a Result or the name of a result folder."""
 
@@ -262,14 +265,14 @@ def check(
     sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    rules: _Table | None = None, baseline: _Table | None = None, false_alarm_rate: float = 0.01,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", labels: _Table | None = None,
+    report: bool = False, rules: _Table | None = None, baseline: _Table | None = None, false_alarm_rate: float = 0.01,
     min_change: float = 0.1, junit: FileName | None = None,
 ) -> CheckResult:
     """Judge a fit, or new rows. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule."""
 
 def report(
     result: FileName | Result, *, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    out: FileName | None = None,
+    labels: _Table | None = None, out: FileName | None = None,
 ) -> ReportResult:
-    """One offline HTML page for a Result or a result folder: `html` has it, and `fit["written"]` lists any files."""
+    """The findings, tables and method of Results or their folders: HTML, Markdown or LaTeX, as `out` ends."""

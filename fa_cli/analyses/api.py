@@ -53,6 +53,11 @@ def execute(command: str, inputs: tuple[Any, ...], settings: Settings, workers: 
         from fa_cli.analyses.solution.scores import with_kept_columns
 
         result = with_kept_columns(result, run.kept)
+    if (labels := getattr(settings, "labels", None)) is not None and command != "report":
+        from fa_cli.analyses.inputs.item_texts import with_item_texts
+
+        (result,) = with_item_texts([result], labels, run)
+        result = replace(result, notices=tuple(dict.fromkeys(run.notices)), inputs=tuple(run.inputs))
     return replace(result, input_rows=_input_rows(inputs[-1], result, run), seconds=time.perf_counter() - began)
 
 

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -54,7 +56,7 @@ def write_outputs(
     record = None
     if settings.out is not None:
         wants_page, earlier = getattr(settings, "report", False), _fingerprint_in(settings.out)
-        extras = {PAGE: sealed(page_of(result).encode(), fingerprint(result.record()))} if wants_page else {}
+        extras = {PAGE: sealed(rendered({"": result}).encode(), fingerprint(result.record()))} if wants_page else {}
         record = write_result(result, settings.out, settings.format, workers, extras)
         if earlier not in (None, fingerprint(record)):
             below = (path for path in settings.out.glob("*/*") if _folder_of(path) == settings.out)
@@ -87,17 +89,24 @@ def _write_sealed(files: dict[Path, bytes], result: Result, plots: Path | None) 
         remove_stale((path for path in plots.iterdir() if path.suffix in _PLOTS), lambda its: its != own)
 
 
-def write_views(result: Result, settings: PlotOptions, pages: dict[Path, bytes]) -> list[Path]:
-    """Write the page and the plots of a result, outside any result folder."""
-    files = pages | _plots(result, settings)
-    _write_sealed(files, result, settings.plots)
-    return list(files)
+def write_views(
+    results: Mapping[str, Result], settings: PlotOptions, pages: dict[Path, bytes], inputs: Sequence[Path]
+) -> list[Path]:
+    """Write a report and plots outside any result folder. Of several results, each has a folder of plots."""
+    written: list[Path] = []
+    inputs = (*inputs, *(path for each in results.values() for path in each.inputs))
+    for name, result in results.items():
+        own = replace(settings, plots=settings.plots / name) if settings.plots and len(results) > 1 else settings
+        files, pages = pages | _plots(result, own), {}
+        _write_sealed(files, replace(result, inputs=inputs), own.plots)
+        written += files
+    return written
 
 
-def page_of(result: Result) -> str:
-    from fa_cli.views.report import html_page
+def rendered(results: Mapping[str, Result], format: str = "html") -> str:
+    from fa_cli.views.report import report_of
 
-    return html_page(result)
+    return str(import_module(f"fa_cli.views.report.{format}").render(report_of(results)))
 
 
 def _plots(result: Result, settings: PlotOptions) -> dict[Path, bytes]:

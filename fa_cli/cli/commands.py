@@ -165,9 +165,13 @@ _COMMANDS = (
     ),
     Command(
         "report",
-        (Argument("result", "A result folder."),),
-        help="One self-contained HTML page with the tables and plots of a result.",
-        examples=("fa report out/mdfa -o out/mdfa.html", "fa report out/mdfa --plots out/plots --plot-format png"),
+        (Argument("result", "One or more result folders.", many=True, spread=True),),
+        help="Tables and a methods paragraph for a paper: one HTML page with the plots, Markdown or LaTeX.",
+        examples=(
+            "fa report out/mdfa -o out/mdfa.html",
+            "fa report out/efa out/cfa -o out/tables.tex",
+            "fa report out/mdfa --plots out/plots --plot-format png",
+        ),
     ),
 )
 COMMANDS = {command.name: command for command in _COMMANDS}

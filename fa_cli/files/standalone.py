@@ -37,7 +37,7 @@ def sealed(content: bytes, result: str, name: str = "") -> bytes:
         chunk, at = b"tEXtComment\0" + seal, -_PNG_END_BYTES
         seal = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
     else:
-        seal, at = b"<!--" + seal + b"-->\n", content.rfind(b"</")
+        seal, at = b"<!--" + seal + b"-->\n", content.rfind(b"</") if content.rstrip().endswith(b">") else len(content)
     return content[:at] + seal + content[at:]
 
 
@@ -76,7 +76,7 @@ def remove_stale(paths: Iterable[Path], is_stale: Callable[[str], bool]) -> None
     """Remove the views of stale results, if `fa` wrote them under these very names and nobody has edited them."""
     for path in paths:
         with suppress(OSError):
-            is_view = path.suffix in (".html", ".svg", ".png", ".xml") and not path.is_symlink()
+            is_view = path.suffix in (".html", ".md", ".tex", ".svg", ".png", ".xml") and not path.is_symlink()
             if is_view and (result := _result_of(path, "" if path.name == PAGE else path.name)) and is_stale(result):
                 path.unlink()
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fa_cli.core.moments.tally import Tally
 from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.rotation.criteria import CRITERIA
 from fa_cli.core.solution.heywood import is_heywood
 from fa_cli.core.solution.scores import Scoring
 
@@ -105,3 +106,16 @@ class FactorModel:
             factor_correlations=correlations,
             scoring=self.scoring and self.scoring.transformed(to_new_factors),
         )
+
+
+def rotated_general(model: FactorModel, rotation: str | None) -> int | None:
+    """Which factor a bifactor rotation made the general one. --align-to may have moved it from the first place."""
+    is_bifactor = rotation in CRITERIA and CRITERIA[rotation].general and len(model.factors) > 1
+    return int(np.abs(model.standardized_loadings).sum(axis=0).argmax()) if is_bifactor else None
+
+
+def stated_general(model: FactorModel) -> int | None:
+    """The factor, if any, that is uncorrelated with the others and has all of their items."""
+    free, alone = model.loadings != 0, np.count_nonzero(model.factor_correlations, axis=0) == 1
+    found = np.flatnonzero(alone & free[free.any(axis=1)].all(axis=0))
+    return int(found[0]) if len(found) == 1 < len(alone) else None

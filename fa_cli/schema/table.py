@@ -65,7 +65,7 @@ class Table:
         """The columns that are not labels, side by side."""
         return np.column_stack([np.empty((len(self), 0)), *self.columns[self.labels :]])
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice | list[int]) -> "Table":
         return replace(self, columns=tuple(column[rows] for column in self.columns))
 
     def head(self, rows: int) -> "Table":

@@ -12,7 +12,6 @@ from fa_cli.analyses.sample.choice import Need
 from fa_cli.analyses.sample.factor_count import choose_factors
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.sample.variance import unsmoothed_correlations, wlsmv_weights
-from fa_cli.analyses.solution.bifactor import rotated_general
 from fa_cli.analyses.solution.bootstrap import bootstrap, check_bootstrap
 from fa_cli.analyses.solution.fit_indices import fit_indices, srmr
 from fa_cli.analyses.solution.reliability import reliability_tables
@@ -29,7 +28,7 @@ from fa_cli.core.weighted_least_squares import best_weighted, fit_weighted
 from fa_cli.schema.commands.efa import EfaFit, EfaResult, EfaSettings
 from fa_cli.schema.data import Matrix, Rows, Source
 from fa_cli.schema.errors import DataError, UsageError, listed
-from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.factors import FactorModel, rotated_general
 from fa_cli.schema.limits import MOST_VARIABLES_WITH_INFLUENCES
 from fa_cli.schema.results.fit import FitIndices
 from fa_cli.schema.settings.common import Limits

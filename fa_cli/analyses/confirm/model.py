@@ -12,12 +12,12 @@ import numpy as np
 from fa_cli.analyses.inputs.data import read_data, with_columns
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.solution.bifactor import rotated_general
 from fa_cli.files.columns import Finder, match_columns
 from fa_cli.files.model_syntax import Term, parse_model, read_model_text, refuse_line, spelt
 from fa_cli.files.results.reading import is_result
 from fa_cli.schema.data import Matrix, Rows, Source
 from fa_cli.schema.errors import UnknownColumn, UsageError, listed, suggestion
+from fa_cli.schema.factors import rotated_general
 from fa_cli.schema.limits import MOST_FACTORS
 from fa_cli.schema.results.confirmed import ConfirmedResult
 from fa_cli.schema.settings.input import ColumnOptions

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fa_cli.analyses.sample.sample import Sample
-from fa_cli.analyses.solution.bifactor import bifactor_tables, stated_general
+from fa_cli.analyses.solution.bifactor import bifactor_tables
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.reliability import LEAST_LOADING, Summands
-from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.factors import FactorModel, stated_general
 from fa_cli.schema.table import ColumnLike, Table, Tables, as_column
 
 

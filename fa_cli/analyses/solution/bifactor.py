@@ -5,25 +5,13 @@ from functools import cache
 import numpy as np
 
 from fa_cli.analyses.solution.tables import by_variable
-from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
-from fa_cli.core.rotation import CRITERIA
-from fa_cli.core.solution.bifactor import bifactor_keys, omegas, schmid_leiman
+from fa_cli.core.bifactor import bifactor_keys, omegas, schmid_leiman
+from fa_cli.core.numerics.arrays import Array, to_correlation
 from fa_cli.core.solution.reliability import Summands
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import Table, Tables, later
 
-
-def rotated_general(model: FactorModel, rotation: str | None) -> int | None:
-    """Which factor a bifactor rotation made the general one. --align-to may have moved it from the first place."""
-    is_bifactor = rotation in CRITERIA and CRITERIA[rotation].general and len(model.factors) > 1
-    return int(np.abs(model.standardized_loadings).sum(axis=0).argmax()) if is_bifactor else None
-
-
-def stated_general(model: FactorModel) -> int | None:
-    """The factor, if any, that is uncorrelated with the others and has all of their items."""
-    free, alone = model.loadings != 0, np.count_nonzero(model.factor_correlations, axis=0) == 1
-    found = np.flatnonzero(alone & free[free.any(axis=1)].all(axis=0))
-    return int(found[0]) if len(found) == 1 < len(alone) else None
+_OMEGAS = ("omega", "omega_hierarchical", "omega_general")
 
 
 def bifactor_tables(model: FactorModel, summands: Summands | None, general: int | None, *, likelihood: bool) -> Tables:
@@ -52,16 +40,13 @@ def bifactor_tables(model: FactorModel, summands: Summands | None, general: int 
         # A subscale has the items that the fit itself gave to its factor.
         pattern = np.column_stack([loadings[:, 0], model.standardized_loadings[:, kept]])
         keys = bifactor_keys(pattern if general is None else loadings, at)
-        implied = model.standardized_loadings @ model.factor_correlations @ model.standardized_loadings.T
-        errors = np.diag(1 - diagonal(implied)) + (0 if model.error_covariances is None else model.error_covariances)
-        latent, labels = summands.correlations - errors, ("omega", "omega_hierarchical", "omega_general")
-        shares = omegas(keys, loadings, at, latent if summands.categories is None else implied, summands)
+        common = model.standardized_loadings @ model.factor_correlations @ model.standardized_loadings.T
         columns = {"items": np.count_nonzero(keys, axis=0)}
-        columns |= dict(zip(labels, shares, strict=True)) | {"ecv": (loadings**2).sum(axis=0) / (loadings**2).sum()}
+        columns |= dict(zip(_OMEGAS, omegas(keys, loadings, at, common, summands), strict=True))
+        columns["ecv"] = (loadings**2).sum(axis=0) / (loadings**2).sum()
         if summands.categories is not None:
-            columns |= zip(
-                (f"ordinal_{name}" for name in labels), omegas(keys, loadings, at, latent, summands.latent), strict=True
-            )
+            latent = omegas(keys, loadings, at, common, summands.latent)
+            columns |= {f"ordinal_{name}": own for name, own in zip(_OMEGAS, latent, strict=True)}
         return Table.of({"factor": names}, columns)
 
     tables = {"bifactor_indices": later(cache(indices))}

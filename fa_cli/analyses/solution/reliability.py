@@ -5,8 +5,8 @@ import numpy as np
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.solution.bifactor import bifactor_tables
 from fa_cli.analyses.solution.tables import by_variable
+from fa_cli.core.bifactor import bifactor_keys
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.solution.bifactor import bifactor_keys
 from fa_cli.core.solution.reliability import alpha, omega, scale_keys
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import ColumnLike, Table, Tables
@@ -49,7 +49,7 @@ def reliability_tables(sample: Sample, model: FactorModel, general: int | None, 
         and common_factors
         and (found := bifactor_tables(model, sample.summands, general, likelihood=False))
     ):
-        columns["omega_hierarchical"] = found["bifactor_indices"].whole()["omega_hierarchical"]
+        columns |= {name: own for name, own in found["bifactor_indices"].whole().values.items() if "omega" in name}
     return {
         "item_keys": by_variable(keys, model.variables, model.factors),
         "reliability": Table.of({"factor": model.factors}, columns),

@@ -6,7 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.run import R, Run
 from fa_cli.analyses.sample.sample import Sample
-from fa_cli.analyses.solution.bifactor import bifactor_tables, rotated_general
+from fa_cli.analyses.solution.bifactor import bifactor_tables
 from fa_cli.analyses.solution.drift_reference import with_drift_reference
 from fa_cli.analyses.solution.scores import score_tables, with_posterior_means
 from fa_cli.analyses.solution.tables import model_tables
@@ -14,7 +14,7 @@ from fa_cli.analyses.solution.validity import with_observed_validity
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.scores import Scoring, scoring
 from fa_cli.schema.errors import listed
-from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.factors import FactorModel, rotated_general
 from fa_cli.schema.limits import MOST_VARIABLES_WRITTEN_SQUARE
 from fa_cli.schema.results.fit import FactorFit
 from fa_cli.schema.table import Tables

@@ -7,7 +7,7 @@ from typing import Any
 from fa_cli.schema.commands.check import CheckSettings
 from fa_cli.schema.options import with_default
 from fa_cli.schema.record import Record
-from fa_cli.schema.results.base import Frame, Result
+from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.fit import Fit
 from fa_cli.schema.settings.common import OutputOptions
 
@@ -28,6 +28,7 @@ class BatchFit(Fit):
 
 
 class BatchResult(Result):
+    """Its one table is `table("summary")`."""
+
     data: BatchData
     fit: BatchFit
-    summary: Frame

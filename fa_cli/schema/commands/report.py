@@ -12,7 +12,7 @@ from fa_cli.schema.settings.common import PlotOptions
 class ReportSettings(PlotOptions):
     out: Path | None = option(
         None,
-        "The HTML file. On the command line it is report.html by default, unless --plots is given.",
+        "The file: .html, .md or .tex. On the command line it is report.html by default, unless --plots is given.",
         short="-o",
         group="Output",
         recorded=False,
@@ -32,8 +32,12 @@ class ReportResult(Result):
     data: ReportData
     fit: ReportFit
     html: str = ""
-    """The page. Empty if only plots were asked for."""
+    """The page. Empty if only plots or another format were asked for."""
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         """For notebooks. The frame keeps the page's styles to itself."""
-        return f'<iframe srcdoc="{escape(self.html)}" width="100%" height="600"></iframe>' if self.html else None
+        return (
+            f'<iframe srcdoc="{escape(self.html)}" width="100%" height="600"></iframe>'
+            if self.html
+            else escape(repr(self))
+        )

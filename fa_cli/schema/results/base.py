@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from inspect import get_annotations
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from fa_cli.schema.errors import Notice, UsageError, suggestion
 from fa_cli.schema.factors import FactorModel
@@ -18,6 +20,7 @@ from fa_cli.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 FORMAT_VERSION = 1
 
@@ -105,6 +108,22 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<fa {self.command} result with tables {', '.join(self.tables)}>"
+
+    # The views and the writers lie above this layer, so these four find them by name.
+    def summary(self, *, width: int = 80, whole: bool = False) -> str:
+        """What the command prints. `whole` leaves no rows out of long tables."""
+        return cast(str, import_module("fa_cli").summary(self, width=width, whole=whole))
+
+    def plot(self, name: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw one of the result's plots, by default its main one, on these axes or on a new pyplot figure."""
+        return cast("Axes", import_module("fa_cli.views.plots").plot(self, name, ax))
+
+    def save(self, folder: "str | PathLike[str]", format: Literal["csv", "json", "parquet"] = "csv") -> None:
+        """Write a result folder, as `out=` does."""
+        import_module("fa_cli").save(self, folder, format)
+
+    def _repr_html_(self) -> str:
+        return cast(str, import_module("fa_cli.views.report.html").notebook_html(self))
 
     def record(self) -> dict[str, Any]:
         """The contents of result.json, before any file is written."""

@@ -20,6 +20,9 @@ class OutputOptions(Settings):
 class PlotOptions(Settings):
     plots: Path | None = option(None, "Folder to save each plot in.", metavar="DIR", **_OUTPUT)
     plot_format: Literal["svg", "png"] = option("svg", "Format of the saved plots.", **_OUTPUT)
+    labels: Path | None = option(
+        None, "Item texts for reports: a table or YAML of names and texts.", table=True, metavar="FILE", **_OUTPUT
+    )
 
 
 class ReportOptions(PlotOptions, OutputOptions):

@@ -5,11 +5,13 @@ import warnings
 from dataclasses import dataclass
 
 import matplotlib.style
+from matplotlib.axes import Axes
 
+from fa_cli.schema.errors import UsageError, listed, suggestion
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.text import SIGNATURE
-from fa_cli.views.plots import gates, intervals, loadings, paths, selection, spectra
-from fa_cli.views.plots.style import PARAMETERS, Drawing
+from fa_cli.views.plots import gates, intervals, items, loadings, paths, selection, spectra
+from fa_cli.views.plots.style import EASEL, PARAMETERS, Drawing, Easel
 
 _PAINTERS = (
     intervals.caterpillars,
@@ -21,6 +23,7 @@ _PAINTERS = (
     selection.penalty_path,
     selection.criterion_surface,
     paths.path_diagram,
+    items.item_totals,
     gates.agreement,
     gates.drift,
     # Last, since it can be several screens long.
@@ -43,6 +46,24 @@ def plots(result: Result, format: str) -> list[Plot]:
         if format == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         return [_saved(drawing, format) for painter in _PAINTERS for drawing in painter(result)]
+
+
+def plot(result: Result, name: str | None, axes: Axes | None) -> Axes:
+    """One plot in the caller's own style. Without a name it is the loadings, or else the first that the result has."""
+    with matplotlib.rc_context({"text.parse_math": False}):
+        drawings = (drawing for painter in _PAINTERS for drawing in painter(result))
+        name = name or ("loadings" if "loadings" in result.tables else next((each.name for each in drawings), ""))
+        token, names = EASEL.set(easel := Easel(name, axes)), []
+        try:
+            for drawing in (drawing for painter in _PAINTERS for drawing in painter(result)):
+                if drawing.name == name:
+                    return easel.axes or drawing.figure.axes[0]
+                names.append(drawing.name)
+        finally:
+            EASEL.reset(token)
+    raise UsageError(
+        f"This result has no plot '{name}'.{suggestion(name, names)} It has: {listed(names, 30) or 'none'}."
+    )
 
 
 def _saved(drawing: Drawing, format: str) -> Plot:

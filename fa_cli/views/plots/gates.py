@@ -26,7 +26,7 @@ _MOST_ITEMS = 40
 def agreement(result: Result) -> Iterator[Drawing]:
     if not isinstance(result, CompareResult):
         return
-    figure, axes = canvas(4.5, 4.5)
+    figure, axes = canvas("agreement", 4.5, 4.5)
     groups = result.tables["differences"].whole().groups("result")
     marks = [
         axes.scatter(
@@ -51,7 +51,7 @@ def drift(result: Result) -> Iterator[Drawing]:
         return
     table = result.tables["drift"].whole()
     shown = table.head(_MOST_ITEMS)
-    figure, axes = canvas(5.5, max(ROW_INCHES * len(shown), 1.5))
+    figure, axes = canvas("drift", 5.5, max(ROW_INCHES * len(shown), 1.5))
     rows = np.arange(len(shown))
     axes.barh(rows, shown["change"], height=0.7, color=[VERMILION if moved else BLUE for moved in shown["drifted"]])
     axes.scatter(shown["limit"], rows, marker="|", color="black", s=110, zorder=3)

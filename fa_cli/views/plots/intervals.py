@@ -29,7 +29,7 @@ def caterpillars(result: Result) -> Iterator[Drawing]:
         ranked = rows.take(np.lexsort((scores if lowest_first else -scores, np.isnan(rows["se"]))))
         places = _even_selection(len(ranked))
         shown, named = ranked.take(places), len(ranked) <= _MOST_NAMED
-        figure, axes = canvas(6.0, max(ROW_INCHES * len(shown), 1.5) if named else 5.0)
+        figure, axes = canvas(f"intervals_{factor}", 6.0, max(ROW_INCHES * len(shown), 1.5) if named else 5.0)
         heights = places if named else places + 1
         thin, thick = (1.2, 3) if named else (0.7, 0.7)
         axes.hlines(heights, shown["lower"], shown["upper"], color=SKY, linewidth=thin, label="All at once")
@@ -59,7 +59,7 @@ def score_map(result: Result) -> Iterator[Drawing]:
     outermost_first = np.argsort(-np.hypot(first["estimate"], second["estimate"]), kind="stable")
     picked = outermost_first[_even_selection(len(first))]
     x, y = first.take(picked), second.take(picked)
-    figure, axes = canvas(6.0, 6.0)
+    figure, axes = canvas("score_map", 6.0, 6.0)
     faint = {"color": SKY, "linewidth": 0.7, "alpha": 0.8 if len(x) <= _MOST_NAMED else 0.3}
     axes.hlines(y["estimate"], x["lower"], x["upper"], **faint)  # type: ignore[arg-type]
     axes.vlines(x["estimate"], y["lower"], y["upper"], **faint)  # type: ignore[arg-type]

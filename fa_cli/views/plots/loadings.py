@@ -27,7 +27,7 @@ def heat_map(result: Result) -> Iterator[Drawing]:
     rows, columns = shown.shape
     width = min(0.6 * columns, _WIDEST_INCHES)
     height = rows * (0.3 if rows <= 30 else ROW_INCHES)
-    figure, axes = canvas(width, height)
+    figure, axes = canvas("loadings", width, height)
     top = max(1.0, np.abs(shown).max())
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
     # Thousands of cells as shapes would make the page large and slow.

@@ -45,7 +45,7 @@ def path_diagram(result: Result) -> Iterator[Drawing]:
         return places[name]
 
     x, y = np.array([place(name) for name in (*items, *below)]).T
-    figure, axes = canvas(np.ptp(x) + half + 3, np.ptp(y) + 1)
+    figure, axes = canvas("path_diagram", np.ptp(x) + half + 3, np.ptp(y) + 1)
     axes.set(xlim=(x.min() - 1.5, x.max() + half + 1.5), ylim=(y.min() - 0.5, y.max() + 0.5))
     axes.set_axis_off()
     for name, spot in places.items():

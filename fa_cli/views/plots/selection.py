@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
-from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
 from fa_cli.schema.commands.diagnose import DiagnoseResult
 from fa_cli.schema.results.base import Result
-from fa_cli.views.plots.style import BLUE, GREY, VERMILION, Drawing, canvas
+from fa_cli.views.plots.style import BLUE, GREY, VERMILION, Drawing, canvas, panels
 
 _MOST_PANELS = 12
 _MOST_TICKS = 12
@@ -21,7 +20,7 @@ def factor_count(result: Result) -> Iterator[Drawing]:
         return
     table = result.tables["criteria"].whole()
     names = [name for name in ("map", "bic") if not np.isnan(table[name]).all()]
-    figure = Figure(figsize=(4.0 * len(names), 3.2), layout="constrained")
+    figure = panels("factor_count", 4.0 * len(names), 3.2)
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         least = np.nanargmin(table[name])
         shown = table.take(~np.isnan(table[name]) & (table["factors"] <= max(12, 2 * result.fit.factors, least + 2)))
@@ -38,7 +37,7 @@ def cardinality(result: Result) -> Iterator[Drawing]:
     criterion, path = result.settings["criterion"], result.tables["path"].whole()
     shown = criterion if not np.isnan(path[criterion]).all() else "loss"
     fitted, chosen = path.take(~np.isnan(path[shown])), path.take(path["chosen"])
-    figure, axes = canvas(6.0, 3.4)
+    figure, axes = canvas("cardinality", 6.0, 3.4)
     axes.plot(fitted["cardinality"], fitted[shown], "o-", color=BLUE, markersize=3, linewidth=1, label="Fitted")
     axes.plot(chosen["cardinality"], chosen[shown], "D", color=VERMILION, markersize=8, label="Chosen")
     if shown == criterion and len(fitted) < len(path) and "bound" in path:
@@ -61,7 +60,7 @@ def penalty_path(result: Result) -> Iterator[Drawing]:
     factors = result.model.factors[:_MOST_PANELS]
     columns = min(len(factors), 2 if len(factors) == 4 else 3)
     rows = -(-len(factors) // columns)
-    figure = Figure(figsize=(max(3.0 * columns, 6.0), 2.4 * rows + 0.4), layout="constrained")
+    figure = panels("penalty_path", max(3.0 * columns, 6.0), 2.4 * rows + 0.4)
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
     for axes in grid.flat[len(factors) :]:
         axes.set_visible(False)
@@ -94,7 +93,7 @@ def criterion_surface(result: Result) -> Iterator[Drawing]:
     column[order] = np.arange(len(row)) - np.searchsorted(row[order], row[order])
     surface = np.full((len(gammas), column.max() + 1), np.nan)
     surface[row, column] = path[criterion] - np.nanmin(path[criterion])
-    figure, axes = canvas(6.0, min(0.35 * len(gammas), 4.0) + 0.3)
+    figure, axes = canvas("criterion_surface", 6.0, min(0.35 * len(gammas), 4.0) + 0.3)
     edges = np.arange(surface.shape[1] + 1) - 0.5, np.arange(len(gammas) + 1) - 0.5
     top = max(np.nanmax(surface), 1)
     norm = PowerNorm(0.35, 0, top)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fa_cli.schema.commands.vsp import VspResult
 from fa_cli.schema.results.base import Result
-from fa_cli.views.plots.style import BLUE, GREY, MOST_POINTS, VERMILION, Drawing, canvas
+from fa_cli.views.plots.style import BLUE, GREY, MOST_POINTS, VERMILION, Drawing, canvas, panels
 
 _MOST_VALUES = 30
 _MOST_PAIRED = 6
@@ -21,7 +20,7 @@ def scree(result: Result) -> Iterator[Drawing]:
     table = result.tables[name].whole().head(max(_MOST_VALUES, (result.fit.factors or 0) + 5))
     quantity = table.value_names[0].replace("_", " ")
     numbers = np.arange(1, len(table) + 1)
-    figure, axes = canvas(6.0, 3.4)
+    figure, axes = canvas("scree", 6.0, 3.4)
     axes.plot(numbers, table[table.value_names[0]], "o-", color=BLUE, markersize=5, label="Observed")
     caption = f"The largest {quantity}s."
     if "parallel_threshold" in table and not np.isnan(table["parallel_threshold"]).all():
@@ -41,7 +40,7 @@ def pair_plots(result: Result) -> Iterator[Drawing]:
         values = result.tables[name].whole().select(factors).matrix
         values = values[~np.isnan(values).any(axis=1)]
         points, size = values[:: -(-len(values) // MOST_POINTS)], len(factors) - 1
-        figure = Figure(figsize=(side := max(1.6 * size, 4.0), side), layout="constrained")
+        figure = panels(f"pairs_{letter}", side := max(1.6 * size, 4.0), side)
         grid = figure.subplots(size, size, sharex="col", sharey="row", squeeze=False)
         dots = {"markersize": 2.5, "alpha": 0.5, "rasterized": True} if len(points) > 100 else {"markersize": 6}
         for row, column in np.ndindex(size, size):

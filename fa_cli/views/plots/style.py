@@ -1,11 +1,14 @@
 """What all plots share: colours, labels and the making of a figure."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fa_cli.schema.errors import UsageError
 from fa_cli.schema.text import printable
 
 # Okabe and Ito's palette, and a blue to red scale: both keep their meaning for colour-blind readers.
@@ -43,10 +46,36 @@ class Drawing(NamedTuple):
     figure: Figure
 
 
-def canvas(width: float = 7.0, height: float = 4.0) -> tuple[Figure, Axes]:
+@dataclass
+class Easel:
+    """Where the plot of this name is to be drawn, for a caller who has matplotlib open."""
+
+    name: str
+    axes: Axes | None
+
+
+EASEL: ContextVar[Easel | None] = ContextVar("easel", default=None)
+
+
+def canvas(name: str, width: float = 7.0, height: float = 4.0) -> tuple[Figure, Axes]:
     """A figure whose axes have this size in inches. Saving adds the room that labels need."""
-    figure = Figure(figsize=(width, height))
-    return figure, figure.add_axes((0, 0, 1, 1))
+    if (easel := EASEL.get()) is None or easel.name != name:
+        figure = Figure(figsize=(width, height))
+        return figure, figure.add_axes((0, 0, 1, 1))
+    if easel.axes is None:
+        easel.axes = panels(name, width + 1.5, height + 0.8).add_subplot()
+    return cast(Figure, easel.axes.figure), easel.axes
+
+
+def panels(name: str, width: float, height: float) -> Figure:
+    """A figure for several axes, which make room for their own labels."""
+    if (easel := EASEL.get()) is None or easel.name != name:
+        return Figure(figsize=(width, height), layout="constrained")
+    if easel.axes is not None:
+        raise UsageError(f"The plot {name} has several panels, so it needs a figure of its own. Leave ax out.")
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
 
 
 def label(text: object) -> str:

@@ -1,93 +1,109 @@
-"""A Result as one HTML page that needs no network."""
+"""Results as a report: their pages, put in the order in which they are read, for HTML, Markdown or LaTeX to render."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from importlib.resources import files
-from typing import Any
-
-from jinja2 import Environment
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
 
 from fa_cli.schema.results.base import Result
-from fa_cli.schema.table import Table
-from fa_cli.schema.text import SIGNATURE, printable
-from fa_cli.views.plots import plots
-from fa_cli.views.summary import summary
-from fa_cli.views.summary.page import number
+from fa_cli.schema.text import printable
+from fa_cli.views.report.methods import methods, references
+from fa_cli.views.summary import compose
+from fa_cli.views.summary.fit_indices import fit_table
+from fa_cli.views.summary.page import Grid, Page, Sentence
+from fa_cli.views.summary.terminal import column_blocks, column_widths
 
-_MOST_ROWS = 500
-_MOST_COLUMNS = 40
-_MOST_CELLS = 10_000
-_OPEN_TABLES = ("loadings", "rules", "models")
-
-
-@dataclass(frozen=True)
-class _Shown:
-    name: str
-    labels: int
-    header: list[str]
-    rows: list[list[str]]
-    remark: str
-    texts: Mapping[str, str]
+LINE = 100
+"""The characters of a table that fit across a sheet of paper."""
+LONGEST_UNWRAPPED = 24
 
 
-def html_page(result: Result) -> str:
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["printable"] = printable
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    return template.render(
-        result=result,
-        signature=SIGNATURE,
-        summary=summary(result, width=100),
-        plots=[(plot, _inline(plot.content.decode())) for plot in plots(result, "svg")],
-        tables=[_table(result, name) for name in result.tables],
-        open_tables=_OPEN_TABLES,
-        facts={"Fit": _flat(result.fit), "Data": _flat(result.data), "Settings": _flat(result.settings)},
-    )
+@dataclass
+class Exhibit:
+    """A numbered table."""
+
+    number: int
+    title: str
+    grid: Grid
+    note: str = ""
+
+    @property
+    def parts(self) -> list[Grid]:
+        """A table too wide for the sheet goes on in further parts, each with the labels."""
+        header, rows, labels = self.grid
+        widths = [min(width, LONGEST_UNWRAPPED) for width in column_widths(self.grid)]
+        return [
+            Grid(
+                [header[at] for at in own],
+                [row if len(row) < len(header) else [row[at] for at in own] for row in rows],
+                labels,
+            )
+            for own in column_blocks(widths, labels, LINE)
+        ]
 
 
-def _inline(svg: str) -> str:
-    """HTML needs none of the prologue, namespaces and metadata of an SVG file."""
-    opening, body = svg[svg.index("<svg") :].split(">", 1)
-    return re.sub(r' xmlns(:\w+)?="[^"]*"', "", opening) + ">" + re.sub(r"(?s)<metadata>.*?</metadata>", "", body)
+@dataclass
+class Section:
+    title: str
+    result: Result | None = None
+    findings: list[Sentence] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    body: list[Sentence | Exhibit] = field(default_factory=list)
+    method: str = ""
+    facts: list[str] = field(default_factory=list)
+    """What was analysed, and what was decided for the user."""
 
 
-def _table(result: Result, name: str) -> _Shown:
-    total, kept = 0, []
-    for chunk in result.tables[name].chunks():
-        if total < _MOST_ROWS:
-            kept.append(chunk.head(_MOST_ROWS))
-        total += len(chunk)
-    whole = Table.joined(kept)
-    labels, columns = whole.labels, len(whole.value_names)
-    width = min(columns, _MOST_COLUMNS)
-    shown = whole.select(whole.value_names[:width]).head(min(_MOST_ROWS, _MOST_CELLS // max(width, 1)))
-    cuts = [f"{len(shown):,} of {total:,} rows"] * (len(shown) < total)
-    cuts += [f"{width} of {columns:,} columns"] * (width < columns)
-    rows = [[*map(str, row[:labels]), *map(_cell, row[labels:])] for row in shown.rows()]
-    remark = f"The first {' and '.join(cuts)}. The result folder has the rest." if cuts else ""
-    texts = result.data.get("item_texts", {}) if name == "loadings" else {}
-    return _Shown(name, labels, list(shown.names), rows, remark, texts)
+@dataclass
+class Report:
+    sections: list[Section]
+    references: list[str]
+    """An asterisk starts or ends italics."""
 
 
-def _cell(value: Any) -> str:
-    return "0" if value == 0 and value is not False else number(value)
+def report_of(results: Mapping[str, Result], medium: Literal["notebook", "paper"] = "paper") -> Report:
+    """A section for each result, under its name if there are several, and then their fit side by side."""
+    numbers, sections, cited = count(1), [], set()
+    for name, result in results.items():
+        sections.append(section := _section(compose(result, Page(medium)), numbers))
+        section.result, section.title = result, section.title + printable(f" ({name})") * (len(results) > 1)
+        section.warnings = [printable(each.message) for each in result.warnings]
+        section.facts += [printable(each.message) for each in result.notices if each.level == "note"]
+        section.method, own = methods(result)
+        cited |= own
+    fits = {name: each.fit.indices for name, each in results.items() if each.fit.indices and each.fit.indices.df}
+    if len(fits) > 1:
+        (page := Page(medium)).heading("All models")
+        page.heading("Fit of the Models")
+        page.table(fit_table(fits), level=0.9)
+        if len({(results[name].data["checksum"], results[name].data["variables"]) for name in fits}) > 1:
+            page.note("They are not all of the same data.")
+        sections.append(_section(page, numbers))
+    return Report(sections, references(cited))
 
 
-def _flat(section: Any, prefix: str = "") -> dict[str, str]:
-    """Nested facts under dotted names. Lists of records are left to the tables."""
-    facts: dict[str, str] = {}
-    for key, value in section.items():
-        if isinstance(value, dict) and key != "item_texts":
-            facts |= _flat(value, f"{prefix}{key}.")
-        elif isinstance(value, list):
-            if value and not isinstance(value[0], dict | list):
-                more = " ..." if len(value) > _MOST_COLUMNS else ""
-                facts[prefix + key] = ", ".join(map(_fact, value[:_MOST_COLUMNS])) + more
-        elif value is not None and key != "item_texts":
-            facts[prefix + key] = _fact(value)
-    return facts
-
-
-def _fact(value: Any) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
+def _section(page: Page, numbers: Iterator[int]) -> Section:
+    """A heading becomes the title of the tables below it, and stays a heading only above sentences of its own."""
+    _, first, *blocks = page.blocks
+    assert isinstance(first, Sentence)
+    section, heading, is_shown = Section(first.text), None, False
+    for block in blocks:
+        last = section.body[-1] if is_shown else None
+        if isinstance(block, Grid):
+            if block.header:
+                section.body.append(Exhibit(next(numbers), (heading or first).text, block))
+                is_shown = True
+        elif not isinstance(block, Sentence) or block.role == "gap":
+            continue
+        elif block.role == "heading":
+            heading, is_shown = block, False
+        elif block.role == "finding":
+            section.findings.append(block)
+        elif heading is None:
+            section.facts.append(block.text)
+        elif block.style == "dim" and isinstance(last, Exhibit):
+            last.note = f"{last.note} {block.text}".strip()
+        else:
+            section.body += [block] if is_shown else [heading, block]
+            is_shown = True
+    return section

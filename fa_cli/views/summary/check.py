@@ -27,7 +27,14 @@ def describe(result: CheckResult, page: Page) -> None:
         page.say(f"Data: {named_rows(result.data.sources or (), result.settings)}, {counted(rows, 'row')}", indent=2)
     page.gap()
     width = min(max(len(verdict.rule) for verdict in verdicts), 28)
-    for verdict in verdicts:
+    if page.paper:
+        page.heading("Rules")
+        cells = (
+            [each.rule, "pass" if each.passed else ("FAIL", "bold"), against_limit(each), each.detail or ""]
+            for each in verdicts
+        )
+        page.grid(["Rule", "Outcome", "Value and limit", "Detail"], cells, labels=4)
+    for verdict in verdicts if not page.paper else ():
         mark = ("pass", "green") if verdict.passed else ("FAIL", "bold red")
         line = f"  {verdict.rule:<{width}}  {against_limit(verdict)}"
         detail = verdict.detail
@@ -39,6 +46,6 @@ def describe(result: CheckResult, page: Page) -> None:
     page.gap()
     failed = sum(not verdict.passed for verdict in verdicts)
     if failed:
-        page.say(f"{failed} of {counted(len(verdicts), 'rule')} failed.", "bold red")
+        page.finding(f"{failed} of {counted(len(verdicts), 'rule')} failed.", "bold red")
     else:
-        page.say(f"Passed: {counted(len(verdicts), 'rule')}.", "bold green")
+        page.finding(f"Passed: {counted(len(verdicts), 'rule')}.", "bold green")

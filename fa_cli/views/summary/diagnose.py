@@ -4,6 +4,7 @@ import numpy as np
 
 from fa_cli.schema.commands.diagnose import DiagnoseResult
 from fa_cli.schema.errors import counted, listed
+from fa_cli.schema.table import Table
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.page import Cell, Page, number
 
@@ -21,7 +22,7 @@ def describe(result: DiagnoseResult, page: Page) -> None:
     page.heading("Diagnosis")
     parts.data_lines(result, page)
     if result.fit.set_aside:
-        page.say(f"Set aside as unusable: {listed(result.fit.set_aside, 30)}", "yellow", indent=2)
+        page.finding(f"Set aside as unusable: {listed(result.fit.set_aside, 30)}", "yellow", indent=2)
     _missing(result, page)
     _adequacy(result, page)
     _items(result, page)
@@ -50,7 +51,7 @@ def _adequacy(result: DiagnoseResult, page: Page) -> None:
     fit = result.fit.adequacy
     page.heading("Adequacy")
     if fit.kmo is not None:
-        page.say(f"KMO {number(fit.kmo)}: {next(word for least, word in _KMO_WORDS if fit.kmo >= least)}.")
+        page.finding(f"KMO {number(fit.kmo)}: {next(word for least, word in _KMO_WORDS if fit.kmo >= least)}.")
     if test := fit.bartlett:
         chance = "p < 0.0001" if test.p_value < 1e-4 else f"p = {test.p_value:.4f}"
         kind = "" if result.data.normal_theory else " (approximate)"
@@ -71,8 +72,9 @@ def _items(result: DiagnoseResult, page: Page) -> None:
         table = table.take(np.nan_to_num(items[by], nan=-1).argsort(kind="stable"))
         title += ", weakest first"
     if table.value_names:
-        page.heading(title + (" (smc: share of variance that the other items explain)" if "smc" in table else ""))
+        page.heading(title + " (smc: share of variance that the other items explain)" * ("smc" in table), "Items")
         page.table(table, 2, most=len(table) if len(table) <= _MOST_ITEMS else 10)
+        page.note("SMC = the share of variance that the other items explain." * ("smc" in table))
 
 
 def _rows(result: DiagnoseResult, page: Page) -> None:
@@ -94,13 +96,18 @@ def _rows(result: DiagnoseResult, page: Page) -> None:
 def _scree(result: DiagnoseResult, page: Page) -> None:
     parallel, table = result.fit.retention.parallel, result.tables["eigenvalues"].whole()
     if parallel and parallel.variant == "reduced":
-        page.heading("Scree plot: eigenvalues with squared multiple correlations on the diagonal")
+        page.heading(
+            "Scree plot: eigenvalues with squared multiple correlations on the diagonal", "Reduced Eigenvalues"
+        )
         observed, chance = table["smc_eigenvalue"], table["smc_parallel_threshold"]
     else:
-        page.heading("Scree plot: eigenvalues of the correlation matrix")
+        page.heading("Scree plot: eigenvalues of the correlation matrix", "Eigenvalues")
         observed, chance = table["correlation_eigenvalue"], table["parallel_threshold"]
     kept = result.fit.factors
     shown = len(table) if page.whole else max(kept + 3, parallel.factors + 1 if parallel else 0, _FEWEST_EIGENVALUES)
+    if page.paper:
+        page.table(Table.of({"number": table["number"]}, {"eigenvalue": observed, "by_chance": chance}).head(shown))
+        return
     room = page.width - 26
     unit = (room - 1) / max(observed.max(), np.nan_to_num(chance).max(), 1e-9)
     page.draw(("  #  eigenvalue   chance", "underline"))
@@ -149,12 +156,13 @@ def _criteria(result: DiagnoseResult, page: Page) -> None:
 
 def _recommendation(result: DiagnoseResult, page: Page) -> None:
     fit = result.fit
-    page.heading(f"Recommendation: {counted(fit.factors, 'factor') if fit.factors else 'do not factor these data'}")
-    page.say(fit.retention.reason)
+    advice = counted(fit.factors, "factor") if fit.factors else "do not factor these data"
+    page.heading(f"Recommendation: {advice}")
+    page.finding(f"Recommendation: {advice}. " * page.paper + fit.retention.reason)
     if fit.factors:
         options = ["-m", str(fit.factors)]
         options += ["--exclude", ",".join([*result.settings["exclude"], *fit.set_aside])] * bool(fit.set_aside)
         options += ["--missing", "pairwise"] * fit.pairwise_instead
         gone = [name for name in fit.set_aside if name in result.settings["reverse"]]
         but = f" but without {listed(gone, 30)} in --reverse" * bool(gone)
-        page.say(f"Next: fa efa on the same data and options{but}, with {shlex.join(options)}", indent=2)
+        page.hint(f"Next: fa efa on the same data and options{but}, with {shlex.join(options)}", "")

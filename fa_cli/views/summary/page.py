@@ -1,21 +1,41 @@
-"""Laying out a summary: sentences and aligned tables within a width. No text is ever read as markup."""
+"""The one document of a Result: sentences and tables, for a terminal or a paper. No text is ever read as markup."""
 
 import math
-import textwrap
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from rich.cells import cell_len, set_cell_size
-from rich.text import Text
-
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.table import Table
 from fa_cli.schema.text import printable
+from fa_cli.views.summary.terms import Term, term_of
 
 Cell: TypeAlias = str | tuple[str, str]
-"""Text, or text and its rich style."""
+"""Text, or text and its rich style. Outside a terminal, only `bold` and `italic` show."""
 
-_LONGEST_LABEL = 28
+_MOST_ROWS_ON_PAPER = 1_000
+
+
+class Sentence(NamedTuple):
+    text: str
+    style: str = ""
+    indent: int = 0
+    role: Literal["plain", "heading", "finding", "gap"] = "plain"
+
+
+class Grid(NamedTuple):
+    header: list[tuple[str, str]]
+    rows: list[list[tuple[str, str]]]
+    """One of a single cell is a remark across the table."""
+    labels: int
+    """How many of the first columns are text."""
+
+
+class Line(NamedTuple):
+    """Drawn exactly as given, and only in a terminal."""
+
+    cells: list[tuple[str, str]]
 
 
 def number(value: Any, digits: int = 3) -> str:
@@ -29,76 +49,133 @@ def number(value: Any, digits: int = 3) -> str:
 
 @dataclass
 class Page:
-    width: int
-    whole: bool
+    medium: Literal["terminal", "notebook", "paper"] = "terminal"
+    whole: bool = False
     """Whether the user asked for long tables in full."""
-    lines: list[Text] = field(default_factory=list)
+    width: int = 80
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The wording of items, which tables on paper show beside their names."""
+    blocks: list[Sentence | Grid | Line] = field(default_factory=list)
+
+    @property
+    def paper(self) -> bool:
+        """Whether to follow APA style."""
+        return self.medium != "terminal"
 
     def gap(self) -> None:
-        if self.lines and self.lines[-1].plain:
-            self.lines.append(Text())
+        self.blocks.append(Sentence("", role="gap"))
 
     def say(self, sentence: str, style: str = "", *, indent: int = 0) -> None:
-        """A wrapped sentence. `indent` applies to its later lines."""
-        wrapped = textwrap.wrap(printable(sentence), self.width, subsequent_indent=" " * indent, break_on_hyphens=False)
-        self.lines.extend(Text(line, style) for line in wrapped)
+        """`indent` applies to its later lines. On paper, a `dim` one below a table is that table's note."""
+        if sentence:
+            self.blocks.append(Sentence(printable(sentence), style, indent))
 
-    def heading(self, title: str) -> None:
+    def hint(self, sentence: str, style: str = "dim") -> None:
+        """For the terminal alone."""
+        self.say(sentence * (not self.paper), style, indent=2)
+
+    def note(self, sentence: str) -> None:
+        """For paper alone."""
+        self.say(sentence * self.paper, "dim")
+
+    def finding(self, sentence: str, style: str = "", *, indent: int = 0) -> None:
+        """A sentence that a report leads with."""
+        if sentence:
+            self.blocks.append(Sentence(printable(sentence), style, indent, "finding"))
+
+    def heading(self, title: str, on_paper: str = "") -> None:
+        """On paper it is the title of the tables below it."""
         self.gap()
-        self.say(title, "bold")
+        self.blocks.append(Sentence(printable(on_paper * self.paper or title), "bold", role="heading"))
 
     def draw(self, *cells: Cell) -> None:
-        """One line, exactly as given."""
-        line = Text.assemble(*map(_styled, cells))
-        line.rstrip()
-        self.lines.append(line)
+        self.blocks.append(Line([*map(_styled, cells)]))
 
-    def grid(self, header: Sequence[str], rows: Iterable[Sequence[Cell]], *, labels: int = 1) -> None:
-        """A table whose first `labels` columns are text. Columns that do not fit go on in further blocks.
+    def grid(self, header: Sequence[Cell], rows: Iterable[Sequence[Cell]], *, labels: int = 1) -> None:
+        self.blocks.append(Grid([*map(_styled, header)], [[*map(_styled, row)] for row in rows], labels))
 
-        A row of a single cell is a remark across the table.
+    def bounded(self, value: Any, digits: int = 2) -> str:
+        """A figure that cannot pass 1, and so on paper has no leading zero."""
+        return re.sub(r"^(-?)0\.", r"\1.", number(value, digits)) if self.paper else number(value, digits)
+
+    def chance(self, value: float) -> str:
+        return ("< " if self.paper else "<") * (value < 0.001) + self.bounded(max(value, 0.001), 3)
+
+    def more(self, count: int) -> tuple[str, str]:
+        return f"... {count:,} more ({'the result has' if self.paper else '-v shows'} all)", "dim"
+
+    def some(self, count: int, most: int, ranked: Sequence[Array] = ()) -> Iterator[int | Cell]:
+        """The numbers of the rows to show, and a remark where some are left out.
+
+        Each of the `ranked` lists has its strongest rows first. It keeps its weakest too: a user may want to drop them.
         """
-        table = [[(printable(name), "underline") for name in header], *([*map(_styled, row)] for row in rows)]
-        full = [row for row in table if len(row) == len(header)]
-        widths = [max(cell_len(row[at][0]) for row in full) for at in range(len(header))]
-        spare = (self.width - sum(width + 2 for width in widths[labels:])) // max(labels, 1) - 2
-        widths[:labels] = [min(width, max(spare, _LONGEST_LABEL)) for width in widths[:labels]]
-        for index, block in enumerate(self._blocks(widths, labels)):
-            if index:
-                self.gap()
-            for row in table:
-                if len(row) != len(header):
-                    self.draw(*row)
-                    continue
-                cells = [_fitted(row[at], widths[at], left=at < labels) for at in block]
-                self.draw(*[piece for cell in cells for piece in cell][:-1])
+        most = count if self.whole else _MOST_ROWS_ON_PAPER if self.medium == "paper" else most
+        if not ranked:
+            yield from [*range(min(count, most)), *[self.more(count - most)] * (count > most)]
+        each = max(4, most // max(len(ranked), 1) - 1) if count > most else count
+        for rows in (own.tolist() for own in ranked):
+            cut = [*rows[: each // 2], self.more(len(rows) - each), *rows[each // 2 - each :]]
+            yield from cut if len(rows) > each + 1 else rows
 
-    def table(self, table: Table, digits: int = 3, *, most: int = 40) -> None:
-        """A table of a Result, cut to its first `most` rows unless the whole was asked for."""
-        shown = table if self.whole else table.head(most)
-        rows: list[Sequence[Cell]] = [[number(v, digits) for v in row] for row in shown.rows()]
-        if len(shown) < len(table):
-            rows.append([(f"... and {len(table) - len(shown):,} more (-v shows all)", "dim")])
-        self.grid(table.names, rows, labels=table.labels)
+    def table(
+        self,
+        table: Table,
+        digits: int = 3,
+        *,
+        most: int = 40,
+        ranked: Sequence[Array] = (),
+        kind: Term | None = None,
+        level: float = 0.95,
+    ) -> None:
+        """A table of a Result, cut as `some` does. `kind` is that of columns which the user named, such as factors."""
+        picked = list(self.some(len(table), most, ranked))
+        shown = table.take([at for at in picked if isinstance(at, int)])
+        if self.paper:
+            header, columns, labels = self._published(shown, kind, level)
+        else:
+            header, labels = list(table.names), table.labels
+            columns = [[number(value, digits) for value in column.tolist()] for column in shown.columns]
+        rows = zip(*columns, strict=True)
+        self.grid(header, [next(rows) if isinstance(at, int) else [at] for at in picked], labels=labels)
 
-    def _blocks(self, widths: list[int], labels: int) -> list[list[int]]:
-        blocks = [list(range(labels))]
-        for at in range(labels, len(widths)):
-            if len(blocks[-1]) > labels and sum(widths[k] + 2 for k in blocks[-1]) + widths[at] > self.width:
-                blocks.append(list(range(labels)))
-            blocks[-1].append(at)
-        return blocks
+    def _published(self, table: Table, kind: Term | None, level: float) -> tuple[list[Cell], list[list[Any]], int]:
+        """With the field's own headings, item texts, and limits paired in brackets."""
+        header: list[Cell] = []
+        columns: list[list[Any]] = []
+        labels, term = table.labels, Term("")
+        for at, (name, cells) in enumerate(zip(table.names, (each.tolist() for each in table.columns), strict=True)):
+            is_own = kind is None or at < table.labels
+            if is_own and name.endswith("upper") and table.names[at - 1].endswith("lower"):
+                pairs = zip(columns.pop(), (self._figure(cell, term) for cell in cells), strict=True)
+                header[-1] = f"{100 * level:g}% {'CI' if '_' not in name or name[:3] != 'cpi' else 'CI, singly'}"
+                columns.append(["-" if low == high == "-" else f"[{low}, {high}]" for low, high in pairs])
+                continue
+            # Limits have the form of the figure before them.
+            term = term if is_own and name.endswith("lower") else term_of(name) if is_own or not kind else kind
+            header.append((term.title, "italic" * term.is_symbol) if is_own else name)
+            columns.append([self._figure(cell, term) for cell in cells])
+            if term.salient < 1:
+                columns[-1] = [
+                    (text, "bold" * (round(abs(cell), 2) >= term.salient))
+                    for text, cell in zip(columns[-1], cells, strict=True)
+                ]
+            if at < table.labels - 1 and at == 0 and name in ("scale", "factor", "group"):
+                columns[0] = [cell * (cell != above) for above, cell in zip([None, *cells], columns[0], strict=False)]
+            if name == "variable" and at < table.labels and any(cell in self.texts for cell in cells):
+                header.append("Wording")
+                columns.append([self.texts.get(cell, "") for cell in cells])
+                labels += 1
+        return header, columns, labels
+
+    def _figure(self, value: Any, term: Term) -> str:
+        if not isinstance(value, float) or math.isnan(value):
+            return ("no", "yes")[value] if isinstance(value, bool) else number(value)
+        if term.title == "p":
+            return self.chance(value)
+        if term.title.endswith("%"):
+            return number(100 * value, 1)
+        return self.bounded(value, term.digits) if term.is_bounded else number(value, term.digits)
 
 
 def _styled(cell: Cell) -> tuple[str, str]:
     return (printable(cell), "") if isinstance(cell, str) else (printable(cell[0]), cell[1])
-
-
-def _fitted(cell: tuple[str, str], width: int, *, left: bool) -> list[Cell]:
-    text, style = cell
-    if cell_len(text) > width:
-        # Long names often differ only at the end.
-        tail = text[-(width // 4) :]
-        text = set_cell_size(text, width - 1 - cell_len(tail)) + "…" + tail
-    padding = " " * (width - cell_len(text))
-    return [(text, style), padding, "  "] if left else [padding, (text, style), "  "]

@@ -8,16 +8,16 @@ _NAMES = {"mcp": "MC+", "lasso": "lasso", "scad": "SCAD", "enet": "elastic net",
 
 
 def describe(result: PenalizedResult, page: Page) -> None:
-    model, fit, settings = result.model, result.fit, result.settings
+    fit, settings = result.fit, result.settings
     page.heading(f"Penalized likelihood factor analysis: {parts.kind_of_factors(result)}")
     parts.data_lines(result, page)
     parts.correlation_of_factors(result, page)
     shape = "" if settings["penalty"] == "lasso" else f", gamma {float(fit.gamma):.4g}"
     choice = f", the lowest {settings['criterion'].upper()} of {fit.cells:,} cells" if fit.cells > 1 else ""
     page.say(f"Penalty: {_NAMES[settings['penalty']]} with rho {fit.rho:.4g}{shape}{choice}", indent=2)
-    parts.sparse_loadings(model, fit.sparsity.nonzero, page)
+    parts.sparse_loadings(result, fit.sparsity.nonzero, page)
     parts.factors(result, page)
-    page.heading("Fit")
+    page.heading("Fit", "Model Fit")
     fit_lines(fit.indices, result.data, page)
     page.say(f"Objective {number(fit.search.objective, 6)}, with {counted(fit.indices.parameters or 0, 'parameter')}.")
     parts.convergence(fit.search, page)

@@ -2,6 +2,7 @@ from fa_cli.schema.commands.rotate import RotateResult
 from fa_cli.schema.errors import counted, listed
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.page import Page, number
+from fa_cli.views.summary.terms import PLAIN
 
 
 def describe(result: RotateResult, page: Page) -> None:
@@ -14,10 +15,10 @@ def describe(result: RotateResult, page: Page) -> None:
     else:
         parts.data_lines(result, page)
     page.say(f"Rotation: {parts.rotation_name(fit.rotation)}", indent=2)
-    parts.loadings(model, page, exact_zeros=fit.rotation.name in ("l1", "lp"))
+    parts.loadings(result, page, exact_zeros=fit.rotation.name in ("l1", "lp"))
     parts.factors(result, page)
     page.heading("Rotation matrix (new loadings = old loadings x this)")
-    page.table(result.tables["rotation_matrix"].whole())
+    page.table(result.tables["rotation_matrix"].whole(), kind=PLAIN)
     if fit.rotation.found is not None:
         page.gap()
         page.say(f"Criterion {number(fit.search.objective, 6)} (lower is simpler).")

@@ -11,11 +11,11 @@ _RIVALS_SHOWN = 3
 
 
 def describe(result: SparseResult, page: Page) -> None:
-    model, fit, settings = result.model, result.fit, result.settings
+    fit, settings = result.fit, result.settings
     page.heading(f"Sparse matrix decomposition factor analysis: {parts.kind_of_factors(result)}")
     parts.data_lines(result, page)
     parts.correlation_of_factors(result, page)
-    parts.sparse_loadings(model, fit.sparsity.nonzero, page)
+    parts.sparse_loadings(result, fit.sparsity.nonzero, page)
     parts.factors(result, page)
     if settings["cardinality"] is None:
         _choice(result, page)

@@ -27,8 +27,8 @@ def describe(result: SpiResult, page: Page) -> None:
     if len(model.factors) > 1 and not result.settings.get("model"):
         parts.rotation_line(fit.rotation, page)
     if not fit.supported:
-        page.say("THIS FIT CANNOT SUPPORT INTERVALS: they may miss far more often than they claim.", "bold red")
-    parts.loadings(model, page)
+        page.finding("THIS FIT CANNOT SUPPORT INTERVALS: they may miss far more often than they claim.", "bold red")
+    parts.loadings(result, page)
     parts.factors(result, page)
     _fit(result, page)
     _ranking(result, page)
@@ -36,7 +36,7 @@ def describe(result: SpiResult, page: Page) -> None:
     _findings(result, page)
     if "target_intervals" in result.tables:
         page.heading("Targets (cpi: one at a time)")
-        page.table(result.tables["target_intervals"].whole())
+        page.table(result.tables["target_intervals"].whole(), level=fit.calibration.level)
     _critical_values(result, page)
     parts.convergence(fit.search, page)
 
@@ -107,14 +107,15 @@ def _ranking(result: SpiResult, page: Page) -> None:
         for row in (dict(zip(table.names, cells, strict=True)) for cells in table.rows())
     ]
     taken = sum(max(cell_len(str(cell)) for cell in column) + 2 for column in zip(header, *rows, strict=True))
-    for row, bar in zip(rows, _bars(table, max(page.width - taken, 12)), strict=True):
+    for row, bar in zip(rows, _bars(table, max(page.width - taken, 12)), strict=True) if not page.paper else ():
         row.append(bar)
     if hidden:
-        rows.insert(_ROWS_AT_EACH_END, [(f"... {hidden:,} more (-v shows all)", "dim")])
+        rows.insert(_ROWS_AT_EACH_END, [page.more(hidden)])
     page.heading(f"Ranking on {ranking.factor} ({ranking.direction}est first)")
-    page.grid([*header, ""], rows)
+    page.grid([*map(str.capitalize, header)] if page.paper else [*header, ""], rows)
     star = "; * may be the best" if "best" in result.tables else ""
-    page.say(f"─ all at once, ━ one at a time, ┊ {_average(result)}{star}", "dim")
+    page.hint(f"─ all at once, ━ one at a time, ┊ {_average(result)}{star}")
+    page.note(f"The limits hold for all {_noun(result)}s at once, and 0 is {_average(result)}{star}.")
     if len(unjudged):
         names = [f"{name} ({size})" for name, size in zip(unjudged["target"], unjudged["size"], strict=True)]
         page.say(f"Too few rows for a verdict: {listed(names, len(names) if page.whole else _MOST_ROWS)}.", indent=2)
@@ -122,7 +123,7 @@ def _ranking(result: SpiResult, page: Page) -> None:
 
 def _shortened(name: str, page: Page) -> str:
     longest = _LONGEST_NAME + max(page.width - 80, 0) // 2
-    return name if len(name) <= longest else f"{name[: longest - 6]}…{name[-5:]}"
+    return name if len(name) <= longest or page.paper else f"{name[: longest - 6]}…{name[-5:]}"
 
 
 def _bars(table: Table, width: int) -> list[Cell]:
@@ -147,31 +148,31 @@ def _findings(result: SpiResult, page: Page) -> None:
     factor, pairs = ranking.factor, ranking.pairs
     for name, table in result.tables["intervals"].whole().groups("factor").items():
         above, below = int((table["lower"] > 0).sum()), int((table["upper"] < 0).sum())
-        page.say(f"On {name}, {_split(above, below, fit.units, noun, _average(result))}.")
+        page.finding(f"On {name}, {_split(above, below, fit.units, noun, _average(result))}.")
     if differing := ranking.pairs_differing:
-        page.say(f"On {factor}, {differing:,} of {counted(pairs, 'pair')} differ{'s' * (differing == 1)}.")
+        page.finding(f"On {factor}, {differing:,} of {counted(pairs, 'pair')} differ{'s' * (differing == 1)}.")
     else:
-        page.say(f"On {factor}, no two {noun}s can be told apart.")
+        page.finding(f"On {factor}, no two {noun}s can be told apart.")
     if comparison.kind == "best":
         names = [str(name) for name in result.tables["best"].whole()["target"]]
         best = "best" if ranking.direction == "high" else "best (lowest)"
         if len(names) == 1:
-            page.say(f"{names[0]} is the {best} on {factor}.", "bold")
+            page.finding(f"{names[0]} is the {best} on {factor}.", "bold")
         else:
-            page.say(f"The {best} on {factor} is one of these {len(names):,}: {listed(names, 12)}.", "bold")
+            page.finding(f"The {best} on {factor} is one of these {len(names):,}: {listed(names, 12)}.", "bold")
         if (leaders := (result.tables["ranks"].whole()["rank_lower"] == 1).sum()) > len(names):
             page.say(f"The ranks allow {leaders:,} to be first: they hold for all pairs at once, so are wider.", "dim")
     elif comparison.kind == "against":
         counts = comparison.above or 0, comparison.below or 0, fit.units - 1
-        page.say(f"On {factor}, {_split(*counts, f'other {noun}', str(comparison.id))}.", "bold")
-        page.say("That holds if it was named before looking. If not, use --compare pairwise.", "dim")
+        page.finding(f"On {factor}, {_split(*counts, f'other {noun}', str(comparison.id))}.", "bold")
+        page.finding("That holds if it was named before looking. If not, use --compare pairwise.", "dim")
     elif comparison.kind == "pairwise" and differing:
         first = next(result.tables["comparisons"].chunks())
         page.gap()
         shown = first.take(first["differs"]).head(_MOST_DIFFERENCES)
-        page.table(shown.select(["versus", "estimate", "lower", "upper"]), 2)
+        page.table(shown.select(["versus", "estimate", "lower", "upper"]), 2, level=fit.calibration.level)
         if differing > _MOST_DIFFERENCES:
-            page.say("... and more: --print comparisons gives every pair.", "dim")
+            page.say("... and more: the table comparisons has every pair.", "dim")
 
 
 def _split(above: int, below: int, total: int, noun: str, reference: str) -> str:

@@ -4,6 +4,7 @@ from fa_cli.schema.commands.vsp import VspResult
 from fa_cli.schema.errors import counted
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.page import Page, number
+from fa_cli.views.summary.terms import BOUNDED
 
 _NAMES_SHOWN = 5
 _MOST_FACTORS_IN_MIXING = 10
@@ -24,14 +25,16 @@ def describe(result: VspResult, page: Page) -> None:
         mixing = result.tables["mixing"].whole()
         largest = float(np.abs(mixing.matrix).max())
         page.heading(f"B as shares of its largest entry, {largest:.4g} (rows: Z; columns: Y)")
-        page.table(mixing.assigned(**{name: column / largest for name, column in mixing.values.items()}), 2)
+        page.table(
+            mixing.assigned(**{name: column / largest for name, column in mixing.values.items()}), 2, kind=BOUNDED
+        )
     page.heading("Fit")
     values = result.tables["singular_values"].whole()["singular_value"]
     page.say("Singular values: " + ", ".join(f"{value:.4g}" for value in values), indent=2)
     if fit.explained is None:
         page.say(f"Deviance {number(fit.search.objective, 4)} for each observed cell.")
     else:
-        page.say(f"ZBY' holds {fit.explained:.1%} of the sum of squares.")
+        page.finding(f"ZBY' holds {fit.explained:.1%} of the sum of squares.")
     if fit.plain_objective is not None:
         page.say(
             f"Regularization {result.settings['regularization']:g} lowered the objective from "

@@ -10,7 +10,7 @@ from fa_cli.analyses.commands.rotate.table import Loadings, open_loadings
 from fa_cli.analyses.inputs.data import read_target
 from fa_cli.analyses.inputs.saved import Saved, open_saved
 from fa_cli.analyses.run import Run
-from fa_cli.analyses.solution.bifactor import bifactor_tables, rotated_general, saved_summands
+from fa_cli.analyses.solution.bifactor import bifactor_tables, saved_summands
 from fa_cli.analyses.solution.rotation import FAULTS, Oriented, orient, rotation_table, uncorrelating_matrix
 from fa_cli.analyses.solution.tables import model_tables, variance_table
 from fa_cli.core.numerics.arrays import Array
@@ -21,7 +21,7 @@ from fa_cli.files.results.reading import is_result
 from fa_cli.schema.commands.rotate import RotateFit, RotateResult, RotateSettings, TableOptions
 from fa_cli.schema.data import Source
 from fa_cli.schema.errors import DataError, UsageError, listed
-from fa_cli.schema.factors import FactorModel
+from fa_cli.schema.factors import FactorModel, rotated_general
 from fa_cli.schema.limits import MOST_VARIABLES_WRITTEN_SQUARE
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table

@@ -85,8 +85,8 @@ def _of_result(saved: Saved, run: Run) -> dict[str, Sequence[str]]:
     warn_if_unconverged(saved, run)
     model, loadings = saved.model, saved.model.standardized_loadings
     from fa_cli.analyses.confirm.quality import members_of
-    from fa_cli.analyses.solution.bifactor import rotated_general
-    from fa_cli.core.solution.bifactor import bifactor_keys
+    from fa_cli.core.bifactor import bifactor_keys
+    from fa_cli.schema.factors import rotated_general
 
     if saved.origin.command in ("cfa", "invariance"):
         keys = np.sign(loadings) * members_of(loadings, model.factor_correlations)

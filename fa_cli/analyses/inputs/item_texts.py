@@ -1,0 +1,67 @@
+"""The wording of items, from --labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fa_cli.analyses.run import Run
+from fa_cli.files.columns import Finder
+from fa_cli.schema.errors import BadValue, listed
+from fa_cli.schema.results.base import Result
+from fa_cli.schema.results.data import DataRecord
+
+R = TypeVar("R", bound=Result)
+
+
+def with_item_texts(results: Sequence[R], given: Any, run: Run) -> list[R]:
+    """Of the columns of a codebook, the names are those that match the variables, and the texts the longest other."""
+    variables = [*dict.fromkeys(name for each in results for name in _variables(each))]
+    finder, columns = Finder(variables), _columns(given, run)
+    names = max(columns, key=lambda cells: sum(bool(finder.all(cell)) for cell in cells), default=[])
+    others = [cells for cells in columns if cells is not names]
+    wording = max(others, key=lambda cells: sum(map(len, cells)), default=[])
+    texts = {variables[at]: text for name, text in zip(names, wording, strict=False) if text for at in finder.all(name)}
+    if not texts:
+        raise BadValue("labels", f"must have a column of names such as {listed(variables, 3)}, and one of their texts.")
+    if lacking := [name for name in variables if name not in texts]:
+        run.note("labels_missing", f"--labels has no text for {listed(lacking)}.")
+    return [
+        replace(each, data=replace(each.data, item_texts={**(each.data.item_texts or {}), **own}))
+        if (own := {name: texts[name] for name in _variables(each) if name in texts})
+        and isinstance(each.data, DataRecord)
+        else each
+        for each in results
+    ]
+
+
+def _variables(result: Result) -> Sequence[str]:
+    if result.model is not None:
+        return result.model.variables
+    if result.fit.scales:
+        return [name for key in result.fit.scales for name in key.variables]
+    return result.tables["items"].whole()["variable"].tolist() if "items" in result.tables else ()
+
+
+def _columns(given: Any, run: Run) -> list[list[str]]:
+    """A header needs no telling apart, since it names no variable."""
+    if isinstance(given, Path) and given.suffix.lower() in (".yaml", ".yml"):
+        from fa_cli.files.config import read_yaml
+
+        given = read_yaml(given)
+    if isinstance(given, Mapping) or (hasattr(given, "items") and not hasattr(given, "columns")):
+        columns: Any = zip(*given.items(), strict=True)
+    else:
+        from fa_cli.files.reading import read_table
+
+        table, origin = read_table(given)
+        run.inputs.extend(origin.paths)
+        columns = ([name, *cells.tolist()] for name, cells in zip(table.names, table.columns, strict=True))
+    return [[_text(cell) for cell in cells] for cells in columns]
+
+
+def _text(cell: Any) -> str:
+    """With line breaks as spaces, and whole numbers as the names of columns spell them."""
+    if isinstance(cell, float):
+        return f"{cell:.15g}" if cell == cell else ""
+    return "" if cell is None else " ".join(str(cell).split())
