@@ -272,7 +272,7 @@ def check(
     """Judge a fit, or new rows. `fit["passed"]` is the verdict, and the `rules` table has a row for each rule."""
 
 def report(
-    result: FileName | Result, *, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    labels: _Table | None = None, out: FileName | None = None,
+    result: FileName | Result, *others: FileName | Result, plots: FileName | None = None, plot_format: Literal["svg",
+    "png"] = "svg", labels: _Table | None = None, out: FileName | None = None,
 ) -> ReportResult:
     """The findings, tables and method of Results or their folders: HTML, Markdown or LaTeX, as `out` ends."""

@@ -39,7 +39,7 @@ INPUTS = {
     "score": "result: FileName | Result, data: Source, *",
     "compare": "*results: FileName | Result",
     "check": "result: Source | Result, *",
-    "report": "result: FileName | Result, *",
+    "report": "result: FileName | Result, *others: FileName | Result",
 }
 MANY_CHOICES = 6
 

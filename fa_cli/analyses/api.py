@@ -48,16 +48,18 @@ def execute(command: str, inputs: tuple[Any, ...], settings: Settings, workers: 
         from fa_cli.analyses.inputs.saved import open_saved
 
         run.aligned_to = open_saved(earlier, run).model
+    if (codebook := getattr(settings, "labels", None) if command != "report" else None) is not None:
+        from fa_cli.analyses.inputs import item_texts
+
+        codebook = item_texts.read_codebook(codebook)
     result = entry_of(command)(*inputs, settings=settings, run=run)
     if run.kept is not None:
         from fa_cli.analyses.solution.scores import with_kept_columns
 
         result = with_kept_columns(result, run.kept)
-    if (labels := getattr(settings, "labels", None)) is not None and command != "report":
-        from fa_cli.analyses.inputs.item_texts import with_item_texts
-
-        (result,) = with_item_texts([result], labels, run)
-        result = replace(result, notices=tuple(dict.fromkeys(run.notices)), inputs=tuple(run.inputs))
+    if codebook is not None:
+        (result,) = item_texts.with_item_texts([result], codebook, run)
+        result = replace(result, notices=tuple(dict.fromkeys(run.notices)))
     return replace(result, input_rows=_input_rows(inputs[-1], result, run), seconds=time.perf_counter() - began)
 
 

@@ -34,18 +34,23 @@ class _TextLoader(yaml.BaseLoader):
         return mapping
 
 
+def read_text(path: Path) -> str:
+    """A small file that a person wrote."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MOST_CONFIG_BYTES:
+        raise UsageError(f"{path} is over the limit of {MOST_CONFIG_BYTES:,} bytes for such a file.")
+    return as_utf8(content, str(path)).decode()
+
+
 def read_yaml(source: Path | str) -> dict[str, Any]:
     """The top-level mapping of a file, or of text, with every scalar as text or None."""
     name = source if isinstance(source, Path) else f"'{source:.60}'"
     try:
-        if isinstance(source, Path):
-            with source.open("rb") as file:
-                content = file.read(MOST_CONFIG_BYTES + 1)
-            if len(content) > MOST_CONFIG_BYTES:
-                raise UsageError(f"{name} is over the limit of {MOST_CONFIG_BYTES:,} bytes for a YAML file.")
-        loaded = yaml.load(source if isinstance(source, str) else as_utf8(content, str(name)), Loader=_TextLoader)
-    except OSError as error:
-        raise UsageError(f"Cannot read {name}: {error.strerror}.") from error
+        loaded = yaml.load(read_text(source) if isinstance(source, Path) else source, Loader=_TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{name}{line} is not valid YAML: {error.problem}.") from error

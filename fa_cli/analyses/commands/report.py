@@ -30,9 +30,9 @@ def report(result: FileName | Result, *others: FileName | Result, settings: Repo
     if not all(each.tables for each in sources):
         raise DataError("A report needs the tables of a result. Name its folder, not its result.json.")
     if settings.labels is not None:
-        from fa_cli.analyses.inputs.item_texts import with_item_texts
+        from fa_cli.analyses.inputs.item_texts import read_codebook, with_item_texts
 
-        sources = with_item_texts(sources, settings.labels, run)
+        sources = with_item_texts(sources, read_codebook(settings.labels), run)
     names = file_names([each.command if isinstance(each, Result) else name_of(Path(each)) for each in given])
     results, format = dict(zip(names, sources, strict=True)), _FORMATS.get(ending, "html")
     folders = [str(each) for each in given if not isinstance(each, Result)]

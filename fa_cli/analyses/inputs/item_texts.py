@@ -1,12 +1,19 @@
 """The wording of items, from --labels."""
 
+import csv
+import io
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeVar
 
 from fa_cli.analyses.run import Run
 from fa_cli.files.columns import Finder
+from fa_cli.files.config import read_text, read_yaml
+from fa_cli.files.reading import read_table
 from fa_cli.schema.errors import BadValue, listed
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.data import DataRecord
@@ -14,10 +21,11 @@ from fa_cli.schema.results.data import DataRecord
 R = TypeVar("R", bound=Result)
 
 
-def with_item_texts(results: Sequence[R], given: Any, run: Run) -> list[R]:
+def with_item_texts(results: Sequence[R], columns: list[list[str]], run: Run) -> list[R]:
     """Of the columns of a codebook, the names are those that match the variables, and the texts the longest other."""
-    variables = [*dict.fromkeys(name for each in results for name in _variables(each))]
-    finder, columns = Finder(variables), _columns(given, run)
+    if not (variables := [*dict.fromkeys(name for each in results for name in _variables(each))]):
+        return list(results)
+    finder = Finder(variables)
     names = max(columns, key=lambda cells: sum(bool(finder.all(cell)) for cell in cells), default=[])
     others = [cells for cells in columns if cells is not names]
     wording = max(others, key=lambda cells: sum(map(len, cells)), default=[])
@@ -43,19 +51,20 @@ def _variables(result: Result) -> Sequence[str]:
     return result.tables["items"].whole()["variable"].tolist() if "items" in result.tables else ()
 
 
-def _columns(given: Any, run: Run) -> list[list[str]]:
-    """A header needs no telling apart, since it names no variable."""
-    if isinstance(given, Path) and given.suffix.lower() in (".yaml", ".yml"):
-        from fa_cli.files.config import read_yaml
-
+def read_codebook(given: Any) -> list[list[str]]:
+    """Its columns, as text. A header needs no telling apart, since it names no variable."""
+    ending = given.suffix.lower() if isinstance(given, Path) else None
+    if ending in (".yaml", ".yml"):
         given = read_yaml(given)
     if isinstance(given, Mapping) or (hasattr(given, "items") and not hasattr(given, "columns")):
         columns: Any = zip(*given.items(), strict=True)
+    elif ending in (".csv", ".tsv", ".txt"):
+        # The reader of data would take the spaces in sentences for separators. Here the one after a name decides.
+        text = read_text(given)
+        marks = Counter(re.findall(r"(?m)^[^,;\t\n]*([,;\t])", text)).most_common(1)
+        columns = zip_longest(*csv.reader(io.StringIO(text, newline=None), delimiter=marks[0][0] if marks else ","))
     else:
-        from fa_cli.files.reading import read_table
-
-        table, origin = read_table(given)
-        run.inputs.extend(origin.paths)
+        table = read_table(given)[0]
         columns = ([name, *cells.tolist()] for name, cells in zip(table.names, table.columns, strict=True))
     return [[_text(cell) for cell in cells] for cells in columns]
 

@@ -13,22 +13,25 @@ from fa_cli.views.summary.terminal import column_widths
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=1in]{geometry}
 \usepackage{iftex,array,booktabs,longtable}
-\usepackage[labelfont=bf,textfont=it,labelsep=newline,justification=raggedright,singlelinecheck=false]{caption}
+\makeatletter
+\def\LT@makecaption#1#2#3{\LT@mcol\LT@cols{@{}l@{}}{\rlap{\parbox[t]{\textwidth}{%
+  \normalsize\textbf{Table \thetable}\par\textit{#3}\strut\vspace{1ex}}}}}
 \ifPDFTeX
   \usepackage[T1]{fontenc}
+  \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
   % pdfLaTeX has only Latin and Greek letters here, and marks any other. For those, use LuaLaTeX and \setmainfont.
-  \expandafter\def\csname UTFviii@undefined@err\endcsname#1{[?]}
-  \expandafter\def\csname TextSymbolUnavailable\endcsname#1{[?]}
+  \def\UTFviii@undefined@err#1{[?]}
+  \def\TextSymbolUnavailable#1{[?]}
 \else
   \usepackage{fontspec}
 \fi
+\makeatother
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1ex}
 \setlength{\tabcolsep}{4pt}
 \setlength{\LTleft}{0pt}
 \setlength{\LTright}{0pt}
 \setlength{\LTpost}{0pt}
-\setlength{\LTcapwidth}{\textwidth}
 \raggedright
 \begin{document}"""
 _GREEK = (
@@ -47,7 +50,7 @@ _ESCAPES = str.maketrans(
         **{"Δ": r"$\Delta$", "Λ": r"$\Lambda$", "Σ": r"$\Sigma$", "Φ": r"$\Phi$", "Ψ": r"$\Psi$", "Ω": r"$\Omega$"},
     }
 )
-_PIECE = re.compile(r"\S{10}(?=\S{10})|([-,'])(?=\1)")
+_PIECE = re.compile(r"\S{22}(?=\S{4})|([-,'])(?=\1)")
 """What a break may follow, so that a long name wraps, and two hyphens stay two."""
 _MINUS = re.compile(r"(?:^|(?<=[ \[}]))-(?=\.?\d)")
 
@@ -103,7 +106,9 @@ def _table(exhibit: Exhibit, grid: Grid, *, is_first: bool) -> str:
 
     def line(row: list[tuple[str, str]], end: str) -> str:
         cells = [_text(*cell) if at < grid.labels else _MINUS.sub("$-$", _text(*cell)) for at, cell in enumerate(row)]
-        whole = " & ".join(cells) if len(row) == len(widths) else rf"\multicolumn{{{len(widths)}}}{{l}}{{{cells[0]}}}"
+        whole = (
+            " & ".join(cells) if len(row) == len(widths) else rf"\multicolumn{{{len(widths)}}}{{@{{}}l}}{{{cells[0]}}}"
+        )
         return f"{whole} {end}"
 
     # A short table stays on one page, and a long one keeps some rows with its head.

@@ -1,5 +1,6 @@
 """The methods paragraph of a result. Each sentence is chosen by what the result records, from those in methods.yaml."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
@@ -56,8 +57,8 @@ def _keys(result: Result) -> Said:
         yield from ((key, {**facts, **more}) for key, more in own(result))
     if (rotation := getattr(fit, "rotation", None)) is not None and rotation.found is not None:
         key = f"rotation.{rotation.name}"
-        name, _, rest = rotation_name(rotation).partition(", ")
-        yield key if key in _wording()["sentences"] else "rotation", {"name": name, "how": rest.replace(",", ";")}
+        how = re.sub(r" \((.*)\)", r", \1", rotation_name(rotation)).removeprefix(f"{rotation.name}, ")
+        yield key if key in _wording()["sentences"] else "rotation", {"name": rotation.name, "how": how}
     if draws := fit.get("bootstrap"):
         yield f"bootstrap.{draws['resampled']}", {**draws, "level": f"{100 * draws['level']:g}%"}
     if (indices := fit.indices) is not None and indices.df and indices.test.chi_square is not None:
@@ -118,7 +119,7 @@ def _confirmed(result: Any) -> Said:
         yield "groups", {"count": len(groups), "sizes": sizes, "column": result.settings["group_by"]}
     if result.command == "invariance":
         steps = result.fit.steps
-        yield f"steps.{result.fit.estimator}", {"steps": ", ".join(step.step for step in steps)}
+        yield f"steps.{result.fit.estimator}", {"steps": ", ".join(["configural", *(step.step for step in steps)])}
         yield "steps.thresholds" * any(step.step == "thresholds" for step in steps), {}
         if freed := [*dict.fromkeys(item for step in steps for item in step.freed)]:
             yield "steps.partial", {"items": listed(freed, 30)}

@@ -71,7 +71,7 @@ sentences:
   spi.bonferroni: "Critical values were Bonferroni's."
   spi.covariates: "The model adjusted for {covariates}."
   spi.groups: "The intervals are for the latent means of the groups by {group_by}."
-  spi.shared: "They allow for correlated errors."
+  spi.shared: "The intervals allow for correlated errors."
   rotation: "The solution was rotated by {name} ({how})."
   rotation.varimax: "The solution was rotated by {name} ({how}; Kaiser, 1958)."
   rotation.oblimin: &oblimin "The solution was rotated by direct {name} ({how}; Jennrich & Sampson, 1966)."

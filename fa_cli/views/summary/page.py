@@ -135,8 +135,13 @@ class Page:
         else:
             header, labels = list(table.names), table.labels
             columns = [[number(value, digits) for value in column.tolist()] for column in shown.columns]
-        rows = zip(*columns, strict=True)
-        self.grid(header, [next(rows) if isinstance(at, int) else [at] for at in picked], labels=labels)
+        cells = zip(*columns, strict=True)
+        rows: list[Sequence[Any]] = [next(cells) if isinstance(at, int) else [at] for at in picked]
+        if self.paper and ranked and labels > table.labels > 1:
+            # The first label goes above its rows, to leave the width to the wording.
+            spanned = ([[(row[0], "italic")]] * bool(row[0]) + [row[1:]] if row[1:] else [row] for row in rows)
+            header, rows, labels = header[1:], [row for own in spanned for row in own], labels - 1
+        self.grid(header, rows, labels=labels)
 
     def _published(self, table: Table, kind: Term | None, level: float) -> tuple[list[Cell], list[list[Any]], int]:
         """With the field's own headings, item texts, and limits paired in brackets."""
@@ -147,7 +152,7 @@ class Page:
             is_own = kind is None or at < table.labels
             if is_own and name.endswith("upper") and table.names[at - 1].endswith("lower"):
                 pairs = zip(columns.pop(), (self._figure(cell, term) for cell in cells), strict=True)
-                header[-1] = f"{100 * level:g}% {'CI' if '_' not in name or name[:3] != 'cpi' else 'CI, singly'}"
+                header[-1] = f"{100 * level:g}% CI" + ", singly" * name.startswith("cpi")
                 columns.append(["-" if low == high == "-" else f"[{low}, {high}]" for low, high in pairs])
                 continue
             # Limits have the form of the figure before them.

@@ -83,8 +83,7 @@ def loadings(result: ModelResult, page: Page, *, exact_zeros: bool = False) -> N
     model, rotation = result.model, result.fit.get("rotation", {}).get("name", "none")
     size, turned = np.abs(model.standardized_loadings), np.less(1 if model.scales is None else model.scales, 0)
     # Nearly every item loads most on a general factor, so the others sort them.
-    general = rotated_general(model, rotation) if "estimator" not in result.fit else stated_general(model)
-    ranked = rows_by_factor(np.where(np.arange(size.shape[1]) == general, size * 1e-3, size))
+    ranked = rows_by_factor(np.where(_general(result), size * 1e-3, size))
     shares = {"h2": model.communalities} | (
         {} if model.uniquenesses is None or page.paper else {"u2": model.uniquenesses}
     )
@@ -126,12 +125,13 @@ def loadings(result: ModelResult, page: Page, *, exact_zeros: bool = False) -> N
         "h² = communality.": True,
     }
     page.note(" ".join(remark for remark, applies in remarks.items() if applies))
-    if page.paper:
-        salient = (size.round(2) >= SALIENT) & (np.arange(size.shape[1]) != general)
-        weak, double = (size.round(2) < SALIENT).all(axis=1), salient.sum(axis=1) > 1
-        for which, claim in ((weak, "No loading reaches"), (double, "Two or more loadings reach")):
-            if which.any():
-                page.finding(f"{claim} {_CUT} for {listed([model.variables[at] for at in np.flatnonzero(which)], 20)}.")
+
+
+def _general(result: ModelResult) -> Array:
+    """A mask of the factors, for the general one of a bifactor solution."""
+    model, rotation = result.model, result.fit.get("rotation", {}).get("name")
+    found = stated_general(model) if "estimator" in result.fit else rotated_general(model, rotation)
+    return np.asarray(np.arange(len(model.factors)) == found)
 
 
 def _is_oblique(model: FactorModel) -> bool:
@@ -180,6 +180,11 @@ def factors(result: ModelResult, page: Page) -> None:
         page.heading("Factor correlations", "Factor Correlations")
         page.table(by_pairs(model.factors, model.factor_correlations, page), 2, kind=BOUNDED)
     meanings(model, page)
+    salient = np.abs(model.standardized_loadings).round(2) >= SALIENT
+    weak, double = salient.sum(axis=1) == 0, (salient & ~_general(result)).sum(axis=1) > 1
+    for which, claim in ((weak, "No loading reaches"), (double, "Two or more loadings reach")):
+        if page.paper and (names := [model.variables[at] for at in np.flatnonzero(which)]):
+            page.finding(f"{claim} {_CUT} for {listed(names, 20)}.")
     if result.command != "efa":
         general_factor(result, page)
 
@@ -201,7 +206,9 @@ def has_general_factor(result: Result) -> bool:
         return True
     if "estimator" in result.fit and result.model is not None:
         return not result.model.loadings.any(axis=0).all()
-    return bool(result.tables["bifactor_indices"].whole()["omega_hierarchical"][0] >= _TELLING_HIERARCHICAL)
+    # Where nothing is left of a group factor, the general one is only that factor under another name.
+    table = result.tables["bifactor_indices"].whole()
+    return bool(table["omega_hierarchical"][0] >= _TELLING_HIERARCHICAL and table["ecv"].min() > 0.1 / len(table) ** 2)
 
 
 def general_factor(result: Result, page: Page) -> None:

@@ -68,7 +68,9 @@ def _items(result: ScaleResult, page: Page) -> None:
     page.heading("Items, strongest first", "Item Statistics")
     page.table(Table.of(labels, {name: table[name] for name in wanted if name in table}), 2, most=60, ranked=ranked)
     page.say(
-        "(R) = reversed before these statistics. " * bool(marks.any()) + "An item's total leaves the item out.", "dim"
+        "(R) = reversed before these statistics. " * bool(marks.any())
+        + f"{'r(it)' if page.paper else 'item_total'} = correlation with the sum of the other items.",
+        "dim",
     )
     alphas = scales["alpha"].repeat(scales["items"])
     for which, claim in (
