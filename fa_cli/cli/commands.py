@@ -127,7 +127,7 @@ _COMMANDS = (
         (DATA,),
         help="How good are my scales, and what are people's scores? Alpha, omega, item analysis and percentiles.",
         examples=(
-            "fa scale sample_data/bfi.csv --keys configs/bfi-keys.yaml -o out/scales",
+            "fa scale sample_data/bfi.csv --keys sample_data/bfi-keys.yaml -o out/scales",
             "fa scale sample_data/bfi.csv --columns A1:A5 --reverse A1 --scores sum --print scores",
         ),
     ),

@@ -6,7 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.commands.scale.items import items_of
 from fa_cli.analyses.commands.scale.keys import read_keys_and_items, with_ends
-from fa_cli.analyses.commands.scale.quality import assess
+from fa_cli.analyses.commands.scale.quality import assess, one_factor_fits
 from fa_cli.analyses.commands.scale.scores import Scorer
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import data_record
@@ -41,7 +41,10 @@ def fit(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, run: 
     items = items_of(data, keys, settings, run)
     if isinstance(data, Rows):
         keys = [with_ends(key, items.seen, data, settings, run) for key in keys]
-    figures, by_item = zip(*(assess(key, items, settings.level, run) for key in keys), strict=True)
+    factors = one_factor_fits(keys, items)
+    figures, by_item = zip(
+        *(assess(key, items, factors.get(key.name), settings.level, run) for key in keys), strict=True
+    )
     wanted = (*_FIGURES, *["ordinal_omega"] * items.is_ordinal)
     columns = {name: np.array([own.get(name, np.nan) for own in figures]) for name in wanted}
     tables: dict[str, Table | Streamed] = {"item_statistics": Table.joined(by_item)}

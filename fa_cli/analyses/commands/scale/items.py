@@ -38,6 +38,13 @@ class Items:
     def positions(self, key: Key) -> list[int]:
         return list(map(self.variables.index, key.variables))
 
+    def keyed(self, key: Key) -> Array:
+        """(2, q, q): the covariances and the correlations of a scale's items, once they are reversed."""
+        at = np.ix_(*[self.positions(key)] * 2)
+        return np.asarray(
+            [self.covariances[at], self.estimate.correlations.values[at]] * np.outer(key.signs, key.signs)
+        )
+
     def frequencies(self) -> Table:
         """Of the items with few answers, as they were given."""
         few = {name: each for name, each in self.seen.items() if len(each.values) <= MOST_CATEGORIES}

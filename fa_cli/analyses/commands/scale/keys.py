@@ -115,11 +115,10 @@ def _key(
     name: str, patterns: Sequence[str], variables: Sequence[str], turned: list[str], settings: ScaleSettings
 ) -> Key:
     """An item that any pattern reverses is reversed, so that `[A1:A5, -A1]` does what it says."""
-    signs: dict[str, int] = {}
-    for pattern in patterns:
-        if _bare(pattern).casefold() not in map(str.casefold, settings.exclude):
-            for item in match_columns([_bare(pattern)], variables, "--keys"):
-                signs[item] = -1 if pattern.startswith("-") or item in turned else signs.get(item, 1)
+    excluded = set(map(str.casefold, settings.exclude))
+    patterns = [pattern for pattern in patterns if _bare(pattern).casefold() not in excluded]
+    turned = turned + match_columns([_bare(each) for each in patterns if each.startswith("-")], variables, "--keys")
+    signs = {item: -1 if item in turned else 1 for item in match_columns([*map(_bare, patterns)], variables, "--keys")}
     if not signs:
         raise BadValue("exclude", f"leaves the scale {name} without items.")
     return Key(name=name, variables=tuple(signs), signs=tuple(signs.values()), lowest=(), highest=())

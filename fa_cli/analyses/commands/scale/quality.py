@@ -1,5 +1,6 @@
 """One scale's reliability, with intervals, and the statistics of its items."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,11 @@ from fa_cli.analyses.inputs.data import with_columns
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
 from fa_cli.analyses.sample.variance import unsmoothed_correlations, wlsmv_weights
-from fa_cli.core.likelihood import best_dense
+from fa_cli.core.likelihood import Fits, fit_dense
 from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.numerics.arrays import Array, diagonal, to_correlation
+from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.solution.consistency import alpha_gradient, half_widths, omega_gradient, without_each
 from fa_cli.core.solution.heywood import is_heywood
 from fa_cli.core.solution.reliability import Summands, alpha
@@ -28,11 +29,21 @@ _MOST_RESIDUAL = 0.08
 _UNLIKE_DEVIATIONS = 4
 
 
-def assess(key: Key, items: Items, level: float, run: Run) -> tuple[dict[str, float], Table]:
+def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
+    """By maximum likelihood, of each scale with three items or more. Those of one length are fitted together."""
+    fits = {}
+    for size in {len(key.variables) for key in keys} - {1, 2}:
+        alike = [key for key in keys if len(key.variables) == size]
+        correlations = smoothed(np.array([items.keyed(key)[1] for key in alike]))
+        found = fit_dense(Covariances(correlations), 1, np.full((len(alike), size), 0.5))
+        fits |= {key.name: found[at : at + 1] for at, key in enumerate(alike)}
+    return fits
+
+
+def assess(key: Key, items: Items, factor: Fits | None, level: float, run: Run) -> tuple[dict[str, float], Table]:
     """The scale's figures, with `sem` in standard deviations of its score, and its rows of `item_statistics`."""
-    at, signs, size = items.positions(key), np.array(key.signs), len(key.variables)
-    covariances = items.covariances[np.ix_(at, at)] * np.outer(signs, signs)
-    correlations, deviations = to_correlation(covariances), np.sqrt(diagonal(covariances))
+    (covariances, correlations), size = items.keyed(key), len(key.variables)
+    deviations = np.sqrt(diagonal(covariances))
     if (whole := covariances.sum()) <= 1e-12 * np.trace(covariances):
         raise DataError(
             f"The items of {key.name} cancel out, so their sum is constant. Are they ranks, or keyed wrongly?"
@@ -44,8 +55,8 @@ def assess(key: Key, items: Items, level: float, run: Run) -> tuple[dict[str, fl
         "average_correlation": (correlations.sum() - size) / (size * (size - 1) or np.nan),
     }
     gradients = {"alpha": alpha_gradient(covariances)} if size > 1 else {}
-    if size > 2:
-        loadings, uniquenesses = _one_factor(key, correlations, run)
+    if factor is not None:
+        loadings, uniquenesses = _one_factor(key, factor, run)
         gradients["omega"] = omega_gradient(covariances, loadings * deviations, uniquenesses * deviations**2)
         summands = Summands(correlations, deviations)
         # The answers' own omega stands in for Green and Yang's in the sampling error: they move together.
@@ -63,15 +74,14 @@ def assess(key: Key, items: Items, level: float, run: Run) -> tuple[dict[str, fl
     return figures, _item_table(key, items, deviations, columns)
 
 
-def _one_factor(key: Key, correlations: Array, run: Run) -> tuple[Array, Array]:
-    """Standardized loadings, mostly positive, and uniquenesses, by maximum likelihood."""
-    found = best_dense(Covariances(smoothed(correlations)), 1, rng=run.rng("fit"), starts=2)
-    stuck = [item for item, at_floor in zip(key.variables, is_heywood(found.uniquenesses, 1), strict=True) if at_floor]
-    if stuck or not found.search.converged:
+def _one_factor(key: Key, fit: Fits, run: Run) -> tuple[Array, Array]:
+    """Standardized loadings, mostly positive, and uniquenesses."""
+    loadings, uniquenesses = fit.loadings[0, :, 0], fit.uniquenesses[0]
+    stuck = [key.variables[at] for at in np.flatnonzero(is_heywood(uniquenesses, 1))]
+    if stuck or not fit.converged[0]:
         cause = f"leaves {listed(stuck)} next to no unique variance" if stuck else "did not converge"
         run.warn("heywood", f"The one factor behind the omega of {key.name} {cause}, so that omega is unsure.")
-    loadings = found.loadings[:, 0]
-    return loadings * np.sign(np.sign(loadings).sum() or loadings.sum() or 1), found.uniquenesses
+    return loadings * np.sign(np.sign(loadings).sum() or loadings.sum() or 1), uniquenesses
 
 
 def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> tuple[Array, Summands]:
