@@ -57,6 +57,7 @@ def inputs(tmp_path_factory):
         **{name: ([data], options) for name, options in READERS.items()},
         "cfa": ([data], {"model": MODEL}),
         "invariance": ([grouped], {"model": MODEL, "group_by": "school"}),
+        "scale": ([data], {"keys": json.dumps({"=a": AWKWARD[:3], "<b>": AWKWARD[3:]})}),
         "rotate": ([first], {"rotation": "geomin"}),
         "score": ([first, data], {}),
         "compare": ([first, second], {}),

@@ -36,6 +36,7 @@ RUNS = [
     ("sparse", "pearson", TWO | {"cardinality": 8, "oblique": True}),
     ("penalized", "em", TWO | {"rho": 0.1, "gamma": 3.0, "oblique": True}),
     *(("diagnose", kind, {}) for kind in ("pearson", "em", "polychoric")),
+    *(("scale", kind, {"keys": {"a": "x1:x4", "b": "x5:x8"}}) for kind in ("pairwise", "listwise", "polychoric")),
     *(("cfa", kind, MODEL) for kind in ("pearson", "em")),
     *(("cfa", kind, MODEL | {"estimator": "wlsmv"}) for kind in ("polychoric", "mixed")),
     ("invariance", "em", MODEL | {"group_by": "group", "min_difference": 9}),
@@ -54,7 +55,16 @@ _ESTIMATES = (
     "thresholds",
 )
 _STATED = ("cfa", "invariance", "spi")
-_BY_ROW = ("scores", "score_errors", "distances", "influential_rows", "intervals", "ranks", "comparisons")
+_BY_ROW = (
+    "scores",
+    "percentiles",
+    "score_errors",
+    "distances",
+    "influential_rows",
+    "intervals",
+    "ranks",
+    "comparisons",
+)
 
 
 def rows_of(kind):
@@ -88,7 +98,13 @@ def test_weights_mean_the_same_on_every_command(command, kind, options):
     options, repeats = options | more, rows.loc[rows.index.repeat(rows["w"])].reset_index(drop=True)
     repeated, weighted = fitted(command, repeats, options), fitted(command, rows, options, weights="w")
     # Covariances have the divisor n - 1, and sampling weights leave n as it is.
-    assert_same(weighted, repeated, _ESTIMATES, 3e-3 if kind == "covariances" else 1e-6)
+    if command == "scale":
+        # Its SDs, and with gaps its covariances, have the divisor n - 1 too.
+        figures = ["alpha", "omega", "mean"]
+        np.testing.assert_allclose(weighted.reliability[figures], repeated.reliability[figures], atol=2e-4)
+        assert_same(weighted, repeated, ["norms"], 1e-6)
+    else:
+        assert_same(weighted, repeated, _ESTIMATES, 3e-3 if kind == "covariances" else 1e-6)
 
     rescaled = fitted(command, rows.assign(w=rows["w"] * 1234.5), options, weights="w")
     assert_same(rescaled, weighted, set(weighted.tables) - {"ranks"}, 1e-4)

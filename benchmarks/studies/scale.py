@@ -25,7 +25,7 @@ FIGURES = ("alpha", "omega", "sem")
 
 def coverage(shape, size, factors, missing, rounds):
     """The population's values are those of 400,000 rows, by the kind of omega that each sample chose."""
-    rng = np.random.default_rng(size)
+    rng = np.random.default_rng([size, factors, *shape.encode()])
 
     def reliability(rows, **options):
         result = fa_cli.scale(shaped_rows(rng, shape, rows, size, factors, LOADINGS[size], 0.6, missing), **options)

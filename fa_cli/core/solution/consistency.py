@@ -8,9 +8,10 @@ Hartmann 2007).
 import numpy as np
 
 from fa_cli.core.moments.cases import Cases
+from fa_cli.core.moments.sampling import latent_influences
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.numerics.distributions import normal_quantile
-from fa_cli.core.solution.reliability import alpha
+from fa_cli.core.numerics.distributions import normal_density, normal_quantile
+from fa_cli.core.solution.reliability import Summands, alpha, answer_sums
 
 
 def without_each(covariances: Array) -> tuple[Array, Array]:
@@ -27,29 +28,59 @@ def alpha_gradient(covariances: Array) -> Array:
 
 
 def omega_gradient(covariances: Array, loadings: Array, uniquenesses: Array) -> Array:
-    """Of (Σλ)² / ΣC. The ML fit solves Σⱼ (cᵢⱼ - λᵢλⱼ)λⱼ / ψᵢψⱼ = 0 over j ≠ i, and so λ moves with C."""
-    weights, common = (1 - np.eye(len(loadings))) / np.outer(uniquenesses, uniquenesses), np.outer(loadings, loadings)
-    slopes = np.diag(weights @ loadings**2) + weights * (2 * common - covariances)
-    pull = np.outer(np.linalg.lstsq(slopes, np.ones(len(loadings)))[0], loadings) * weights
-    return np.asarray((loadings.sum() * (pull + pull.T) - common.sum() / covariances.sum()) / covariances.sum())
+    """Of (Σλ)² / ΣC. At its solution, maximum likelihood is least squares with the weights 1 / ψᵢψⱼ."""
+    weights = (1 - np.eye(len(loadings))) / np.outer(uniquenesses, uniquenesses)
+    true = _through_loadings(np.ones_like(weights), covariances, loadings, weights)
+    return np.asarray((true - loadings.sum() ** 2 / covariances.sum()) / covariances.sum())
 
 
-def half_widths(gradients: Array, covariances: Array, rows: Cases | None, count: float, level: float) -> Array:
-    """Of intervals for k functions with these gradients (k, q, q), from `count` rows.
+def _through_loadings(slopes: Array, observed: Array, loadings: Array, weights: Array) -> Array:
+    """From a gradient in λλ' to one in the matrix that λ was fitted to, by Σⱼ wᵢⱼ(cᵢⱼ - λᵢλⱼ)λⱼ = 0."""
+    curvature = np.diag(weights @ loadings**2) + weights * (2 * np.outer(loadings, loadings) - observed)
+    pull = np.outer(np.linalg.lstsq(curvature, slopes @ loadings)[0], loadings) * weights
+    return np.asarray(pull + pull.T)
 
-    `rows` are some or all of those, keyed and centred. Without them the data are taken to be normal.
-    """
-    if rows is None:
-        products, units = gradients @ covariances, count
-        variances = 2 * np.einsum("kij,kji->k", products, products) / count
-    else:
-        cells, mask = np.nan_to_num(rows.values), (~np.isnan(rows.values)).astype(float)
-        pairs = gradients / rows.products(mask).clip(1e-9)
-        influences = (np.vecdot(cells @ pairs, cells) - np.vecdot(mask @ (pairs * covariances), mask)).T
-        influences -= rows.total(influences) / rows.counts.sum()
-        thinned = influences if rows.thinning is None else influences * rows.thinning[:, None]
-        variances = rows.variance_of_total(thinned) * len(rows) / count
-        units = count if rows.clusters is None else len(np.unique(rows.clusters))
+
+def row_parts(gradients: Array, covariances: Array, rows: Cases) -> Array:
+    """(n, k): what each keyed row adds to the error of k functions with these gradients (k, q, q)."""
+    cells, mask = np.nan_to_num(rows.values - rows.mean(rows.values)), (~np.isnan(rows.values)).astype(float)
+    pairs = gradients / rows.products(mask).clip(1e-9)
+    return np.asarray((np.vecdot(cells @ pairs, cells) - np.vecdot(mask @ (pairs * covariances), mask)).T)
+
+
+def ordinal_row_parts(summands: Summands, loadings: Array, weights: Array, rows: Cases) -> Array:
+    """(n,): the same for Green and Yang's omega, through the polychorics, the thresholds and the variances."""
+    categories = summands.categories
+    assert categories is not None
+    correlations, variances = summands.correlations, summands.deviations**2
+    parts = np.stack([np.outer(loadings, loadings), correlations])
+    (true, whole), by_part, by_cut = answer_sums(np.ones(len(loadings)), categories, variances, parts)
+    gradient = _through_loadings(by_part[0], correlations, loadings, weights) - true / whole * by_part[1]
+    influences = latent_influences(
+        rows.normalized(), np.flatnonzero(~categories.continuous).tolist(), correlations, False
+    )
+    of_pairs = np.concatenate([np.tensordot(each, gradient) for each in influences]) / rows.counts.sum()
+    slopes = np.nan_to_num((by_cut[0] - true / whole * by_cut[1]) / normal_density(categories.thresholds))
+    own = np.vecdot(rows.values[:, :, None] <= categories.values[:, :-1], slopes)
+    own -= true / whole * (rows.values - rows.mean(rows.values)) ** 2
+    of_items = np.nan_to_num(own - rows.mean(own)) @ (1 / rows.total(~np.isnan(own)).clip(1e-9))
+    return np.asarray((of_pairs + of_items) / whole)
+
+
+def variances_of(parts: Array, rows: Cases, count: int) -> tuple[Array, int]:
+    """From the `parts` of some of `count` rows. The number of independent units comes second."""
+    parts = parts - rows.total(parts) / rows.counts.sum()
+    variances = rows.variance_of_total(parts if rows.thinning is None else parts * rows.thinning[:, None])
+    return variances * len(rows) / count, count if rows.clusters is None else len(np.unique(rows.clusters))
+
+
+def normal_variances(gradients: Array, covariances: Array, count: int) -> tuple[Array, int]:
+    """The same where only C is known."""
+    products = gradients @ covariances
+    return 2 * np.einsum("kij,kji->k", products, products) / count, count
+
+
+def half_widths(variances: Array, units: int, level: float) -> Array:
     # Student's quantile, by its series in the normal one.
     z, freedom = float(normal_quantile((1 + level) / 2)), max(units - 1, 1)
     quantile = z * (1 + (z**2 + 1) / 4 / freedom + (5 * z**4 + 16 * z**2 + 3) / 96 / freedom**2)

@@ -34,7 +34,8 @@ class Summands:
         keys, parts = keys[at], np.stack([each[np.ix_(at, at)] for each in (common, self.correlations)])
         if self.categories is not None:
             own = replace(self.categories, **{name: each[at] for name, each in vars(self.categories).items()})
-            return _categorical_omega(keys, own, self.deviations[at] ** 2, parts)
+            true, whole = answer_sums(keys, own, self.deviations[at] ** 2, parts)[0]
+            return float(true / whole)
         true, whole = (weights := keys * self.deviations[at]) @ parts @ weights
         return float(true / whole) if whole > 0 else np.nan
 
@@ -58,20 +59,25 @@ def omega(keys: Array, uniquenesses: Array, scale_variances: Array) -> Array:
     return np.asarray(1 - uniquenesses @ np.abs(keys) / np.where(usable, scale_variances, np.nan))
 
 
-def _categorical_omega(keys: Array, categories: Categories, variances: Array, parts: Array) -> float:
-    """Green and Yang's omega: the correlation of a sum of answers with that of parallel items.
+def answer_sums(keys: Array, categories: Categories, variances: Array, parts: Array) -> tuple[Array, Array, Array]:
+    """The two terms of Green and Yang's omega: a sum's covariance with that of parallel items, and its variance.
 
-    `variances` are those of the answers, while the `parts`, ΛΦΛ' and R, are of the latent responses. Where two of
-    those correlate ρ, their answers have the covariance Σ aₙbₙρⁿ, with a and b their Hermite coefficients.
+    `variances` are those of the answers, while the `parts` (2, p, p), ΛΦΛ' and R, are of the latent responses. Where
+    two of those correlate ρ, their answers have the covariance Σ aₙbₙρⁿ, with a and b their Hermite coefficients.
+    The slopes of both terms in the parts and in the thresholds come after them.
     """
     latent = parts.clip(-_STRONGEST, _STRONGEST)
     diagonal(latent[1])[...] = 0.0
     cuts = np.nan_to_num(categories.thresholds)
-    term, before = np.nan_to_num(np.diff(categories.values)) * normal_density(cuts), np.zeros_like(cuts)
-    sums, power, order = np.array([0.0, variances.sum()]), latent, 1
-    while np.abs(power).max() > _NEGLIGIBLE:
-        coefficients = np.where(categories.continuous, np.sqrt(variances) * (order == 1), term.sum(axis=1) / order**0.5)
-        sums += (keys * coefficients) @ power @ (keys * coefficients)
-        term, before = (cuts * term - (order - 1) ** 0.5 * before) / order**0.5, term
-        power, order = power * latent, order + 1
-    return float(sums[0] / sums[1])
+    term = keys[:, None] * np.nan_to_num(np.diff(categories.values)) * normal_density(cuts)
+    sums, by_part, by_cut = np.array([0.0, variances.sum()]), np.zeros_like(latent), np.zeros((2, *cuts.shape))
+    before, lower, order = np.zeros_like(cuts), np.ones_like(latent), 1
+    while np.abs(lower).max() > _NEGLIGIBLE:
+        own = np.where(categories.continuous, keys * np.sqrt(variances) * (order == 1), term.sum(axis=1) / order**0.5)
+        by_part += order * np.outer(own, own) * lower
+        lower, (term, before) = lower * latent, ((cuts * term - (order - 1) ** 0.5 * before) / order**0.5, term)
+        sums += (partners := lower @ own) @ own
+        by_cut -= 2 * partners[:, :, None] * term
+        order += 1
+    diagonal(by_part[1])[...] = 0.0
+    return sums, by_part, by_cut

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,16 @@ from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.solution.consistency import alpha_gradient, half_widths, omega_gradient, without_each
+from fa_cli.core.solution.consistency import (
+    alpha_gradient,
+    half_widths,
+    normal_variances,
+    omega_gradient,
+    ordinal_row_parts,
+    row_parts,
+    variances_of,
+    without_each,
+)
 from fa_cli.core.solution.heywood import is_heywood
 from fa_cli.core.solution.reliability import Summands, alpha
 from fa_cli.core.weighted_least_squares import fit_weighted
@@ -29,9 +39,17 @@ _MOST_RESIDUAL = 0.08
 _UNLIKE_DEVIATIONS = 4
 
 
+class Latent(NamedTuple):
+    """The WLSMV fit of one factor to a scale's keyed items."""
+
+    summands: Summands
+    loadings: Array
+    weights: Array
+
+
 def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
     """By maximum likelihood, of each scale with three items or more. Those of one length are fitted together."""
-    fits = {}
+    fits: dict[str, Fits] = {}
     for size in {len(key.variables) for key in keys} - {1, 2}:
         alike = [key for key in keys if len(key.variables) == size]
         correlations = smoothed(np.array([items.keyed(key)[1] for key in alike]))
@@ -48,7 +66,7 @@ def assess(key: Key, items: Items, factor: Fits | None, level: float, run: Run) 
         raise DataError(
             f"The items of {key.name} cancel out, so their sum is constant. Are they ranks, or keyed wrongly?"
         )
-    ones, loadings = np.ones((size, 1)), np.full(size, np.nan)
+    ones, loadings, latent = np.ones((size, 1)), np.full(size, np.nan), None
     figures = {
         "alpha": alpha(ones, deviations**2, whole)[0],
         "standardized_alpha": alpha(ones, ones[:, 0], correlations.sum())[0],
@@ -59,14 +77,13 @@ def assess(key: Key, items: Items, factor: Fits | None, level: float, run: Run) 
         loadings, uniquenesses = _one_factor(key, factor, run)
         gradients["omega"] = omega_gradient(covariances, loadings * deviations, uniquenesses * deviations**2)
         summands = Summands(correlations, deviations)
-        # The answers' own omega stands in for Green and Yang's in the sampling error: they move together.
         if items.is_ordinal and any(len(items.seen[item].values) <= MOST_CATEGORIES for item in key.variables):
-            loadings, summands = _latent_factor(key, items, loadings, run)
+            summands, loadings, _ = latent = _latent_factor(key, items, loadings, run)
             figures["ordinal_omega"] = summands.latent.share(ones[:, 0], np.outer(loadings, loadings))
         figures["omega"] = summands.share(ones[:, 0], common := np.outer(loadings, loadings))
         figures["srmr"] = np.sqrt(np.mean((summands.correlations - common)[np.triu_indices(size, 1)] ** 2))
     if gradients:
-        figures |= _with_limits(figures, gradients, covariances, key, items, level)
+        figures |= _with_limits(figures, gradients, latent, key, items, level)
     item_total, alpha_without = without_each(covariances)
     # Of two items, the second is the one that disagrees.
     _review(key, items, loadings if size > 2 else correlations[0], deviations, figures.get("srmr", 0), run)
@@ -84,8 +101,7 @@ def _one_factor(key: Key, fit: Fits, run: Run) -> tuple[Array, Array]:
     return loadings * np.sign(np.sign(loadings).sum() or loadings.sum() or 1), uniquenesses
 
 
-def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> tuple[Array, Summands]:
-    """The loadings that WLSMV gives the keyed items, from their polychoric correlations."""
+def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> Latent:
     assert items.rows is not None
     turned = tuple(item for item, sign in zip(key.variables, key.signs, strict=True) if sign < 0)
     options = DataOptions(correlation="polychoric", missing="pairwise", reverse=turned)
@@ -93,25 +109,32 @@ def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> tuple[Arra
     sample = sample_of(with_columns(items.rows, items.positions(key)), options, own, wide=True, singular=True)
     run.notices += [each for each in own.notices if each.code in ("rare_answers", "empty_cells")]
     correlations = unsmoothed_correlations(sample)
-    loadings = fit_weighted(Covariances(correlations), start[:, None], wlsmv_weights(sample)).loadings[0, :, 0]
-    return loadings * np.sign(loadings @ start), replace(sample.summands, correlations=correlations)
+    weights = wlsmv_weights(sample)
+    loadings = fit_weighted(Covariances(correlations), start[:, None], weights).loadings[0, :, 0]
+    return Latent(replace(sample.summands, correlations=correlations), loadings * np.sign(loadings @ start), weights)
 
 
 def _with_limits(
-    figures: dict[str, float], gradients: dict[str, Array], covariances: Array, key: Key, items: Items, level: float
+    figures: dict[str, float], gradients: dict[str, Array], latent: Latent | None, key: Key, items: Items, level: float
 ) -> dict[str, float]:
     """`sem`, by omega if there is one, and all limits. They are symmetric in the log of the share that is error."""
-    errors = {name: max(1 - figures[name], 1e-12) for name in gradients}
-    best, estimate, at = list(gradients)[-1], items.estimate, items.positions(key)
-    found = {"sem": errors[best] ** 0.5}
+    errors = np.array([max(1 - figures[name], 1e-12) for name in gradients])
+    estimate, covariances, found = items.estimate, items.keyed(key)[0], {"sem": errors[-1] ** 0.5}
     if estimate.size is None:
         return found
-    of_logs = [-gradients[name] / errors[name] for name in gradients]
-    of_logs.append((of_logs[-1] + 1 / covariances.sum()) / 2)
-    if (rows := estimate.some_rows) is not None and estimate.means is not None:
-        rows = rows.having((rows.values[:, at] - estimate.means[at]) * key.signs)
-    *ratios, of_sem = np.exp(half_widths(np.array(of_logs), covariances, rows, estimate.size.rows, level).clip(max=50))
-    for (name, error), ratio in zip(errors.items(), ratios, strict=True):
+    # The functions are each reliability and the log variance of the sum. The logs of the errors and the SEM follow.
+    slopes = np.array([*gradients.values(), np.full_like(covariances, 1 / covariances.sum())])
+    to_logs = np.diag([*(-1 / errors), 0.5])
+    to_logs[-1, -2] = to_logs[-2, -2] / 2
+    if (rows := estimate.some_rows) is None:
+        spread = normal_variances(np.tensordot(to_logs, slopes, 1), covariances, estimate.size.rows)
+    else:
+        parts = row_parts(slopes, covariances, rows := rows.having(rows.values[:, items.positions(key)] * key.signs))
+        if latent is not None:
+            parts[:, 1] = ordinal_row_parts(*latent, rows)
+        spread = variances_of(parts @ to_logs.T, rows, estimate.size.rows)
+    *ratios, of_sem = np.exp(half_widths(*spread, level).clip(max=50))
+    for name, error, ratio in zip(gradients, errors, ratios, strict=True):
         found |= {f"{name}_lower": 1 - error * ratio, f"{name}_upper": 1 - error / ratio}
     found["omega_lower"] = np.maximum(found.get("omega_lower", np.nan), 0)
     return found | {"sem_lower": found["sem"] / of_sem, "sem_upper": found["sem"] * of_sem}
