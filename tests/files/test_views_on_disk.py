@@ -96,5 +96,5 @@ def test_only_the_command_line_has_a_default_page(fa, fit, tmp_path, monkeypatch
     fa_cli.save(fit, "fit")
     report = fa_cli.report("fit")
     assert report.fit["written"] == [] and views(tmp_path) == set()
-    assert "<h1>fa mdfa</h1>" in report.html and "&lt;h1&gt;fa mdfa" in report._repr_html_()
+    assert "<h1>Matrix decomposition" in report.html and "&lt;h1&gt;Matrix decomposition" in report._repr_html_()
     assert fa("report", "fit").code == 0 and views(tmp_path) == {"report.html"}

@@ -42,9 +42,7 @@ def fit(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, run: 
     if isinstance(data, Rows):
         keys = [with_ends(key, items.seen, data, settings, run) for key in keys]
     factors = one_factor_fits(keys, items)
-    figures, by_item = zip(
-        *(assess(key, items, factors.get(key.name), settings.level, run) for key in keys), strict=True
-    )
+    figures, by_item = zip(*(assess(key, items, factors.get(key.name), settings, run) for key in keys), strict=True)
     wanted = (*_FIGURES, *["ordinal_omega"] * items.is_ordinal)
     columns = {name: np.array([own.get(name, np.nan) for own in figures]) for name in wanted}
     tables: dict[str, Table | Streamed] = {"item_statistics": Table.joined(by_item)}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fa_cli.analyses.commands.scale.items import Items
+from fa_cli.analyses.commands.scale.scores import Scorer
 from fa_cli.analyses.inputs.data import with_columns
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
@@ -29,6 +30,7 @@ from fa_cli.core.solution.consistency import (
 from fa_cli.core.solution.heywood import is_heywood
 from fa_cli.core.solution.reliability import Summands, alpha
 from fa_cli.core.weighted_least_squares import fit_weighted
+from fa_cli.schema.commands.scale import ScaleSettings
 from fa_cli.schema.errors import DataError, listed
 from fa_cli.schema.results.fit import Key
 from fa_cli.schema.settings.common import DataOptions
@@ -58,7 +60,9 @@ def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
     return fits
 
 
-def assess(key: Key, items: Items, factor: Fits | None, level: float, run: Run) -> tuple[dict[str, float], Table]:
+def assess(
+    key: Key, items: Items, factor: Fits | None, settings: ScaleSettings, run: Run
+) -> tuple[dict[str, float], Table]:
     """The scale's figures, with `sem` in standard deviations of its score, and its rows of `item_statistics`."""
     (covariances, correlations), size = items.keyed(key), len(key.variables)
     deviations = np.sqrt(diagonal(covariances))
@@ -83,7 +87,7 @@ def assess(key: Key, items: Items, factor: Fits | None, level: float, run: Run) 
         figures["omega"] = summands.share(ones[:, 0], common := np.outer(loadings, loadings))
         figures["srmr"] = np.sqrt(np.mean((summands.correlations - common)[np.triu_indices(size, 1)] ** 2))
     if gradients:
-        figures |= _with_limits(figures, gradients, latent, key, items, level)
+        figures |= _with_limits(figures, gradients, latent, key, items, settings)
     item_total, alpha_without = without_each(covariances)
     # Of two items, the second is the one that disagrees.
     _review(key, items, loadings if size > 2 else correlations[0], deviations, figures.get("srmr", 0), run)
@@ -115,7 +119,12 @@ def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> Latent:
 
 
 def _with_limits(
-    figures: dict[str, float], gradients: dict[str, Array], latent: Latent | None, key: Key, items: Items, level: float
+    figures: dict[str, float],
+    gradients: dict[str, Array],
+    latent: Latent | None,
+    key: Key,
+    items: Items,
+    settings: ScaleSettings,
 ) -> dict[str, float]:
     """`sem`, by omega if there is one, and all limits. They are symmetric in the log of the share that is error."""
     errors = np.array([max(1 - figures[name], 1e-12) for name in gradients])
@@ -129,11 +138,15 @@ def _with_limits(
     if (rows := estimate.some_rows) is None:
         spread = normal_variances(np.tensordot(to_logs, slopes, 1), covariances, estimate.size.rows)
     else:
-        parts = row_parts(slopes, covariances, rows := rows.having(rows.values[:, items.positions(key)] * key.signs))
+        rows = rows.having(rows.values[:, items.positions(key)])
+        scores = rows.having(Scorer([key], key.variables, "mean", settings.min_answered)(rows.values)).standard_scores()
+        parts = row_parts(slopes, covariances, rows := rows.having(rows.values * key.signs))
+        # With gaps, the scores do not vary quite as the covariances imply.
+        parts[:, -1:] = np.nan_to_num(scores**2 - 1) / rows.total(~np.isnan(scores)).clip(1e-9)
         if latent is not None:
             parts[:, 1] = ordinal_row_parts(*latent, rows)
         spread = variances_of(parts @ to_logs.T, rows, estimate.size.rows)
-    *ratios, of_sem = np.exp(half_widths(*spread, level).clip(max=50))
+    *ratios, of_sem = np.exp(half_widths(*spread, settings.level).clip(max=50))
     for name, error, ratio in zip(gradients, errors, ratios, strict=True):
         found |= {f"{name}_lower": 1 - error * ratio, f"{name}_upper": 1 - error / ratio}
     found["omega_lower"] = np.maximum(found.get("omega_lower", np.nan), 0)
