@@ -9,8 +9,10 @@ from fa_cli.views.report import Exhibit, Report
 from fa_cli.views.summary.page import Grid
 from fa_cli.views.summary.terminal import column_widths
 
-# Also what some dialects make a formula, citation, link, dash or curled quote of.
-_MARKUP = re.compile(r"""[\\`*_{}\[\]<>|&$~^#@"']|:(?=\S)|(?<=www)\.|(?<=-)-|(?<=\.)\.""")
+# Also what some dialects make a formula, citation, link or dash of.
+_MARKUP = re.compile(r"[\\`*_{}>|$~^#@]|[<&:](?! )|(?<=www)\.|(?<=-)-")
+_LINK_MIDDLE = re.compile(r"\](?=[(\[:])")
+"""It takes an entity, since a backslash before a bracket starts a formula in a notebook."""
 _LIST_MARK = re.compile(r"^(\(?\w*(?=[.)] )|(?=[-+:] ))")
 
 
@@ -39,7 +41,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
 
 def _text(text: str, style: str = "") -> str:
     mark = "" if not text.strip() else "**" if "bold" in style else "*" * ("italic" in style)
-    return mark + _MARKUP.sub(r"\\\g<0>", text.strip()) + mark
+    return mark + _LINK_MIDDLE.sub("&#93;", _MARKUP.sub(r"\\\g<0>", text.strip())) + mark
 
 
 def _sentence(text: str, style: str = "") -> str:
