@@ -49,6 +49,30 @@ def test_exact_scores_hold_for_the_written_model_and_extend_the_determinate_ones
     np.testing.assert_allclose(determinate.determinacy["determinacy"].fillna(0), projected.std(axis=0), atol=1e-8)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rotation": "oblimin", "names": "-a,b,c", "reverse": "x2"},
+        {"standardize": False, "align_to": "earlier"},
+        {"max_iter": 1, "starts": 1},
+    ],
+)
+def test_covariances_with_the_factors_are_the_plain_products_with_any_exact_scores(options, tmp_path):
+    data, options = items("holzinger"), {"factors": 3, **options}
+    if "align_to" in options:
+        options["align_to"] = fa_cli.mdfa(data, factors=3, names="c,-a,b")
+    rows = (data - data.mean()) / (data.std(ddof=0) if options.get("standardize", True) else np.sqrt(300 / 301))
+    rows["x2"] *= -1 if "reverse" in options else 1
+    exact = fa_cli.mdfa(data, **options, scores="exact", seed=0, out=tmp_path / "fit")
+    of_matrix = fa_cli.mdfa(data.cov(), **options, n_obs=301)
+    rotated = fa_cli.rotate(tmp_path / "fit", rotation="geomin")
+    for result, scored in ((exact, exact), (of_matrix, exact), (rotated, rotated)):
+        for table, scores in (("common", scored.scores), ("unique", scored.unique_scores)):
+            found = result.table(f"{table}_covariances")
+            assert found.columns.equals(scores.columns)
+            np.testing.assert_allclose(found, rows.T.to_numpy() @ scores.to_numpy() / 301, atol=1e-5)
+
+
 def test_the_seed_moves_only_the_undetermined_part():
     first, again, other = (fa_cli.mdfa(with_gaps(), factors=1, scores="exact", seed=seed) for seed in (0, 0, 1))
     assert first.scores.equals(again.scores)

@@ -1,5 +1,7 @@
 """Matrix decomposition factor analysis."""
 
+from functools import cache, partial
+
 from fa_cli.analyses.inputs.data import read_data, read_target
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_to_fit, warn_of_unlike_variances
@@ -9,12 +11,14 @@ from fa_cli.analyses.solution.fit_indices import fit_indices
 from fa_cli.analyses.solution.mdfa_scores import exact_score_tables, mdfa_model, need_of_scores, require_exact_scores
 from fa_cli.analyses.solution.result import factor_result
 from fa_cli.analyses.solution.rotation import rotate_model
+from fa_cli.analyses.solution.tables import by_variable
 from fa_cli.core.likelihood.criteria import dense_parameters
-from fa_cli.core.mdfa import fit_mdfa, refit_mdfa
+from fa_cli.core.mdfa import fit_mdfa, refit_mdfa, score_covariances
 from fa_cli.schema.commands.mdfa import MdfaResult, MdfaSettings
 from fa_cli.schema.data import Matrix, Rows, Source
+from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.fit import DenseFit
-from fa_cli.schema.table import Table
+from fa_cli.schema.table import Table, Tables, later
 
 
 def mdfa(data: Source, settings: MdfaSettings, run: Run) -> MdfaResult:
@@ -50,4 +54,19 @@ def fit(data: Rows | Matrix, target: Table | None, settings: MdfaSettings, run: 
         bootstrap=draws,
     )
     exact = exact_score_tables(sample, model, run) if settings.scores == "exact" else {}
-    return factor_result(MdfaResult, sample, model, run, record, {**oriented.tables, **intervals, **exact})
+    tables = {**oriented.tables, **intervals, **exact, **_covariance_tables(model)}
+    return factor_result(MdfaResult, sample, model, run, record, tables)
+
+
+def _covariance_tables(model: FactorModel) -> Tables:
+    """X'F/n and X'U/n, where there are few enough variables for a square table."""
+    if model.covariances is None or model.uniquenesses is None:
+        return {}
+    size, names = len(model.factors), model.variables
+    both = cache(
+        partial(score_covariances, model.covariances, model.loadings, model.uniquenesses, model.factor_correlations)
+    )
+    return {
+        "common_covariances": later(lambda: by_variable(both()[:, :size], names, model.factors)),
+        "unique_covariances": later(lambda: by_variable(both()[:, size:], names, names)),
+    }

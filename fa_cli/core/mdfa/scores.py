@@ -40,6 +40,11 @@ def mdfa_scoring(
     return Scoring("determinate", weights, spread, spread)
 
 
+def score_covariances(covariances: Array, loadings: Array, uniquenesses: Array, factor_correlations: Array) -> Array:
+    """X'[F U]/n, (p, m + p). The undetermined part is orthogonal to X, so all solutions share it (Theorem 3)."""
+    return np.asarray(covariances @ _parts(covariances, loadings, uniquenesses, factor_correlations)[0])
+
+
 @dataclass(frozen=True)
 class ExactWeights:
     """[F U] as a linear function of each row and m random numbers, so that rows can be scored in chunks."""

@@ -11,3 +11,5 @@ class MdfaSettings(FitOptions, BootstrapOptions, MdfaScoreOptions, RotationOptio
 class MdfaResult(DenseResult):
     fit: DenseFit
     unique_scores: Frame
+    common_covariances: Frame
+    unique_covariances: Frame

@@ -38,5 +38,7 @@ class RotateResult(FactorResult):
     fit: RotateFit
     rotation_matrix: Frame
     unique_scores: Frame
+    common_covariances: Frame
+    unique_covariances: Frame
     thresholds: Frame
     eigenvalues: Frame

@@ -11,7 +11,7 @@ from fa_cli.analyses.inputs.data import read_target
 from fa_cli.analyses.inputs.saved import Saved, open_saved
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.rotation import FAULTS, Oriented, orient, rotation_table, uncorrelating_matrix
-from fa_cli.analyses.solution.tables import model_tables, variance_table
+from fa_cli.analyses.solution.tables import by_variable, model_tables, variance_table
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.rotation import principal_axes
@@ -23,7 +23,7 @@ from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table
 
-_SAME_IN_ANY_ORIENTATION = ("unique_scores", "thresholds", "eigenvalues", "residuals")
+_SAME_IN_ANY_ORIENTATION = ("unique_scores", "unique_covariances", "thresholds", "eigenvalues", "residuals")
 _OF_THE_OLD_FACTORS = (
     *FAULTS,
     "not_converged",
@@ -83,6 +83,9 @@ def _rotate_result(saved: Saved, target: Table | None, settings: RotateSettings,
     }
     if "scores" in source.tables:
         tables["scores"] = _rotated_scores(saved, oriented.model.factors, np.linalg.inv(matrix).T)
+    if "common_covariances" in source.tables:
+        common = source.tables["common_covariances"].whole().matrix @ np.linalg.inv(matrix).T
+        tables["common_covariances"] = by_variable(common, saved.model.variables, oriented.model.factors)
     if dropped := [name for name in source.tables if name not in tables]:
         hint = " fa score gives the errors of the rotated scores." * ("score_errors" in dropped)
         run.note("tables_dropped", f"Left out, since they belong to the fit before rotation: {listed(dropped)}.{hint}")
