@@ -33,3 +33,17 @@ def score_error(found, truth):
     found = np.asarray(found)
     matching = match_factors(truth, found)
     return float(((found[:, matching.other] * matching.signs - truth) ** 2).mean())
+
+
+def topic_counts(rng, documents=300, words=600, topics=4, length=100, spread=0.8, bursts=0):
+    """Counts from a topic model with Zipf's word frequencies and lognormal lengths, and each document's topic shares.
+
+    The first `bursts` documents are long, and repeat a few words of their own, as a manual does its option names.
+    """
+    chances = rng.gamma(0.1, size=(topics, words)) / np.arange(1, words + 1)
+    shares = rng.dirichlet([0.1] * topics, documents)
+    lengths = length * np.exp(spread * rng.standard_normal((documents, 1)))
+    rates = lengths * shares @ (chances / chances.sum(axis=1, keepdims=True))
+    for document in range(bursts):
+        rates[document, words - 1 - 3 * document - np.arange(3)] += 10 * length
+    return rng.poisson(rates).astype(float), shares

@@ -62,7 +62,8 @@ def _input_rows(data: Any, result: Result, run: Run) -> InputRows | None:
         return data.input_rows
     is_file = isinstance(data[0] if isinstance(data, list | tuple) else data, str | os.PathLike)
     is_regrouped = result.settings.get("average_by") or any(notice.code == "triplets" for notice in result.notices)
-    if is_file or is_regrouped or result.settings.get("id") or result.data.get("kind") != "rows":
+    is_named = result.settings.get("id") or result.settings.get("row_names")
+    if is_file or is_regrouped or is_named or result.data.get("kind") != "rows":
         return None
     from fa_cli.files.reading.sources.frames import frame_of, is_data_frame
 

@@ -147,3 +147,5 @@ class LabelledArray:
     """Text as objects, or row numbers from 1."""
     column_names: tuple[str, ...]
     origin: Origin
+    listed_by: tuple[str, ...] = ()
+    """Of a list of entries: its columns of row labels, of column labels and of any values."""

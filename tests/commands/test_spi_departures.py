@@ -351,6 +351,21 @@ def test_a_chosen_number_of_factors_steps_down_to_one_that_supports_intervals():
     assert result.settings["factors"] == 2 and "the count finds 3" in result.fit["factors_reason"]
 
 
+def test_among_many_groups_an_item_is_found_whichever_group_it_differs_in():
+    frame = group_design(np.random.default_rng(0), (150,) * 40)[0]
+    frame.loc[frame["group"] == "g17", "V3"] += 0.6
+    frame.loc[frame["group"] == "g35", "V6"] *= -1
+    frame.loc[frame["group"] == "g05", "V1":"V8"] += 0.7
+    assert spi(frame, group_by="group").fit["grouping"]["unequal_items"] == ["V3", "V6"]
+
+
+def test_groups_that_differ_only_in_case_are_refused():
+    frame = group_design(np.random.default_rng(0), (15,) * 3)[0].replace("g02", "G01")
+    with pytest.raises(fa_cli.DataError, match="both 'G01' and 'g01'"):
+        spi(frame, group_by="group")
+    assert len(spi(frame, group_by="group", as_is=True).intervals) == 3
+
+
 def test_a_group_with_a_constant_item_does_not_stop_the_test_of_the_others():
     frame = group_design(np.random.default_rng(8), (600, 600, 40), bias=0.5)[0]
     frame.loc[frame["group"] == "g02", "V8"] = 0.1

@@ -119,19 +119,6 @@ def test_a_large_mean_does_not_hide_the_other_factors():
     assert_allclose(result.singular_values.iloc[:, 0], np.linalg.svd(blocks() + 1e7)[1][:3], rtol=1e-7)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"center": True}, {"standardize": True}, {"standardize": True, "center": True}]
-)
-def test_training_rows_get_their_own_scores(options):
-    result = fa_cli.vsp(blocks(), factors=2, **options)
-    assert_allclose(fa_cli.score(result, blocks()).scores, result.scores, atol=1e-9)
-
-
-def test_scaled_fits_cannot_score():
-    with pytest.raises(DataError, match="cannot score"):
-        fa_cli.score(fa_cli.vsp(blocks(), factors=2, scale=True), blocks())
-
-
 def test_incomplete_rows_are_empty_and_the_rest_stay_in_place():
     matrix = blocks()
     matrix[[1, 4], [0, 3]] = np.nan

@@ -1,7 +1,7 @@
 """Scores for new rows from a saved fit."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.results.fit import FitSource
 
 if TYPE_CHECKING:
+    from scipy.sparse import sparray, spmatrix
+
     from fa_cli.schema.commands.spi import Predictor
 
 _FAR_DEVIATIONS = 10
@@ -30,9 +32,17 @@ _FAR_DEVIATIONS = 10
 _FAR_MEAN = 0.5
 
 
-def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> ScoreResult:
+def score(
+    result: FileName | Result, data: "Source | sparray | spmatrix", settings: ScoreSettings, run: Run
+) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
-    fitted = _with_saved_thresholds(saved := open_saved(result, run))
+    if (saved := open_saved(result, run)).result.command == "vsp":
+        from fa_cli.analyses.commands.vsp.new_rows import score_new_rows
+
+        return score_new_rows(saved, data, settings, run)
+    if flags := settings.given(("row_names", "column_names")):
+        raise UsageError(f"{flags[0]} is only for a fit of fa vsp. Leave it out.")
+    fitted = _with_saved_thresholds(saved)
     carry = [fitted.origin.settings["group_by"]] if fitted.result.fit.groups else []
     if predictor := _predictor(saved):
         model, carry = replace(saved.model, scoring=predictor.model.scoring), saved.result.settings["covariates"]
@@ -41,7 +51,7 @@ def score(result: FileName | Result, data: Source, settings: ScoreSettings, run:
     run.settings = inherited
     try:
         rows = open_data(
-            data,
+            cast(Source, data),
             # No score depends on a weight, so a file's own is left alone.
             replace(
                 inherited, id=inherited.id or None, weights=inherited.weights or "", cluster=inherited.cluster or ""

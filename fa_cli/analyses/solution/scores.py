@@ -19,8 +19,6 @@ from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table, Tables
 
 _LEAST_UNIQUENESS = 1e-8
-_NOT_ESTIMATES = ("component", "vsp")
-"""These scores are defined as sums of the variables, so they have no error."""
 
 
 def score_tables(rows: Rows, model: FactorModel, *, incomplete: bool) -> Tables:
@@ -43,7 +41,8 @@ def score_tables(rows: Rows, model: FactorModel, *, incomplete: bool) -> Tables:
             yield table.assigned(answered=answered) if errors else table
 
     tables = {"scores": Streamed(lambda: chunks(errors=False))}
-    if model.scoring.method not in _NOT_ESTIMATES:
+    # Components are defined as sums of the variables, so they have no error.
+    if model.scoring.method != "component":
         tables["score_errors"] = Streamed(lambda: chunks(errors=True))
     return tables
 

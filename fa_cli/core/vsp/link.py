@@ -33,6 +33,9 @@ class Linked:
     intercepts: Array
     converged: bool = True
     iterations: int = 0
+    items: Array | None = None
+    modes: Array | None = None
+    """Of a refined fit: intercepts and slopes for standard normal scores, and each row's most probable scores."""
 
 
 @dataclass(frozen=True, eq=False)

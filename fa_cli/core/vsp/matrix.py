@@ -106,25 +106,28 @@ def _less_mean(values: Any, wanted: bool) -> Array:
     return np.asarray(values - values.mean(axis=0) if wanted else values)
 
 
-def rescaled(values: Any, rows: Array, columns: Array) -> Any:
-    """Entry ij times rows[i] and columns[j]."""
-    if isinstance(values, np.ndarray):
-        return values * rows[:, None] * columns
-    entries = np.repeat(rows, np.diff(values.indptr))
-    entries *= values.data
-    entries *= columns[values.indices]
-    return type(values)((entries, values.indices, values.indptr), shape=values.shape)
-
-
 def degrees(values: Any) -> tuple[Array, Array]:
     """The sums of absolute values of each row and each column."""
-    sizes = abs(values) if isinstance(values, np.ndarray) or values.data.min() < 0 else values
+    sizes = abs(values) if isinstance(values, np.ndarray) or values.data.min(initial=0) < 0 else values
     return sizes.sum(axis=1), sizes.sum(axis=0)
 
 
-def degree_scaled(values: Any, row_degrees: Array, column_degrees: Array) -> Any:
-    """The regularized Laplacian: entry ij over √((r_i + r̄)(c_j + c̄))."""
-    return rescaled(values, *((each + each.mean()) ** -0.5 for each in (row_degrees, column_degrees)))
+def logged(values: Any) -> Any:
+    return np.log1p(values) if isinstance(values, np.ndarray) else values.log1p()
+
+
+def weighted(values: Any, scales: Array, mean_row_sum: float | None = None, *, unit_length: bool = False) -> Any:
+    """Each column over its scale. Each row is then given unit length, or is divided by √(r_i + r̄) if r̄ is given."""
+    rows = np.ones(values.shape[0]) if mean_row_sum is None else (degrees(values)[0] + mean_row_sum) ** -0.5
+    if unit_length:
+        squares = values**2 @ scales**-2
+        rows = np.where(squares > 0, squares, 1) ** -0.5
+    if isinstance(values, np.ndarray):
+        return values * rows[:, None] / scales
+    entries = np.repeat(rows, np.diff(values.indptr))
+    entries *= values.data
+    entries /= scales[values.indices]
+    return type(values)((entries, values.indices, values.indptr), shape=values.shape)
 
 
 def column_moments(values: Any) -> tuple[Array, Array]:

@@ -40,10 +40,41 @@ def refined(data: Binary, start: Linked, *, tol: float = 1e-5, max_iter: int = 1
         scores, items[:, 1:] = scores @ turn, items[:, 1:] @ turn
         moved = float(np.linalg.norm(items - ahead)) / np.sqrt(len(items))
         ahead = items + momentum.push(items, items - ahead)
+    scores = modes(data, items)
     centre = scores.mean(axis=0)
     basis, triangle = np.linalg.qr(items[:, 1:])
     svd = without_empty_factors(from_product((scores - centre) @ triangle.T, basis))
-    return Linked(svd, items[:, 0] + items[:, 1:] @ centre, bool(moved <= tol), iteration)
+    return Linked(svd, items[:, 0] + items[:, 1:] @ centre, bool(moved <= tol), iteration, items, scores)
+
+
+def modes(data: Binary, items: Array) -> Array:
+    """Each row's most probable scores (n, m), given the intercepts and slopes (d, 1 + m)."""
+    rank, products = items.shape[1] - 1, _products(items)
+
+    def of(part: slice) -> Array:
+        signs = data.signs(part)
+        scores = np.zeros((len(signs), rank))
+        for step in range(200):
+            # Full steps can jump to and fro across a steep slope for ever, so the longest allowed keeps falling.
+            move = _newton_step(data, signs, scores, items, products)[0]
+            scores += _shortened(move, _LONGEST_STEP / (1 + step / 5))
+            if np.abs(move).max() < 1e-7:
+                break
+        return scores
+
+    return np.concatenate(list(data.over_blocks(of, rank**2)))
+
+
+def _products(items: Array) -> Array:
+    return np.asarray((items[:, 1:, None] * items[:, None, 1:]).reshape(len(items), -1))
+
+
+def _newton_step(data: Binary, signs: Array, scores: Array, items: Array, products: Array) -> tuple[Array, Array]:
+    """Towards each row's mode, with the inverse of its curvature."""
+    rank, slopes = scores.shape[1], items[:, 1:]
+    residuals, weights = data.derivatives(signs, scores @ slopes.T + items[:, 0])
+    spread = np.linalg.inv((weights @ products).reshape(-1, rank, rank) + np.eye(rank))
+    return np.matvec(spread, residuals @ slopes - scores), spread
 
 
 def _em_step(data: Binary, scores: Array, items: Array, prior: Array) -> tuple[Array, Array, float]:
@@ -52,13 +83,12 @@ def _em_step(data: Binary, scores: Array, items: Array, prior: Array) -> tuple[A
     Also gives the variance of the slopes, which is the next step's prior.
     """
     (rows, rank), slopes = scores.shape, items[:, 1:]
-    products, new = (slopes[:, :, None] * slopes[:, None, :]).reshape(len(items), -1), np.empty_like(scores)
+    products, new = _products(items), np.empty_like(scores)
 
     def of(part: slice) -> tuple[Array, Array, Array, Array]:
         signs = data.signs(part)
-        residuals, weights = data.derivatives(signs, scores[part] @ slopes.T + items[:, 0])
-        spread = np.linalg.inv((weights @ products).reshape(-1, rank, rank) + np.eye(rank))
-        new[part] = scores[part] + _shortened(np.matvec(spread, residuals @ slopes - scores[part]))
+        move, spread = _newton_step(data, signs, scores[part], items, products)
+        new[part] = scores[part] + _shortened(move)
         design = np.column_stack([np.ones(len(signs)), new[part]])
         residuals, weights = data.derivatives(signs, design @ items.T)
         moments = design[:, :, None] * design[:, None, :]
@@ -81,5 +111,5 @@ def _em_step(data: Binary, scores: Array, items: Array, prior: Array) -> tuple[A
     return (new - centre) @ np.linalg.inv(root), items, float((items**2 + diagonal(covariances))[:, 1:].mean())
 
 
-def _shortened(steps: Array) -> Array:
-    return np.asarray(steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / _LONGEST_STEP, 1))
+def _shortened(steps: Array, longest: float = _LONGEST_STEP) -> Array:
+    return np.asarray(steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / longest, 1))

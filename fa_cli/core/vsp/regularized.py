@@ -58,3 +58,16 @@ def regularize(matrix: Centred, plain: Array, weight: float, *, tol: float = 1e-
         basis, projected, objective = new, new_projected, value
     right, values, left, _ = from_product(projected, basis)
     return Regularized(basis, Svd(left, values, right), objective, step <= tol, iteration)
+
+
+def with_penalty(linear: Array, cubic: Array, largest: float | None) -> Array:
+    """The scores of any rows. At the optimum Z = ÃW + Z³K, cubed by entry, and `linear` is ÃW.
+
+    A row beyond the `largest` fitted score may have no solution, so its cubes are held to that score's.
+    """
+    scores = linear
+    for _ in range(1000):
+        earlier, scores = scores, linear + scores.clip(-(largest or 0), largest) ** 3 @ cubic
+        if np.abs(scores - earlier).max() < 1e-10:
+            break
+    return scores

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from functools import partial
 from itertools import chain
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from fa_cli.schema.data import LabelledArray, Matrix, Origin, Rows, Source
 from fa_cli.schema.errors import DataError, Notice, UsageError
 from fa_cli.schema.settings.input import CellOptions, ColumnOptions, DesignOptions, FileOptions, ReaderOptions
 from fa_cli.schema.table import Table, is_missing
+
+if TYPE_CHECKING:
+    from fa_cli.schema.commands.vsp import VspResult
 
 MOST_TABLE_BYTES = 1_000_000_000
 _DEFAULTS = FileOptions()
@@ -179,40 +182,53 @@ def read_table(
         return found, files.stamped(origin)
 
 
-def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) -> LabelledArray:
-    """A matrix of any shape, in memory. A symmetric one is data like any other, and a sparse one stays sparse."""
+def open_array(
+    source: Any, settings: CellOptions, workers: Workers = SERIAL, fit: "VspResult | None" = None
+) -> LabelledArray:
+    """A matrix of any shape, in memory. A symmetric one is data like any other, and a sparse one stays sparse.
+
+    New rows for a `fit` are read by the columns and answers that it had.
+    """
     from fa_cli.files.reading.matrices import sparse, triplets
 
     if isinstance(source, SharedFiles) and source.rows is not None:
         rows = source.rows(settings.where)
         return _held_whole(rows, sum(len(chunk.values) for chunk in rows.chunks()))
-    settings = _as_column_options(settings, source)
-    coding = Coding(settings)
-    with opened(source, settings) as files:
-        tables = map(coding.coded, files.tables)
+    options = _as_column_options(settings, source)
+    # The rows of a fit may have been named by a column, which a sparse matrix does not have.
+    bare = replace(options, id=None) if fit else options
+    with opened(source, options) as files:
         first = files.inputs[0] if files.inputs else None
         if first is not None and first.form in SPARSE_FORMS:
             if len(files.inputs) > 1:
                 raise DataError(f"{first.place} is a whole matrix, and cannot be joined with other files.")
-            refuse_other_options(first.form, first.place, settings)
+            refuse_other_options(first.form, first.place, options)
             matrix = sparse.read_sparse_file(first)
             is_dense = isinstance(matrix, np.ndarray)
-            array = open_array(matrix, settings) if is_dense else sparse.labelled_sparse(matrix, settings, first.place)
+            array = open_array(matrix, bare) if is_dense else sparse.labelled_sparse(matrix, bare, first.place)
         elif is_sparse(source):
-            array = sparse.labelled_sparse(source, settings, IN_MEMORY)
+            array = sparse.labelled_sparse(source, bare, IN_MEMORY)
         elif sparse.is_sparse_frame(source):
-            array = sparse.from_sparse_frame(source, settings, IN_MEMORY)
-        elif plan := triplets.triplet_plan(table := next(tables), coding.settings):
-            array = triplets.from_triplets(chain([table], tables), plan, settings, workers)
+            array = sparse.from_sparse_frame(source, bare, IN_MEMORY)
         else:
-            plan = plan_columns(table, coding.settings)
-            scan = _scanned(plan, table, files._replace(tables=tables), settings, workers)
-            rows = _rows(source, scan, files, lambda each: coding.finished(rows_of(each, expects_counts=True)))
-            count = scan.spool.rows
-            sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
-            array = _held_whole(rows, count)
-            return replace(array, origin=files.stamped(array.origin))
-        _refuse_selection(source, settings, "this is a matrix or a list of its entries")
+            table, variables, answers = next(files.tables), None, {}
+            if fit:
+                names, listed_by = set(column_names(table)), fit.data.listed_by or ()
+                variables = [name for name in fit.model.variables if name in names] or None
+                bare = replace(bare, columns=listed_by if names >= set(listed_by) else ())
+                options, answers = replace(bare if bare.columns else options, weights=""), dict(fit.data.answers or {})
+            coding = Coding(options, (), variables, answers)
+            table, tables = coding.coded(table), map(coding.coded, files.tables)
+            is_as_fitted = fit and not options.columns and len(variables or ()) == len(fit.model.variables)
+            if is_as_fitted or not (plan := triplets.triplet_plan(table, coding.settings)):
+                plan = plan_columns(table, coding.settings, (), variables)
+                scan = _scanned(plan, table, files._replace(tables=tables), options, workers, variables is None)
+                rows = _rows(source, scan, files, lambda s: coding.finished(rows_of(s, variables, expects_counts=True)))
+                count = scan.spool.rows
+                sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
+                return replace(_held_whole(rows, count), origin=files.stamped(rows.origin))
+            array = triplets.from_triplets(chain([table], tables), plan, bare, workers)
+        _refuse_selection(source, bare, "this is a matrix or a list of its entries")
         return replace(array, origin=files.stamped(array.origin))
 
 

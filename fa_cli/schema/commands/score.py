@@ -4,10 +4,10 @@ from fa_cli.schema.options import option
 from fa_cli.schema.results.base import Frame, ModelResult
 from fa_cli.schema.results.fit import Fit, FitSource
 from fa_cli.schema.settings.common import OutputOptions
-from fa_cli.schema.settings.input import CellOptions, DesignOptions, KeepOptions
+from fa_cli.schema.settings.input import CellOptions, DesignOptions, KeepOptions, LabelOptions
 
 
-class ScoreSettings(OutputOptions, CellOptions, KeepOptions, DesignOptions):
+class ScoreSettings(OutputOptions, CellOptions, KeepOptions, DesignOptions, LabelOptions):
     missing: Literal["listwise", "pairwise", "em"] | None = option(
         None,
         "Listwise leaves an incomplete row unscored; the others score it from its items. By default, as in the fit.",

@@ -1,22 +1,30 @@
 from typing import Literal
 
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.schema.options import option, with_default
-from fa_cli.schema.record import Inline, Omitted
+from fa_cli.schema.record import Inline, Omitted, Record
 from fa_cli.schema.results.base import Frame, ModelResult
 from fa_cli.schema.results.data import DataRecord
 from fa_cli.schema.results.fit import Fit, RotationRecord
 from fa_cli.schema.settings.common import FitOptions, NamingOptions, ReportOptions, SearchOptions
-from fa_cli.schema.settings.input import ColumnOptions, KeepOptions
+from fa_cli.schema.settings.input import ColumnOptions, KeepOptions, LabelOptions
 
 
-class VspSettings(ReportOptions, ColumnOptions, SearchOptions, NamingOptions, KeepOptions):
+class VspSettings(ReportOptions, ColumnOptions, SearchOptions, NamingOptions, KeepOptions, LabelOptions):
     factors: int | None = with_default(FitOptions, "factors", None, "Number of factors. Required.")
     rotation: Literal["varimax", "l1"] = option("varimax", "Rotation of both sides. L1 suits exact zeros.", null="none")
     kaiser: bool = option(False, "Give rows equal length while rotating.", negative="no-kaiser")
+    nodes: Literal["shared", "separate"] | None = option(
+        None, "Whether a list's two columns of labels name the same things. Found from them if not given.", group="Data"
+    )
+    undirected: bool | None = option(None, "Count each link in both directions.", group="Data", negative="directed")
+    transform: Literal["tfidf", "log", "none"] | None = option(
+        None, "Of counts. By default tfidf if one row would otherwise dominate a factor.", group="Data"
+    )
     scale: bool | None = option(
         None,
-        "Scale down heavy rows and columns by their sums. By default on for sparse input with no negative entry.",
+        "Scale down heavy rows and columns. By default on under tfidf, and for sparse input with no negative entry.",
         group="Data",
         negative="no-scale",
     )
@@ -36,6 +44,18 @@ class VspSettings(ReportOptions, ColumnOptions, SearchOptions, NamingOptions, Ke
 
 class VspData(DataRecord):
     sparse_entries: int | None
+    listed_by: Omitted[tuple[str, ...]] = None
+    """The columns of a list of entries."""
+
+
+class Placing(Record):
+    """What scoring a new row takes, beyond the model's means, scales and weights."""
+
+    mean_row_sum: Omitted[float] = None
+    matrix: Omitted[Array] = None
+    """Under a link, from 1 and a row's posterior mode to Z. Under regularization, the weights of Z's cubes."""
+    intercepts: Omitted[Array] = None
+    largest_score: Omitted[float] = None
 
 
 class VspFit(Fit):
@@ -47,6 +67,7 @@ class VspFit(Fit):
     """Before regularization."""
     rotation: RotationRecord
     column_rotation: RotationRecord
+    placing: Omitted[Placing] = None
 
 
 class VspResult(ModelResult):

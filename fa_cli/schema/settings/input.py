@@ -1,5 +1,6 @@
 """Options that say how to read a file, and which of its rows and columns to use."""
 
+from pathlib import Path
 from typing import Literal
 
 from fa_cli.schema.options import Settings, option
@@ -56,6 +57,11 @@ class CellOptions(FileOptions, SeedOptions):
 
 class KeepOptions(Settings):
     keep: tuple[str, ...] = option((), "Columns to carry into the scores, named as in --columns.", group="Data")
+
+
+class LabelOptions(Settings):
+    row_names: Path | None = option(None, "For vsp: names of the matrix's rows, one a line.", group="Data", table=True)
+    column_names: Path | None = option(None, "For vsp: names of its columns, one a line.", group="Data", table=True)
 
 
 class DesignOptions(Settings):

@@ -47,6 +47,9 @@ def _matrix_line(result: VspResult, page: Page) -> None:
     if data.sparse_entries is not None:
         size += f", sparse with {data.sparse_entries:,} entries"
     steps = {
+        "undirected": settings.get("undirected"),
+        "log(1 + count)": settings.get("transform") == "log",
+        "tf-idf": settings.get("transform") == "tfidf",
         "scaled by row and column sums": settings["scale"],
         "columns standardized": settings["standardize"],
         "rows and columns centred": settings["center"],

@@ -11,7 +11,7 @@ from fa_cli.core.moments.scatter import centred
 from fa_cli.core.numerics.arrays import Array, to_correlation
 from fa_cli.core.spi.groups import within_groups
 from fa_cli.files.reading.cells import DECORATED, NUMBER, read_numbers
-from fa_cli.files.reading.columns.codes import refuse_coded_group, refuse_missing_codes
+from fa_cli.files.reading.columns.codes import refuse_coded_group, refuse_missing_codes, refuse_other_spellings
 from fa_cli.files.reading.columns.profile import Profile
 from fa_cli.schema.commands.spi import SpiSettings
 from fa_cli.schema.errors import DataError, listed
@@ -76,6 +76,7 @@ def categories(name: str, text: Array, settings: SpiSettings) -> tuple[Array, Ar
     labels = as_column(sorted(set(text)))
     labels = labels[np.argsort(read_numbers(labels)[0], kind="stable")]
     refuse_coded_group(name, labels.tolist(), settings)
+    refuse_other_spellings(name, labels.tolist(), settings)
     codes = {label: code for code, label in enumerate(labels)}
     return np.array([codes[cell] for cell in text]), labels
 

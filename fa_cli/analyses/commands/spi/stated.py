@@ -18,7 +18,10 @@ from fa_cli.core.cfa.invariance import SCALAR
 from fa_cli.core.diagnostics.identification import SINGULAR
 from fa_cli.core.moments.cases import Cases
 from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.numerics.distributions import chi_square_tail
 from fa_cli.core.numerics.workers import chunks
+from fa_cli.core.solution.scores import bartlett_from_available
+from fa_cli.core.spi.groups import group_means, within_groups
 from fa_cli.core.spi.orientation import Orientation
 from fa_cli.schema.commands.cfa import CfaSettings
 from fa_cli.schema.commands.invariance import InvarianceSettings
@@ -30,7 +33,7 @@ from fa_cli.schema.results.fit import FitIndices, RotationRecord
 
 _FEWEST_TESTED, _FEWEST_FOR_THRESHOLDS = 20, 100
 """The rows that a group needs for its items to be tested at all, and to be tested as ordinal."""
-_GROUPS_AT_ONCE, _MOST_ORDINAL_BATCHES = 9, 3
+_GROUPS_AT_ONCE, _FEW_BATCHES = 9, 3
 _MOST_ITEMS_TESTED = 60
 _CROSS_LOADING = 0.2
 
@@ -106,19 +109,16 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
     if singular.any():
         warn_of_untested(tested[singular], "there an item is constant or unanswered, or follows from the others")
     tested = tested[~singular]
-    batches = chunks(len(tested) - 1, _GROUPS_AT_ONCE) if len(tested) > 1 else []
+    parts = chunks(len(tested) - 1, _GROUPS_AT_ONCE) if len(tested) > 1 else []
+    batches = [np.append(tested[0], tested[1:][part]) for part in parts]
+    is_few = len(batches) <= _FEW_BATCHES
     # Plain names, since the text of a model cannot spell every column's.
     rows = units.sample.rows if stated else replace(units.sample.rows, variables=tuple(f"v{at}" for at in range(size)))
     stated = stated or Stated.of("\n".join(_lines(fitted.model.standardized_loadings)))
-    for batch in batches:
-        members = np.append(tested[0], tested[1:][batch])
+    for members in batches if is_few else _suspect_batches(fitted, sizes, batches, unequal):
         inside = np.isin(labels, members)
         some = as_rows(rows, fitted.rows[inside], labels[inside].astype(str).astype(object))
-        ordinal = (
-            fitted.linear is None
-            and sizes[members].min() >= _FEWEST_FOR_THRESHOLDS
-            and len(batches) <= _MOST_ORDINAL_BATCHES
-        )
+        ordinal = is_few and fitted.linear is None and sizes[members].min() >= _FEWEST_FOR_THRESHOLDS
         # One start: an item that hardly loads would otherwise have every fit of the search repeated.
         own = InvarianceSettings(
             group_by="group", estimator="wlsmv" if ordinal else "mlr", level=1 - 0.05 / len(batches), starts=1
@@ -141,6 +141,25 @@ def unequal_items(units: Units, fitted: Fitted, stated: Stated | None, run: Run)
             "A difference between groups may be one in those items, and not in the trait. See fa invariance.",
         )
     return np.asarray(unequal & ~crowded)
+
+
+def _suspect_batches(fitted: Fitted, sizes: Array, batches: list[Array], freed: Array) -> Iterator[Array]:
+    """For each item not yet `freed`, the batch in which it looks most unequal, if that could come near to a finding.
+
+    If an item works alike, its residual has the same mean in each group, and the same covariance with its common part.
+    """
+    values, loadings = fitted.rows.standard_scores(), fitted.model.standardized_loadings
+    unique = (1 - np.vecdot(loadings @ fitted.model.factor_correlations, loadings)).clip(0.01)
+    common = np.nan_to_num(bartlett_from_available(values, loadings, unique)[0]) @ loadings.T
+    terms = np.nan_to_num(np.hstack([values - common, (values - common) * within_groups(common, sizes)]))
+    means = group_means(terms, sizes, fitted.rows.weights) / within_groups(terms, sizes).std(axis=0).clip(1e-9)
+    squares = np.array([sizes[at] @ (means[at] - np.average(means[at], 0, sizes[at])) ** 2 for at in batches])
+    chances = np.vectorize(chi_square_tail)(squares, [[len(at) - 1] for at in batches]) * squares.size
+    least, worst, done = chances.min(axis=0), chances.argmin(axis=0), set()
+    for term in np.argsort(least, kind="stable"):
+        if least[term] < 1 and not freed[term % len(freed)] and worst[term] not in done:
+            done.add(worst[term])
+            yield batches[worst[term]]
 
 
 def _is_singular(values: Array) -> bool:

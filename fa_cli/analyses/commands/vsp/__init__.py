@@ -7,6 +7,7 @@ import numpy as np
 
 from fa_cli.analyses.commands.vsp import outputs, preparation
 from fa_cli.analyses.commands.vsp.preparation import Prepared
+from fa_cli.analyses.commands.vsp.reading import read_matrix
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.analyses.solution.rotation import rotation_record
@@ -15,13 +16,15 @@ from fa_cli.core.rotation import Rotated, Rotation
 from fa_cli.core.vsp.factors import Factors, arranged, rotate_side
 from fa_cli.core.vsp.regularized import regularize, varimax_value
 from fa_cli.core.vsp.svd import Svd, truncated_svd
-from fa_cli.files.reading import open_array
 from fa_cli.schema.commands.vsp import VspFit, VspResult, VspSettings
 from fa_cli.schema.data import LabelledArray, Source
 from fa_cli.schema.errors import DataError, counted
+from fa_cli.schema.factors import FactorModel
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
+
+    from fa_cli.core.vsp.link import Linked
 
 _UNDER_THE_LINK = " once intercepts and chance are allowed for"
 
@@ -33,11 +36,10 @@ class _Estimate:
     svd: Svd
     objective: float
     explained: float | None
+    source: "Prepared | Linked"
     converged: bool = True
     iterations: int | None = None
     """None where the estimate is a plain SVD."""
-    prepared: Prepared | None = None
-    intercepts: Array | None = None
 
 
 def vsp(data: "Source | sparray | spmatrix", settings: VspSettings, run: Run) -> VspResult:
@@ -46,9 +48,8 @@ def vsp(data: "Source | sparray | spmatrix", settings: VspSettings, run: Run) ->
     `data` is a DataFrame, an array, a scipy sparse matrix or a file name. Sparse input is never made dense.
     """
     factors = preparation.check_options(settings)
-    opened = open_array(data, settings, run.workers)
-    run.read(opened.origin)
-    return fit(opened, factors, settings, run)
+    opened = read_matrix(data, settings, run)
+    return fit(opened, factors, replace(settings, nodes=run.settings.record()["nodes"]), run)
 
 
 def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) -> VspResult:
@@ -66,16 +67,14 @@ def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) ->
         estimate, rows = _regularized(estimate, rows, settings)
     columns = rotated("columns", estimate.svd.right)
     found = arranged(estimate.svd, rows, columns)
-    model, order = as_asked(outputs.model_of(found, opened, estimate.prepared), run)
+    model = FactorModel(variables=opened.column_names, loadings=found.loadings, factor_correlations=np.eye(factors))
+    model, order = as_asked(model, run)
     if model.names is not None:
         found = Factors(found.scores @ order, order.T @ found.mixing @ order, model.loadings)
+    source, regularized = estimate.source, bool(settings.regularization)
+    model, placing = outputs.with_scoring(model, found, source, regularized=regularized)
     outputs.warn_of_faults(
-        found,
-        model.factors,
-        estimate.svd,
-        run,
-        unique=rows.unique and columns.unique,
-        regularized=bool(settings.regularization),
+        found, model.factors, estimate.svd, run, unique=rows.unique and columns.unique, regularized=regularized
     )
     search = replace(
         rows.search,
@@ -90,8 +89,10 @@ def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) ->
         plain_objective=-1 - settings.regularization if settings.regularization else None,
         rotation=rotation_record(rotation, rows.search),
         column_rotation=rotation_record(rotation, columns.search),
+        placing=placing or None,
     )
-    tables = outputs.tables_of(found, model.factors, estimate.svd, estimate.intercepts, opened, used, settings.top)
+    intercepts = None if isinstance(source, Prepared) else source.intercepts
+    tables = outputs.tables_of(found, model.factors, estimate.svd, intercepts, opened, used, settings.top)
     return run.result(VspResult, data=outputs.data_record(opened, used), model=model, fit=record, tables=tables)
 
 
@@ -99,8 +100,11 @@ def _linear(values: Any, opened: LabelledArray, factors: int, settings: VspSetti
     prepared = preparation.prepare(values, opened, settings, run)
     when = " once it is centred" if settings.center or settings.standardize else ""
     svd = _of_full_rank(truncated_svd(prepared.matrix, factors), when)
+    if preparation.needs_tfidf(values, svd.left, settings):
+        run.note("tfidf", "Using tf-idf, since one row would dominate a factor of the counts. See --transform.")
+        return _linear(values, opened, factors, replace(settings, transform="tfidf"), run)
     explained = _explained(svd, prepared)
-    return _Estimate(svd, 1 - explained, explained, prepared=prepared)
+    return _Estimate(svd, 1 - explained, explained, prepared)
 
 
 def _linked(values: Any, opened: LabelledArray, factors: int, settings: VspSettings, run: Run) -> _Estimate:
@@ -109,7 +113,7 @@ def _linked(values: Any, opened: LabelledArray, factors: int, settings: VspSetti
 
     preparation.check_binary(values, opened)
     refine = settings.refine is not False
-    run.decided(scale=False, refine=refine)
+    run.decided(scale=False, transform="none", refine=refine)
     binary = Binary(values, str(settings.link), run.workers)
     found = thresholded(binary, factors)
     _of_full_rank(found.svd, _UNDER_THE_LINK)
@@ -117,24 +121,24 @@ def _linked(values: Any, opened: LabelledArray, factors: int, settings: VspSetti
         found = refined(binary, found, **settings.limits())
     svd = _of_full_rank(found.svd, _UNDER_THE_LINK)
     iterations = found.iterations if refine else None
-    return _Estimate(svd, binary.deviance(found), None, found.converged, iterations, intercepts=found.intercepts)
+    return _Estimate(svd, binary.deviance(found), None, found, found.converged, iterations)
 
 
 def _regularized(plain: _Estimate, rows: Rotated, settings: VspSettings) -> tuple[_Estimate, Rotated]:
-    assert plain.prepared is not None
+    assert isinstance(plain.source, Prepared)
     count = len(rows.loadings)
     basis = rows.loadings / np.sqrt(count)
     if varimax_value(basis) * count**2 < 1e-12:
         raise DataError("Every score has the same size, so --regularization has no scale to work on. Leave it out.")
-    found = regularize(plain.prepared.matrix, basis, settings.regularization, **settings.limits())
+    found = regularize(plain.source.matrix, basis, settings.regularization, **settings.limits())
     rows = replace(
         rows,
         loadings=found.basis * np.sqrt(count),
         matrix=found.svd.left.T @ found.basis,
         search=replace(rows.search, objective=-varimax_value(found.basis) * count**3 / 4),
     )
-    explained = _explained(found.svd, plain.prepared)
-    return _Estimate(found.svd, -found.objective, explained, found.converged, found.iterations), rows
+    explained = _explained(found.svd, plain.source)
+    return _Estimate(found.svd, -found.objective, explained, plain.source, found.converged, found.iterations), rows
 
 
 def _explained(svd: Svd, prepared: Prepared) -> float:

@@ -1,7 +1,7 @@
 """The model, tables and warnings of a `vsp` fit."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from fa_cli.core.numerics.workers import chunks
 from fa_cli.core.solution.scores import Scoring
 from fa_cli.core.vsp.factors import Factors
 from fa_cli.core.vsp.svd import Svd
-from fa_cli.schema.commands.vsp import VspData
+from fa_cli.schema.commands.vsp import Placing, VspData
 from fa_cli.schema.data import LabelledArray
 from fa_cli.schema.errors import listed
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import Streamed, Table, Tables, as_text
+
+if TYPE_CHECKING:
+    from fa_cli.core.vsp.link import Linked
 
 _CELLS_IN_CHUNK = 500_000
 _TIED = 1e-6
@@ -37,37 +40,55 @@ def data_record(opened: LabelledArray, used: Array) -> VspData:
         rows_read=len(used),
         rows_used=int(used.sum()),
         sparse_entries=None if isinstance(opened.values, np.ndarray) else opened.values.size,
+        listed_by=opened.listed_by or None,
     )
 
 
-def model_of(found: Factors, opened: LabelledArray, prepared: Prepared | None) -> FactorModel:
-    """Where Z is linear in the rows, Z = ÃY(B)⁻¹/d gives the weights that score new ones."""
-    columns, factors = found.loadings.shape
-    model = FactorModel(variables=opened.column_names, loadings=found.loadings, factor_correlations=np.eye(factors))
-    if prepared is None or prepared.means is None:
-        return model
-    weights = found.loadings @ np.linalg.inv(found.mixing) / columns
+def with_scoring(
+    model: FactorModel, found: Factors, source: "Prepared | Linked", *, regularized: bool
+) -> tuple[FactorModel, Placing]:
+    """The model with all that gives a row its Z, so that `fa score` can do so for new ones."""
+    (columns, factors), scores = found.loadings.shape, found.scores
+    if isinstance(source, Prepared):
+        model, placing = (
+            replace(model, means=source.means, scales=source.scales),
+            Placing(mean_row_sum=source.mean_row_sum),
+        )
+        weights = found.loadings @ np.linalg.inv(found.mixing) / columns
+        if regularized:
+            # At the optimum, Z is exactly a combination of ÃY and of its own cubes.
+            solved = np.linalg.lstsq(np.hstack([source.matrix.times(weights), scores**3]), scores)[0]
+            weights = weights @ solved[:factors]
+            placing = replace(placing, matrix=solved[factors:], largest_score=np.abs(scores).max())
+    elif source.items is None or source.modes is None:
+        weights = found.loadings @ found.mixing.T
+        placing = Placing(intercepts=source.intercepts, matrix=np.eye(factors + 1)[:, 1:])
+    else:
+        weights, matrix = source.items[:, 1:], np.linalg.lstsq(np.insert(source.modes, 0, 1, axis=1), scores)[0]
+        placing = Placing(intercepts=source.items[:, 0], matrix=matrix)
     # Z is not an estimate of a modelled factor, so it has no determinacy.
-    scoring = Scoring("vsp", weights, np.eye(factors), np.full((factors, factors), np.nan))
-    return replace(model, means=prepared.means, scales=prepared.scales, scoring=scoring)
+    return replace(
+        model, scoring=Scoring("vsp", weights, np.eye(factors), np.full((factors, factors), np.nan))
+    ), placing
+
+
+def score_table(scores: Array, names: list[str], ids: Array, used: Array) -> Streamed:
+    """With an empty row for each that was not `used`."""
+    whole = scores
+    if not used.all():
+        whole = np.full((len(used), len(names)), np.nan)
+        whole[used] = scores
+    parts = chunks(len(whole), _CELLS_IN_CHUNK // len(names))
+    return Streamed(lambda: (Table.of_matrix("id", ids[part], names, whole[part]) for part in parts))
 
 
 def tables_of(
     found: Factors, names: list[str], svd: Svd, intercepts: Array | None, opened: LabelledArray, used: Array, top: int
 ) -> Tables:
     loadings = by_variable(found.loadings, opened.column_names, names)
-    scores = found.scores
-    if not used.all():
-        scores = np.full((len(used), len(names)), np.nan)
-        scores[used] = found.scores
-
-    def score_chunks() -> Iterator[Table]:
-        for part in chunks(len(scores), _CELLS_IN_CHUNK // len(names)):
-            yield Table.of_matrix("id", opened.row_names[part], names, scores[part])
-
     tables: dict[str, Table | Streamed] = {
         "loadings": loadings,
-        "scores": Streamed(score_chunks),
+        "scores": score_table(found.scores, names, opened.row_names, used),
         "mixing": by_factor(found.mixing, names),
         "factor_correlations": by_factor(np.eye(len(names)), names),
         "singular_values": Table.of({"number": np.arange(1, len(names) + 1)}, {"singular_value": svd.values}),

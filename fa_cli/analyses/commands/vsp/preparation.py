@@ -7,7 +7,8 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.core.vsp.matrix import Centred, column_moments, degree_scaled, degrees, rescaled
+from fa_cli.core.vsp.matrix import Centred, column_moments, degrees, logged, weighted
+from fa_cli.files.reading.columns.profile import LONGEST_SCALE
 from fa_cli.schema.commands.vsp import VspSettings
 from fa_cli.schema.data import LabelledArray
 from fa_cli.schema.errors import DataError, UsageError, counted, listed
@@ -17,14 +18,16 @@ MOST_LINKED_FACTORS = 30
 MOST_OUTPUT_CELLS = 500_000_000
 """Of Z and Y together."""
 _SIZES = (1e-100, 1e100)
+_DOMINANT = 0.25
 
 
 @dataclass(frozen=True)
 class Prepared:
     matrix: Centred
-    means: Array | None = None
-    scales: Array | None = None
-    """With `means`, what was done to a row. None where that is not linear."""
+    means: Array
+    scales: Array
+    """A row is transformed and weighted, and then analysed as (row - means) / scales."""
+    mean_row_sum: float | None = None
 
 
 def check_options(settings: VspSettings) -> int:
@@ -37,13 +40,16 @@ def check_options(settings: VspSettings) -> int:
         "--standardize": settings.standardize,
         "--regularization": settings.regularization,
         "--link": settings.link,
+        "--transform log": settings.transform == "log",
+        "--transform tfidf": settings.transform == "tfidf",
         "--kaiser": settings.kaiser,
         "--rotation l1": settings.rotation == "l1",
     }
     for flag, others, reason in (
         ("--link", ("--scale", "--center", "--standardize", "--regularization"), "it models the 0s and 1s themselves"),
+        ("--link", ("--transform log", "--transform tfidf"), "it models the 0s and 1s themselves"),
         ("--regularization", ("--rotation l1", "--kaiser"), "its penalty is plain varimax"),
-        ("--standardize", ("--scale",), "each sets the weights of the columns"),
+        ("--standardize", ("--scale", "--transform tfidf"), "each sets the weights of the columns"),
     ):
         if given[flag] and (clashing := [other for other in others if given[other]]):
             raise UsageError(f"{flag} does not go with {clashing[0]}, since {reason}. Leave one out.")
@@ -92,15 +98,25 @@ def check_matrix(values: Any, factors: int) -> None:
         raise DataError(f"The largest entry is {largest:g}, which cannot be squared accurately. Rescale the matrix.")
 
 
+def _refuse_entries(values: Any, opened: LabelledArray, wrong: Array, need: str, remedy: str) -> None:
+    if wrong.any():
+        at = int(wrong.argmax())
+        name = opened.column_names[at % values.shape[1] if isinstance(values, np.ndarray) else values.indices[at]]
+        raise DataError(
+            f"{need}, but column {name} has {_entries(values).flat[at]:g}. "
+            f"Recode it, name a missing code with --na, or {remedy}."
+        )
+
+
+def check_counts(values: Any, opened: LabelledArray, transform: str) -> None:
+    if transform != "none":
+        _refuse_entries(values, opened, _entries(values) < 0, f"--transform {transform} needs counts", "fit without it")
+
+
 def check_binary(values: Any, opened: LabelledArray) -> None:
     entries = _entries(values)
-    if (other := (entries != 0) & (entries != 1) & ~np.isnan(entries)).any():
-        at = int(other.argmax())
-        column = at % values.shape[1] if isinstance(values, np.ndarray) else values.indices[at]
-        raise DataError(
-            f"--link needs 0/1 data, but column {opened.column_names[column]} has {entries.flat[at]:g}. "
-            "Recode it, name a missing code with --na, or leave --link out."
-        )
+    other = (entries != 0) & (entries != 1) & ~np.isnan(entries)
+    _refuse_entries(values, opened, other, "--link needs 0/1 data", "leave --link out")
     if (cells := values.shape[0] * values.shape[1]) > MOST_LINKED_CELLS:
         raise DataError(
             f"--link works on every cell, zeros too, and takes at most {MOST_LINKED_CELLS:,}, not {cells:,}. "
@@ -108,12 +124,31 @@ def check_binary(values: Any, opened: LabelledArray) -> None:
         )
 
 
+def needs_tfidf(values: Any, left: Array, settings: VspSettings) -> bool:
+    """Whether these are counts, of which one row dominates a direction among the singular vectors `left`.
+
+    Tf-idf is kept for that case, since counts without such rows show their topics better as they are.
+    """
+    if settings.transform or settings.scale is False or settings.standardize or settings.undirected:
+        return False
+    (rows, factors), entries = left.shape, _entries(values)
+    # Among few rows, each has a large share: m/n on average.
+    if np.vecdot(left, left).max() < max(_DOMINANT, 3 * factors / rows) or entries.min() < 0 or (entries % 1).any():
+        return False
+    if isinstance(values, np.ndarray) and (
+        entries.max() <= LONGEST_SCALE or 2 * np.count_nonzero(values) > values.size
+    ):
+        return False
+    return settings.nodes != "shared" and (rows != values.shape[1] or bool((values != values.T).sum()))
+
+
 def prepare(values: Any, opened: LabelledArray, settings: VspSettings, run: Run) -> Prepared:
-    rows, columns = values.shape
-    scale = settings.scale
+    (rows, columns), transform, scale = values.shape, settings.transform or "none", settings.scale
+    check_counts(values, opened, transform)
+    values, tfidf = logged(values) if transform == "log" else values, transform == "tfidf"
     if scale is None:
-        scale = not (isinstance(values, np.ndarray) or settings.standardize) and bool(values.data.min() >= 0)
-    run.decided(scale=scale)
+        scale = tfidf or (not (isinstance(values, np.ndarray) or settings.standardize) and bool(values.data.min() >= 0))
+    run.decided(scale=scale, transform=transform)
     row_degrees, column_degrees = degrees(values)
     if zero := [
         counted(count, noun)
@@ -121,21 +156,21 @@ def prepare(values: Any, opened: LabelledArray, settings: VspSettings, run: Run)
         if count
     ]:
         run.note("all_zero", f"Kept, though all zero: {' and '.join(zero)}.")
-    by_column = settings.center or settings.standardize
-
-    def centred(values: Any) -> Centred:
-        return Centred.of(values, by_column=by_column, by_row=settings.center, workers=run.workers)
-
+    scales, mean_row_sum = np.ones(columns), float(row_degrees.mean()) if scale and not tfidf else None
+    if tfidf:
+        scales /= 1 + np.log((1 + rows) / (1 + (values > 0).sum(axis=0)))
+        column_degrees = weighted(values, scales, unit_length=True).sum(axis=0)
     if scale:
-        return Prepared(centred(degree_scaled(values, row_degrees, column_degrees)))
-    if not by_column:
-        return Prepared(centred(values), np.zeros(columns), np.ones(columns))
-    means, deviations = column_moments(values)
-    if not settings.standardize:
-        return Prepared(centred(values), means, np.ones(columns))
-    if not deviations.all():
-        raise DataError(f"Constant, so cannot be standardized: {_names(opened, deviations == 0)}. Use --exclude.")
-    return Prepared(centred(rescaled(values, np.ones(rows), 1 / deviations)), means, deviations)
+        scales *= np.sqrt(column_degrees + column_degrees.mean())
+    if settings.standardize and not (scales := column_moments(values)[1]).all():
+        raise DataError(f"Constant, so cannot be standardized: {_names(opened, scales == 0)}. Use --exclude.")
+    if tfidf or scale or settings.standardize:
+        values = weighted(values, scales, mean_row_sum, unit_length=tfidf)
+    by_column = settings.center or settings.standardize
+    matrix = Centred.of(values, by_column=by_column, by_row=settings.center, workers=run.workers)
+    return Prepared(
+        matrix, values.sum(axis=0) / rows * scales if by_column else np.zeros(columns), scales, mean_row_sum
+    )
 
 
 def _entries(values: Any) -> Array:

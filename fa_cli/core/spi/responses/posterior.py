@@ -7,10 +7,11 @@ that of a quadrature grows exponentially. Rows lie along the last axis, so that 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fa_cli.core.numerics.arrays import Array, swept
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.iteration import StackLoop
 from fa_cli.core.spi.responses.items import Answers, ItemLikelihood
 
@@ -23,20 +24,16 @@ _ROOT_TOLERANCE = 0.1
 """A last correction along the tangent leaves an error of about the square of this."""
 
 
-@dataclass(frozen=True)
-class _Point:
+class _Point(NamedTuple):
     """The log posterior about a point in each row."""
 
     value: Array
     gradient: Array
-    covariances: Array
-    """The inverse of the information."""
     log_determinant: Array
     """Of the information."""
-
-    @property
-    def newton_step(self) -> Array:
-        return np.asarray((self.covariances * self.gradient).sum(axis=1))
+    newton_step: Array
+    column: Array
+    """Of the inverse of the information: that of the factor which is walked."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,11 @@ class Posterior:
         """Each row's quantiles at `DEVIATES`, (rows, factors, deviates), and the derivatives of those at
         ∓`nearest_deviate(deviate)` in the items' parameters, (parameters, 2, rows, factors).
         """
-        mode, top = self._mode(answers)
+        mode = self._mode(answers)
         size, rows = mode[: self.printed].shape
         # One walk for each side, row and factor.
         side, row, factor = np.indices((2, rows, size)).reshape(3, -1)
-        walk = _Walk(self, answers[row], mode[:, row], top, row, factor, 2.0 * side - 1)
+        walk = _Walk(self, answers[row], mode[:, row], factor, 2.0 * side - 1)
         roots = DEVIATES[DEVIATES > 0]
         positions, corrections = np.empty((2, len(roots), len(row)))
         for step, root in enumerate(roots):
@@ -72,14 +69,16 @@ class Posterior:
         solved.sort(axis=0)
         return np.ascontiguousarray(np.moveaxis(interpolated(positions, solved), 0, -1)), movement
 
-    def at(self, answers: Answers, factors: Array) -> _Point:
+    def at(self, answers: Answers, factors: Array, walked: Array | int = 0) -> _Point:
         value, gradient, information = self.likelihood.at(answers, factors)
         shrinkage = self.precision @ factors
         information += self.precision[:, :, None]
-        negated, log_determinant = swept(information)
-        return _Point(value - 0.5 * (shrinkage * factors).sum(axis=0), gradient - shrinkage, -negated, log_determinant)
+        gradient -= shrinkage
+        sides = np.stack(np.broadcast_arrays(gradient, np.arange(len(factors))[:, None] == walked))
+        log_determinant = _solve(information, sides)
+        return _Point(value - 0.5 * (shrinkage * factors).sum(axis=0), gradient, log_determinant, *sides)
 
-    def _mode(self, answers: Answers) -> tuple[Array, _Point]:
+    def _mode(self, answers: Answers) -> Array:
         mode = np.zeros((len(self.precision), answers.codes.shape[1]))
         loop = StackLoop(mode.shape[1], _MOST_STEPS)
         for _ in loop:
@@ -87,22 +86,31 @@ class Posterior:
             step = point.newton_step
             mode[:, loop.live] += step
             loop.retire(~((step * point.gradient).sum(axis=0) > _MODE_TOLERANCE))
-        return mode, self.at(answers, mode)
+        return mode
+
+
+def _solve(matrices: Array, sides: Array) -> Array:
+    """Solve (m, m, B) for the `sides` (k, m, B) by Cholesky's method, all in place. Gives the log determinants."""
+    for k in range(len(matrices)):
+        for rest in (sides, matrices[k:]):
+            rest[:, k] -= np.einsum("ijb,jb->ib", rest[:, :k], matrices[k, :k])
+        matrices[k:, k] /= np.sqrt(matrices[k, k])
+        sides[:, k] /= matrices[k, k]
+    for k in reversed(range(len(matrices))):
+        sides[:, k] -= np.einsum("ijb,jb->ib", sides[:, k + 1 :], matrices[k + 1 :, k])
+        sides[:, k] /= matrices[k, k]
+    return np.asarray(2 * np.log(matrices.diagonal()).sum(axis=1))
 
 
 class _Walk:
     """Paths out from the modes. Along each, one factor moves to one side and the others follow at their best."""
 
-    def __init__(
-        self, posterior: Posterior, answers: Answers, start: Array, top: _Point, row: Array, factor: Array, side: Array
-    ) -> None:
+    def __init__(self, posterior: Posterior, answers: Answers, start: Array, factor: Array, side: Array) -> None:
         self._posterior, self._answers, self._factor, self._side = posterior, answers, factor, side
-        self._top_value, self._top_log_determinant = top.value[row], top.log_determinant[row]
-        column = top.covariances[:, factor, row]
-        self._variance = top.covariances[factor, factor, row]
-        self._direction = column / self._variance
-        self.factors = start
-        self.slope, self._fall, self._log_ratio = np.zeros((3, len(row)))
+        self.factors, self._top = start, posterior.at(answers, start, factor)
+        self._variance = self._top.column[factor, np.arange(len(side))]
+        self._direction = self._top.column / self._variance
+        self.slope, self._fall, self._log_ratio = np.zeros((3, len(side)))
 
     def advance(self, root: float) -> tuple[Array, Array]:
         """Go to where the log density has fallen by root²/2. Gives the factor there, and log(q/r)/r."""
@@ -120,18 +128,18 @@ class _Walk:
         steepness, wanted = -side * self.slope[active], root**2 / 2 - self._fall[active]
         further = np.sqrt(np.maximum(steepness**2 + 2 * wanted / self._variance[active], 0.0))
         factors = self.factors[:, active] + self._direction[:, active] * (side * 2 * wanted / (steepness + further))
-        point = self._posterior.at(self._answers[active], factors)
+        point = self._posterior.at(self._answers[active], factors, factor)
         paths = np.arange(len(side))
-        column, step = point.covariances[:, factor, paths], point.newton_step
+        column, step = point.column, point.newton_step
         variance, own_step = column[factor, paths], step[factor, paths]
         direction = column / variance
         # The part of Newton's step that leaves the walked factor where it is.
         others = step - direction * own_step
         gain = 0.5 * (others * point.gradient).sum(axis=0)
-        fall = np.maximum(self._top_value[active] - point.value - gain, 1e-12)
+        fall = np.maximum(self._top.value[active] - point.value - gain, 1e-12)
         self.factors[:, active], self._direction[:, active] = factors + others, direction
         self.slope[active], self._variance[active], self._fall[active] = own_step / variance, variance, fall
-        self._log_ratio[active] = point.log_determinant + np.log(variance) - self._top_log_determinant[active]
+        self._log_ratio[active] = point.log_determinant + np.log(variance) - self._top.log_determinant[active]
         return np.asarray((np.abs(np.sqrt(2 * fall) - root) > _ROOT_TOLERANCE) | (gain > 0.1 * _ROOT_TOLERANCE))
 
 

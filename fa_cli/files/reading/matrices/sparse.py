@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def labelled_sparse(
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiub" or 0 in matrix.shape:
         raise DataError(f"{place} must be a matrix of real numbers, not {matrix.dtype} of shape {matrix.shape}.")
     refuse_too_large(matrix.shape[0], matrix.shape[1], matrix.nnz, place)
-    values = csr_array(matrix, dtype=float)
+    values: Any = csr_array(matrix, dtype=float)
     if not values.has_canonical_format:
         values = values.copy()
         values.sum_duplicates()
@@ -118,12 +119,17 @@ def labelled_sparse(
     indices, starts = (part.astype(np.int32, copy=False) for part in (values.indices, values.indptr))
     values = csr_array((values.data, indices, starts), shape=values.shape)
     names = names or [f"V{at}" for at in range(1, values.shape[1] + 1)]
-    left_out: list[str] = []
-    if settings.columns or settings.exclude:
-        chosen = set(chosen_among(names, settings))
-        left_out = [name for at, name in enumerate(names) if at not in chosen]
-        values, names = values[:, sorted(chosen)], [names[at] for at in sorted(chosen)]
     rows = np.arange(1, values.shape[0] + 1, dtype=np.int64) if row_names is None else row_names
+
+    def checksum() -> str:
+        digest = hashlib.sha256(repr(values.shape).encode())
+        for part in (values.indptr, values.indices, values.data):
+            digest.update(np.ascontiguousarray(part).data)
+        return digest.hexdigest()
+
+    origin = Origin((), checksum, notices=tuple(notices))
+    array = with_chosen_columns(LabelledArray(values, rows, tuple(names), origin), settings)
+    values, names = array.values, list(array.column_names)
     is_bad = ~np.isfinite(values.data) | np.isin(values.data, numbers_among(settings.na))
     if is_bad.any():
         at = int(is_bad.argmax())
@@ -133,13 +139,15 @@ def labelled_sparse(
             "A sparse matrix cannot have such cells: delete the entry to make it zero, or give a full table."
         )
 
-    def checksum() -> str:
-        digest = hashlib.sha256(repr(values.shape).encode())
-        for part in (values.indptr, values.indices, values.data):
-            digest.update(np.ascontiguousarray(part).data)
-        return digest.hexdigest()
+    return array
 
-    return LabelledArray(values, rows, tuple(names), Origin((), checksum, tuple(left_out), tuple(notices)))
+
+def with_chosen_columns(array: LabelledArray, settings: ColumnOptions) -> LabelledArray:
+    if not (settings.columns or settings.exclude):
+        return array
+    chosen, names = chosen_among(array.column_names, settings), np.array(array.column_names, object)
+    origin = replace(array.origin, left_out=(*array.origin.left_out, *np.delete(names, chosen)))
+    return replace(array, values=array.values[:, chosen], column_names=tuple(names[chosen]), origin=origin)
 
 
 def is_sparse_frame(source: Any) -> bool:

@@ -106,15 +106,17 @@ def from_triplets(tables: Iterable[RawTable], plan: Plan, settings: ColumnOption
     numeric_columns(scan)
     values = np.concatenate([part[:, 0] if part.size else np.ones(len(part)) for part, _ in scan.spool])
     (rows, row_names), (columns, names) = (
-        _coded(pa.chunked_array([texts[side] for _, texts in scan.spool]), plan.names[plan.texts[side]], place)
+        coded(pa.chunked_array([texts[side] for _, texts in scan.spool]), plan.names[plan.texts[side]], place)
         for side in (0, 1)
     )
     if not plan.numbers and settings.header is None and table.is_text and table.has_header:
         _refuse_entry_as_header([plan.names[at] for at in plan.texts], (row_names, names), place)
     notices, scan.spool = scan.notices, Spool(in_memory=True)
     matrix = coo_array((values, (rows, columns)), shape=(len(row_names), len(names))).tocsr()
-    roles = ", ".join(plan.names[at] for at in (*plan.texts, *plan.numbers))
-    message = f"Read {place} as a list of entries ({roles}). --columns '*' reads it as a plain table instead."
+    roles = tuple(plan.names[at] for at in (*plan.texts, *plan.numbers))
+    message = (
+        f"Read {place} as a list of entries ({', '.join(roles)}). --columns '*' reads it as a plain table instead."
+    )
     notices.append(note("triplets", message))
     if repeats := len(values) - matrix.nnz:
         message = f"Added up {counted(repeats, 'value')} listed for a cell that had one."
@@ -124,7 +126,7 @@ def from_triplets(tables: Iterable[RawTable], plan: Plan, settings: ColumnOption
         tuple(name for name in given if name not in plan.names) for given in (settings.columns, settings.exclude)
     )
     settings = replace(settings, columns=columns_left, exclude=excluded)
-    return labelled_sparse(matrix, settings, place, row_names, names.tolist(), notices)
+    return replace(labelled_sparse(matrix, settings, place, row_names, names.tolist(), notices), listed_by=roles)
 
 
 def _refuse_entry_as_header(header: list[str], labels: tuple[Array, Array], place: str) -> None:
@@ -137,7 +139,7 @@ def _refuse_entry_as_header(header: list[str], labels: tuple[Array, Array], plac
             )
 
 
-def _coded(labels: Any, name: str, place: str) -> tuple[Array, Array]:
+def coded(labels: Any, name: str, place: str) -> tuple[Array, Array]:
     """Each label's number, and the distinct labels: in order of first appearance, or by value if all are numbers."""
     spellings, which = factorized(labels)
     distinct, merged = factorized(as_categories(spellings))
