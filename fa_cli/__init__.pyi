@@ -151,17 +151,19 @@ def rotate(
     """Rotate loadings to a simpler structure, leaving ΛΦΛ' as it is."""
 
 def vsp(
-    data: Source | sparray | spmatrix, *, keep: _List = (), align_to: _Table | None = None, names: _List = (),
-    seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
-    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
-    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
-    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
-    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
-    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax", kaiser: bool = False,
-    scale: bool | None = None, center: bool = False, standardize: bool = False, regularization: float = 0.0,
-    link: Literal["logit", "probit"] | None = None, refine: bool | None = None, top: int = 10,
+    data: Source | sparray | spmatrix, *, row_names: _Table | None = None, column_names: _Table | None = None,
+    keep: _List = (), align_to: _Table | None = None, names: _List = (), seed: int = 0, starts: int | None = None,
+    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
+    columns: _List = (), exclude: _List = (), out: FileName | None = None, format: Literal["csv", "json",
+    "parquet"] = "csv", jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg",
+    "png"] = "svg", report: bool = False, factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax",
+    kaiser: bool = False, nodes: Literal["shared", "separate"] | None = None, undirected: bool | None = None,
+    transform: Literal["tfidf", "log", "none"] | None = None, scale: bool | None = None, center: bool = False,
+    standardize: bool = False, regularization: float = 0.0, link: Literal["logit", "probit"] | None = None,
+    refine: bool | None = None, top: int = 10,
 ) -> VspResult:
     """Fit A ≈ ZBY' by a truncated SVD whose two sides are rotated apart. Z is `scores`, Y `loadings`, B `mixing`."""
 
@@ -222,10 +224,11 @@ def invariance(
     """Test whether a model measures the same thing in every group, and compare the groups on what it does."""
 
 def score(
-    result: FileName | Result, data: Source, *, weights: str | int | None = None, frequency_weights: bool = False,
-    cluster: str | int | None = None, keep: _List = (), seed: int = 0, delimiter: str | int | None = None,
-    decimal: Literal[".", ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None,
-    header: bool | None = None, sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    result: FileName | Result, data: Source, *, row_names: _Table | None = None, column_names: _Table | None = None,
+    weights: str | int | None = None, frequency_weights: bool = False, cluster: str | int | None = None,
+    keep: _List = (), seed: int = 0, delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None,
+    encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
     missing: Literal["listwise", "pairwise", "em"] | None = None,

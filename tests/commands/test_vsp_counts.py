@@ -82,6 +82,13 @@ def test_an_undirected_network_is_the_same_in_every_form():
     assert fa_cli.vsp(links, factors=2, undirected=True, exclude="7").scores.shape == (39, 2)
 
 
+def test_short_lists_of_links_are_neither_tables_nor_worded_answers(tmp_path):
+    links = network(8, 0.9)[1]
+    links.to_csv(tmp_path / "links.txt", sep=" ", header=False, index=False)
+    for form in (tmp_path / "links.txt", links.map(lambda node: "abcdefghi"[node] * 2)):
+        assert fa_cli.vsp(form, factors=2, undirected=True).scores.shape == (8, 2)
+
+
 def test_ids_that_merely_overlap_stay_apart():
     def nodes(pairs, **options):
         return fa_cli.vsp(pd.DataFrame(pairs, columns=["i", "j"]), factors=2, starts=1, **options).settings["nodes"]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import fields, replace
 from functools import partial
@@ -217,10 +218,17 @@ def open_array(
                 variables = [name for name in fit.model.variables if name in names] or None
                 bare = replace(bare, columns=listed_by if names >= set(listed_by) else ())
                 options, answers = replace(bare if bare.columns else options, weights=""), dict(fit.data.answers or {})
-            coding = Coding(options, (), variables, answers)
-            table, tables = coding.coded(table), map(coding.coded, files.tables)
-            is_as_fitted = fit and not options.columns and len(variables or ()) == len(fit.model.variables)
-            if is_as_fitted or not (plan := triplets.triplet_plan(table, coding.settings)):
+            coding, tables, plan = Coding(options, (), variables, answers), files.tables, None
+            may_be_list = not fit or options.columns or len(variables or ()) < len(fit.model.variables)
+            of_links = bool(getattr(settings, "undirected", None) or getattr(settings, "nodes", None))
+            if may_be_list and not (options.answers or table.codebook.categories):
+                # A list's labels are no worded answers, and --exclude may name some of them.
+                with suppress(DataError):
+                    plan = triplets.triplet_plan(table, options, of_links=of_links)
+            if plan is None:
+                table, tables = coding.coded(table), map(coding.coded, tables)
+                plan = triplets.triplet_plan(table, coding.settings) if may_be_list else None
+            if plan is None:
                 plan = plan_columns(table, coding.settings, (), variables)
                 scan = _scanned(plan, table, files._replace(tables=tables), options, workers, variables is None)
                 rows = _rows(source, scan, files, lambda s: coding.finished(rows_of(s, variables, expects_counts=True)))

@@ -101,7 +101,7 @@ def _linear(values: Any, opened: LabelledArray, factors: int, settings: VspSetti
     when = " once it is centred" if settings.center or settings.standardize else ""
     svd = _of_full_rank(truncated_svd(prepared.matrix, factors), when)
     if preparation.needs_tfidf(values, svd.left, settings):
-        run.note("tfidf", "Using tf-idf, since one row would dominate a factor of the counts. See --transform.")
+        run.note("tfidf", "Using tf-idf, since one row would dominate a factor. --transform none keeps the counts.")
         return _linear(values, opened, factors, replace(settings, transform="tfidf"), run)
     explained = _explained(svd, prepared)
     return _Estimate(svd, 1 - explained, explained, prepared)

@@ -33,7 +33,7 @@ _FEWEST_ENTRIES = 50
 _LONGEST_SCALE = 11
 
 
-def triplet_plan(table: RawTable, settings: ColumnOptions) -> Plan | None:
+def triplet_plan(table: RawTable, settings: ColumnOptions, *, of_links: bool = False) -> Plan | None:
     """How to read a table that lists row, column and value (or only row and column, for ones). Else None."""
     head, names = table.head, column_names(table)
     if settings.columns == ("*",):
@@ -66,6 +66,7 @@ def triplet_plan(table: RawTable, settings: ColumnOptions) -> Plan | None:
             f"one, as in --columns {','.join(names[at] for at in (*keys, values[0]))}, or give --columns '*'."
         )
     is_plain = len(used) == 3 and len(values) == 1 and not is_chosen and _repeats(table, keys)
+    is_plain |= of_links and len(head) > len(used)
     if len(values) > 1:
         return None
     if not (is_named or keys[1] in texts or is_plain):
