@@ -1,15 +1,18 @@
-"""How well `fa vsp` recovers Z: Chen and Xu's Figure 1, regularization, and the links.
+"""How well `fa vsp` recovers Z: Chen and Xu's Figure 1, regularization, the links, and counts.
 
-python -m benchmarks.studies.vsp [figure] [regularization] [link]
+python -m benchmarks.studies.vsp [figure] [regularization] [link] [counts]
 """
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 import fa_cli
-from tests.vsp_data import binary, heavy_scores, noisy, score_error, sparse_scores
+from fa_cli.core.solution.matching import match_factors
+from tests.vsp_data import binary, heavy_scores, noisy, score_error, sparse_scores, topic_counts
 
 
 def table(header, rows):
@@ -62,8 +65,30 @@ def link(rounds=9):
     table(header, (row(*design) for design in [*designs, (1000, 300, 1, -3), (3000, 20, 1, 0), (100, 1000, 1, 0)]))
 
 
+def counts(rounds=20):
+    def blocks(rng, spread):
+        rows, columns = (np.eye(6)[rng.integers(6, size=size)] for size in (600, 400))
+        degrees = np.outer(*(np.exp(spread * rng.standard_normal(len(side))) for side in (rows, columns)))
+        return rng.poisson(0.1 * degrees * (0.1 + rows @ columns.T)), rows
+
+    def placed(matrix, truth):
+        fits = [fa_cli.vsp(sparse.csr_array(matrix), factors=6, transform=each, jobs=1) for each in ("none", None)]
+        found = [scores[:, match_factors(truth, scores).other] for scores in (fit.scores.to_numpy() for fit in fits)]
+        return *((each.argmax(1) == truth.argmax(1)).mean() for each in found), fits[1].settings["transform"] == "tfidf"
+
+    def row(name, draw):
+        found = np.mean([placed(*draw(np.random.default_rng(seed))) for seed in range(rounds)], axis=0)
+        return [name, *(f"{each:.3f}" for each in found[:2]), f"{found[2] * rounds:.0f} of {rounds}"]
+
+    topics = partial(topic_counts, documents=1000, words=2000, topics=6)
+    designs = {f"Blocks, log degrees with sd {sd}": partial(blocks, spread=sd) for sd in (0, 1.5)}
+    designs |= {f"Topics, log lengths with sd {sd}": partial(topics, spread=sd) for sd in (0, 1, 1.5)}
+    designs["Topics, and five long documents with words of their own"] = partial(topics, bursts=5)
+    table(["Design", "`--transform none`", "Default", "Tf-idf chosen"], (row(*each) for each in designs.items()))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fa_cli.FaWarning)
-    for study in (figure, regularization, link):
+    for study in (figure, regularization, link, counts):
         if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             study()

@@ -97,7 +97,9 @@ def test_ids_that_merely_overlap_stay_apart():
     for shape, density in (((30, 50), 0.2), ((200, 120), 0.03), ((100, 100), 0.1)):
         assert nodes(bought := np.argwhere(rng.random(shape) < density)) == "separate"
     assert nodes(bought, nodes="shared") == "shared"
+    assert fa_cli.vsp(pd.DataFrame(bought, columns=["from", "to"]), factors=2).settings["nodes"] == "shared"
     links = network()[1].to_numpy()
+    assert nodes(links) == "shared"
     assert nodes(np.vstack([links, links[::3, ::-1], links[1::3, ::-1]])) == "shared"
     assert nodes(np.char.add("n", np.vstack([links, [[5, 5], [9, 2]]]).astype(str))) == "shared"
     # Manual pages are named by words that are also in their text.

@@ -116,6 +116,12 @@ def test_a_table_of_measurements_keeps_its_ids_and_needs_every_column():
         fa_cli.score(result, table.drop(columns="w3"))
 
 
+def test_a_folder_of_format_1_still_scores():
+    saved = fa_cli.load(ROOT / "tests/formats/1/vsp")
+    rows = pd.DataFrame(saved.mixing.to_numpy() @ saved.loadings.T.to_numpy(), columns=saved.loadings.index)
+    assert_allclose(fa_cli.score(saved, rows).scores, np.eye(2), atol=1e-9)
+
+
 def test_refusals():
     with pytest.raises(DataError, match="needs counts, but column V1 has -1"):
         fa_cli.score(fa_cli.vsp(COUNTS, factors=2, transform="log"), np.full_like(COUNTS, -1))

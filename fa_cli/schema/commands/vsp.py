@@ -49,8 +49,10 @@ class VspData(DataRecord):
 
 
 class Placing(Record):
-    """What scoring a new row takes, beyond the model's means, scales and weights."""
+    """What scoring a new row takes, beyond the model's means and scales."""
 
+    to_weights: Array
+    """Y times this gives the score weights, or under a link the slopes."""
     mean_row_sum: Omitted[float] = None
     matrix: Omitted[Array] = None
     """Under a link, from 1 and a row's posterior mode to Z. Under regularization, the weights of Z's cubes."""

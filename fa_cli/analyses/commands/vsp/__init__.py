@@ -72,7 +72,8 @@ def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) ->
     if model.names is not None:
         found = Factors(found.scores @ order, order.T @ found.mixing @ order, model.loadings)
     source, regularized = estimate.source, bool(settings.regularization)
-    model, placing = outputs.with_scoring(model, found, source, regularized=regularized)
+    if isinstance(source, Prepared):
+        model = replace(model, means=source.means, scales=source.scales)
     outputs.warn_of_faults(
         found, model.factors, estimate.svd, run, unique=rows.unique and columns.unique, regularized=regularized
     )
@@ -89,7 +90,7 @@ def fit(opened: LabelledArray, factors: int, settings: VspSettings, run: Run) ->
         plain_objective=-1 - settings.regularization if settings.regularization else None,
         rotation=rotation_record(rotation, rows.search),
         column_rotation=rotation_record(rotation, columns.search),
-        placing=placing or None,
+        placing=outputs.placing_of(found, source, regularized=regularized),
     )
     intercepts = None if isinstance(source, Prepared) else source.intercepts
     tables = outputs.tables_of(found, model.factors, estimate.svd, intercepts, opened, used, settings.top)

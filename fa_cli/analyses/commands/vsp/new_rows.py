@@ -9,6 +9,7 @@ from fa_cli.analyses.commands.vsp import outputs, preparation
 from fa_cli.analyses.inputs.saved import Saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.solution.scores import Scoring
 from fa_cli.core.vsp.matrix import degrees, logged, weighted
 from fa_cli.core.vsp.regularized import with_penalty
 from fa_cli.files.reading import open_array
@@ -22,7 +23,11 @@ from fa_cli.schema.errors import DataError, UsageError, counted, listed
 def score_new_rows(saved: Saved, data: Any, settings: ScoreSettings, run: Run) -> ScoreResult:
     fit, earlier = saved.result, saved.result.settings
     assert isinstance(fit, VspResult)
-    if fit.model.scoring is None:
+    if placing := fit.fit.placing:
+        # Z is not an estimate of a modelled factor, so it has no determinacy.
+        unit, weights = fit.model.factor_correlations, fit.model.loadings @ placing.to_weights
+        fit = replace(fit, model=replace(fit.model, scoring=Scoring("vsp", weights, unit, np.nan * unit)))
+    elif fit.model.scoring is None:
         raise DataError(f"{saved.name} is a vsp fit of fa 0.1.0, which cannot score new rows. Fit it again.")
     if settings.missing not in (None, "listwise"):
         raise UsageError("A fit of fa vsp scores rows with missing cells only if it has a --link. Leave --missing out.")
@@ -73,7 +78,7 @@ def _in_fitted_columns(array: LabelledArray, fit: VspResult, run: Run) -> tuple[
 
 
 def _scores(array: LabelledArray, fit: VspResult, run: Run) -> Array:
-    model, placing, link = fit.model, fit.fit.placing or Placing(), fit.settings["link"]
+    model, placing, link = fit.model, fit.fit.placing or Placing(to_weights=np.empty(0)), fit.settings["link"]
     assert model.scoring is not None and model.scoring.weights is not None
     if link:
         from fa_cli.core.vsp.link import Binary

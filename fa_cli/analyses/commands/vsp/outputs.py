@@ -10,13 +10,11 @@ from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.tables import by_factor, by_variable
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import chunks
-from fa_cli.core.solution.scores import Scoring
 from fa_cli.core.vsp.factors import Factors
 from fa_cli.core.vsp.svd import Svd
 from fa_cli.schema.commands.vsp import Placing, VspData
 from fa_cli.schema.data import LabelledArray
 from fa_cli.schema.errors import listed
-from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import Streamed, Table, Tables, as_text
 
 if TYPE_CHECKING:
@@ -44,32 +42,21 @@ def data_record(opened: LabelledArray, used: Array) -> VspData:
     )
 
 
-def with_scoring(
-    model: FactorModel, found: Factors, source: "Prepared | Linked", *, regularized: bool
-) -> tuple[FactorModel, Placing]:
-    """The model with all that gives a row its Z, so that `fa score` can do so for new ones."""
+def placing_of(found: Factors, source: "Prepared | Linked", *, regularized: bool) -> Placing:
+    """What gives a row its Z, so that `fa score` can do so for new ones."""
     (columns, factors), scores = found.loadings.shape, found.scores
     if isinstance(source, Prepared):
-        model, placing = (
-            replace(model, means=source.means, scales=source.scales),
-            Placing(mean_row_sum=source.mean_row_sum),
-        )
-        weights = found.loadings @ np.linalg.inv(found.mixing) / columns
-        if regularized:
-            # At the optimum, Z is exactly a combination of ÃY and of its own cubes.
-            solved = np.linalg.lstsq(np.hstack([source.matrix.times(weights), scores**3]), scores)[0]
-            weights = weights @ solved[:factors]
-            placing = replace(placing, matrix=solved[factors:], largest_score=np.abs(scores).max())
-    elif source.items is None or source.modes is None:
-        weights = found.loadings @ found.mixing.T
-        placing = Placing(intercepts=source.intercepts, matrix=np.eye(factors + 1)[:, 1:])
-    else:
-        weights, matrix = source.items[:, 1:], np.linalg.lstsq(np.insert(source.modes, 0, 1, axis=1), scores)[0]
-        placing = Placing(intercepts=source.items[:, 0], matrix=matrix)
-    # Z is not an estimate of a modelled factor, so it has no determinacy.
-    return replace(
-        model, scoring=Scoring("vsp", weights, np.eye(factors), np.full((factors, factors), np.nan))
-    ), placing
+        placing = Placing(to_weights=np.linalg.inv(found.mixing) / columns, mean_row_sum=source.mean_row_sum)
+        if not regularized:
+            return placing
+        # At the optimum, Z is exactly a combination of ÃY and of its own cubes.
+        linear = source.matrix.times(found.loadings @ placing.to_weights)
+        turn, cubic = np.vsplit(np.linalg.lstsq(np.hstack([linear, scores**3]), scores)[0], 2)
+        return replace(placing, to_weights=placing.to_weights @ turn, matrix=cubic, largest_score=abs(scores).max())
+    if source.items is None or source.modes is None:
+        return Placing(to_weights=found.mixing.T, intercepts=source.intercepts, matrix=np.eye(factors + 1)[:, 1:])
+    slopes, matrix = source.items[:, 1:], np.linalg.lstsq(np.insert(source.modes, 0, 1, axis=1), scores)[0]
+    return Placing(to_weights=found.loadings.T @ slopes / columns, intercepts=source.items[:, 0], matrix=matrix)
 
 
 def score_table(scores: Array, names: list[str], ids: Array, used: Array) -> Streamed:

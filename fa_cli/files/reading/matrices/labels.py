@@ -72,7 +72,9 @@ def with_nodes(array: LabelledArray, nodes: str | None) -> tuple[LabelledArray, 
     codes, names = coded(labels, "", "")
     notices, sides = array.origin.notices, " and ".join(array.listed_by[:2])
     if nodes is None:
-        shared = common >= _LEAST_OVERLAP * len(names) and _are_nodes(array.values, codes[:rows], codes[rows:], names)
+        is_named = array.listed_by[0].lower().startswith(("from", "source"))
+        shared = common >= _LEAST_OVERLAP * len(names)
+        shared = shared and (is_named or _are_nodes(array.values, codes[:rows], codes[rows:], names))
         reading = f"one set of {len(names):,} nodes. --nodes separate keeps them apart"
         reading = reading if shared else "two sets, whose labels only overlap. --nodes shared makes them one"
         notices += (note("nodes", f"{sides} share {counted(common, 'label')}, and are read as {reading}."),)
