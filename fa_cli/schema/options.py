@@ -81,7 +81,7 @@ class Option:
 
     def record(self, value: Any) -> Any:
         """The value as strict JSON that `convert` reads back."""
-        if isinstance(value, tuple):
+        if isinstance(value, tuple) and self.is_list:
             return [self.record(item) for item in value]
         if isinstance(value, Path) or (isinstance(value, float) and math.isinf(value)):
             return str(value)

@@ -55,6 +55,14 @@ def test_a_link_scores_rows_with_gaps(link, tmp_path):
     assert score_error(found[300:], truth[300:]) < 1.5 * score_error(result.scores, truth[:300])
 
 
+def test_an_unrefined_link_gives_posterior_modes_and_says_so():
+    answers, truth = binary(np.random.default_rng(0), 400, 90)
+    result = fa_cli.vsp(answers[:300], factors=3, link="logit", refine=False)
+    found = fa_cli.score(result, sparse.csr_array(answers[300:]))
+    assert score_error(found.scores, truth[300:]) < 0.25
+    assert "posterior_modes" in [notice.code for notice in found.notices]
+
+
 def test_regularized_scores_of_far_rows_stay_finite():
     rng = np.random.default_rng(0)
     matrix = noisy(rng, sparse_scores(rng, 100, 3), 60)
@@ -110,7 +118,7 @@ def test_a_table_of_measurements_keeps_its_ids_and_needs_every_column():
     table = pd.DataFrame(COUNTS[:, :8], columns=WORDS[:8]).assign(who=[f"p{at}" for at in range(80)], site="x")
     table.loc[3, "w0"] = np.nan
     result = fa_cli.vsp(table, factors=2, standardize=True, id="who")
-    found = fa_cli.score(result, table.iloc[:, ::-1], keep="site").scores
+    found = fa_cli.score(result, table.iloc[:, ::-1].rename(columns={"w1": "W1"}), keep="site").scores
     pd.testing.assert_frame_equal(found, result.scores.assign(site="x"), check_dtype=False)
     with pytest.raises(DataError, match=r"lacks columns.*w3"):
         fa_cli.score(result, table.drop(columns="w3"))
@@ -123,6 +131,8 @@ def test_a_folder_of_format_1_still_scores():
 
 
 def test_refusals():
+    with pytest.raises(DataError, match="Name that fit itself"):
+        fa_cli.score(fa_cli.score(fa_cli.vsp(COUNTS, factors=2, scale=True), COUNTS), COUNTS)
     with pytest.raises(DataError, match="needs counts, but column V1 has -1"):
         fa_cli.score(fa_cli.vsp(COUNTS, factors=2, transform="log"), np.full_like(COUNTS, -1))
     with pytest.raises(UsageError, match="only for a fit of fa vsp"):

@@ -36,7 +36,7 @@ def score(
     result: FileName | Result, data: "Source | sparray | spmatrix", settings: ScoreSettings, run: Run
 ) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
-    if (saved := open_saved(result, run)).result.command == "vsp":
+    if (saved := open_saved(result, run)).origin.command == "vsp":
         from fa_cli.analyses.commands.vsp.new_rows import score_new_rows
 
         return score_new_rows(saved, data, settings, run)

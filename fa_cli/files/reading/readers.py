@@ -15,6 +15,7 @@ import numpy as np
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.files.arrow import numpy_text
+from fa_cli.files.columns import Finder
 from fa_cli.files.reading.answers.coding import Coding
 from fa_cli.files.reading.columns.plan import Plan, column_names, like_variables, plan_columns, refuse_duplicates
 from fa_cli.files.reading.matrices.placing import Square, is_matrix_like
@@ -215,9 +216,14 @@ def open_array(
             table, variables, answers = next(files.tables), None, {}
             if fit:
                 names, listed_by = set(column_names(table)), fit.data.listed_by or ()
-                variables = [name for name in fit.model.variables if name in names] or None
+                # Letter case is forgiven in a table's columns, but may tell apart the words of a sparse fit.
+                has = names.__contains__ if fit.data.sparse_entries else Finder(column_names(table)).all
+                variables = list(filter(has, fit.model.variables)) or None
                 bare = replace(bare, columns=listed_by if names >= set(listed_by) else ())
-                options, answers = replace(bare if bare.columns else options, weights=""), dict(fit.data.answers or {})
+                options, answers = (
+                    replace(bare if bare.columns else options, weights="", cluster=""),
+                    dict(fit.data.answers or {}),
+                )
             coding, tables, plan = Coding(options, (), variables, answers), files.tables, None
             may_be_list = not fit or options.columns or len(variables or ()) < len(fit.model.variables)
             of_links = bool(getattr(settings, "undirected", None) or getattr(settings, "nodes", None))

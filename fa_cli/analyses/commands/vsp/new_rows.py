@@ -22,7 +22,8 @@ from fa_cli.schema.errors import DataError, UsageError, counted, listed
 
 def score_new_rows(saved: Saved, data: Any, settings: ScoreSettings, run: Run) -> ScoreResult:
     fit, earlier = saved.result, saved.result.settings
-    assert isinstance(fit, VspResult)
+    if not isinstance(fit, VspResult):
+        raise DataError(f"{saved.name} holds scores from a fit of fa vsp. Name that fit itself.")
     if placing := fit.fit.placing:
         # Z is not an estimate of a modelled factor, so it has no determinacy.
         unit, weights = fit.model.factor_correlations, fit.model.loadings @ placing.to_weights
@@ -32,6 +33,8 @@ def score_new_rows(saved: Saved, data: Any, settings: ScoreSettings, run: Run) -
     if settings.missing not in (None, "listwise"):
         raise UsageError("A fit of fa vsp scores rows with missing cells only if it has a --link. Leave --missing out.")
     warn_if_unconverged(saved, run)
+    if earlier["regularization"] and any(each.code == "localized_factor" for each in fit.warnings):
+        run.warn("localized_factor", "The fit made a factor of one row, which scoring cannot repeat. Lower its λ.")
     inherited = earlier.get("id") if settings.id is None and settings.row_names is None else settings.id
     run.settings = settings = replace(with_codes_of(settings, earlier), id=inherited)
     # Given names replace a table's own, so those cannot be matched with the fit's.
@@ -66,7 +69,9 @@ def _in_fitted_columns(array: LabelledArray, fit: VspResult, run: Run) -> tuple[
         return values, np.ones(values.shape[0], bool)
     known, absent = {*variables, *left_out}, sorted(set(variables) - set(names))
     if len(absent) == len(variables) or (is_unnamed and set(names) != known):
-        raise DataError(f"These {len(names):,} columns do not match the fit's {len(known):,}. See --column-names.")
+        raise DataError(
+            f"Cannot match {counted(len(names), 'column')} to the fit's {len(known):,}. See --column-names."
+        )
     # A table of counts has no column for a word that its documents lack. One of measurements must be whole.
     is_counts = fit.data.sparse_entries is not None or fit.settings.get("transform") in ("log", "tfidf")
     if absent and isinstance(values, np.ndarray) and not is_counts:
