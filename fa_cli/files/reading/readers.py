@@ -220,10 +220,8 @@ def open_array(
                 has = names.__contains__ if fit.data.sparse_entries else Finder(column_names(table)).all
                 variables = list(filter(has, fit.model.variables)) or None
                 bare = replace(bare, columns=listed_by if names >= set(listed_by) else ())
-                options, answers = (
-                    replace(bare if bare.columns else options, weights="", cluster=""),
-                    dict(fit.data.answers or {}),
-                )
+                options = replace(bare if bare.columns else options, weights="", cluster="")
+                answers = dict(fit.data.answers or {})
             coding, tables, plan = Coding(options, (), variables, answers), files.tables, None
             may_be_list = not fit or options.columns or len(variables or ()) < len(fit.model.variables)
             of_links = bool(getattr(settings, "undirected", None) or getattr(settings, "nodes", None))

@@ -30,7 +30,8 @@ def score_new_rows(saved: Saved, data: Any, settings: ScoreSettings, run: Run) -
         fit = replace(fit, model=replace(fit.model, scoring=Scoring("vsp", weights, unit, np.nan * unit)))
     elif fit.model.scoring is None:
         raise DataError(f"{saved.name} is a vsp fit of fa 0.1.0, which cannot score new rows. Fit it again.")
-    if settings.missing not in (None, "listwise"):
+    with_gaps = settings.missing != "listwise" if settings.missing else bool(earlier["link"])
+    if with_gaps and not earlier["link"]:
         raise UsageError("A fit of fa vsp scores rows with missing cells only if it has a --link. Leave --missing out.")
     warn_if_unconverged(saved, run)
     if earlier["regularization"] and any(each.code == "localized_factor" for each in fit.warnings):
@@ -48,7 +49,7 @@ def score_new_rows(saved: Saved, data: Any, settings: ScoreSettings, run: Run) -
     run.read(array.origin)
     values, used = _in_fitted_columns(array, fit, run)
     if isinstance(values, np.ndarray):
-        used &= ~(np.all if earlier["link"] and not settings.missing else np.any)(np.isnan(values), axis=1)
+        used &= ~(np.all if with_gaps else np.any)(np.isnan(values), axis=1)
     cause = "for missing cells, or for entries only in columns that the fit lacks"
     if not used.any():
         raise DataError(f"No row can be scored, {cause}.")
@@ -92,13 +93,9 @@ def _scores(array: LabelledArray, fit: VspResult, run: Run) -> Array:
         assert placing.matrix is not None and placing.intercepts is not None
         preparation.check_binary(array.values, array)
         if not fit.settings["refine"]:
-            run.note(
-                "posterior_modes", "New rows get posterior modes, which differ from the scores of an unrefined fit."
-            )
-        items = np.column_stack([placing.intercepts, model.scoring.weights])
-        return np.asarray(
-            placing.matrix[0] + modes(Binary(array.values, link, run.workers), items) @ placing.matrix[1:]
-        )
+            run.note("posterior_modes", "Rows get posterior modes, which differ from an unrefined fit's scores.")
+        found = modes(Binary(array.values, link, run.workers), np.c_[placing.intercepts, model.scoring.weights])
+        return np.asarray(placing.matrix[0] + found @ placing.matrix[1:])
     assert model.means is not None and model.scales is not None
     transform = fit.settings.get("transform", "none")
     preparation.check_counts(array.values, array, transform)
