@@ -23,6 +23,8 @@ from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.fit import FitSource
 
 if TYPE_CHECKING:
+    from scipy.sparse import sparray, spmatrix
+
     from fa_cli.schema.commands.spi import Predictor
 
 _FAR_DEVIATIONS = 10
@@ -30,9 +32,18 @@ _FAR_DEVIATIONS = 10
 _FAR_MEAN = 0.5
 
 
-def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> ScoreResult:
+def score(
+    result: FileName | Result, data: "Source | sparray | spmatrix", settings: ScoreSettings, run: Run
+) -> ScoreResult:
     """Score `data` as the rows of `result` were scored. Columns are matched by name."""
-    if (saved := open_saved(result, run, or_keys=True)).result.fit.scales:
+    if (saved := open_saved(result, run, or_keys=True)).origin.command == "vsp":
+        from fa_cli.analyses.commands.vsp.new_rows import score_new_rows
+
+        return score_new_rows(saved, data, settings, run)
+    if flags := settings.given(("row_names", "column_names")):
+        raise UsageError(f"{flags[0]} is only for a fit of fa vsp. Leave it out.")
+    data = cast(Source, data)
+    if saved.result.fit.scales:
         from fa_cli.analyses.commands.scale.new_rows import keyed_items, score_by_keys
 
         return score_by_keys(saved, _new_rows(data, saved, settings, run, *keyed_items(saved)), settings, run)

@@ -2,18 +2,20 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import fields, replace
 from functools import partial
 from itertools import chain
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.files.arrow import numpy_text
+from fa_cli.files.columns import Finder
 from fa_cli.files.reading.answers.coding import Coding
 from fa_cli.files.reading.columns.plan import Plan, column_names, like_variables, plan_columns, refuse_duplicates
 from fa_cli.files.reading.matrices.placing import Square, is_matrix_like
@@ -28,6 +30,9 @@ from fa_cli.schema.data import LabelledArray, Matrix, Origin, Rows, Source
 from fa_cli.schema.errors import DataError, Notice, UsageError
 from fa_cli.schema.settings.input import CellOptions, ColumnOptions, DesignOptions, FileOptions, ReaderOptions
 from fa_cli.schema.table import Table, is_missing
+
+if TYPE_CHECKING:
+    from fa_cli.schema.commands.vsp import VspResult
 
 MOST_TABLE_BYTES = 1_000_000_000
 _DEFAULTS = FileOptions()
@@ -179,40 +184,63 @@ def read_table(
         return found, files.stamped(origin)
 
 
-def open_array(source: Any, settings: ColumnOptions, workers: Workers = SERIAL) -> LabelledArray:
-    """A matrix of any shape, in memory. A symmetric one is data like any other, and a sparse one stays sparse."""
+def open_array(
+    source: Any, settings: CellOptions, workers: Workers = SERIAL, fit: "VspResult | None" = None
+) -> LabelledArray:
+    """A matrix of any shape, in memory. A symmetric one is data like any other, and a sparse one stays sparse.
+
+    New rows for a `fit` are read by the columns and answers that it had.
+    """
     from fa_cli.files.reading.matrices import sparse, triplets
 
     if isinstance(source, SharedFiles) and source.rows is not None:
         rows = source.rows(settings.where)
         return _held_whole(rows, sum(len(chunk.values) for chunk in rows.chunks()))
-    settings = _as_column_options(settings, source)
-    coding = Coding(settings)
-    with opened(source, settings) as files:
-        tables = map(coding.coded, files.tables)
+    options = _as_column_options(settings, source)
+    # The rows of a fit may have been named by a column, which a sparse matrix does not have.
+    bare = replace(options, id=None) if fit else options
+    with opened(source, options) as files:
         first = files.inputs[0] if files.inputs else None
         if first is not None and first.form in SPARSE_FORMS:
             if len(files.inputs) > 1:
                 raise DataError(f"{first.place} is a whole matrix, and cannot be joined with other files.")
-            refuse_other_options(first.form, first.place, settings)
+            refuse_other_options(first.form, first.place, options)
             matrix = sparse.read_sparse_file(first)
             is_dense = isinstance(matrix, np.ndarray)
-            array = open_array(matrix, settings) if is_dense else sparse.labelled_sparse(matrix, settings, first.place)
+            array = open_array(matrix, bare) if is_dense else sparse.labelled_sparse(matrix, bare, first.place)
         elif is_sparse(source):
-            array = sparse.labelled_sparse(source, settings, IN_MEMORY)
+            array = sparse.labelled_sparse(source, bare, IN_MEMORY)
         elif sparse.is_sparse_frame(source):
-            array = sparse.from_sparse_frame(source, settings, IN_MEMORY)
-        elif plan := triplets.triplet_plan(table := next(tables), coding.settings):
-            array = triplets.from_triplets(chain([table], tables), plan, settings, workers)
+            array = sparse.from_sparse_frame(source, bare, IN_MEMORY)
         else:
-            plan = plan_columns(table, coding.settings)
-            scan = _scanned(plan, table, files._replace(tables=tables), settings, workers)
-            rows = _rows(source, scan, files, lambda each: coding.finished(rows_of(each, expects_counts=True)))
-            count = scan.spool.rows
-            sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
-            array = _held_whole(rows, count)
-            return replace(array, origin=files.stamped(array.origin))
-        _refuse_selection(source, settings, "this is a matrix or a list of its entries")
+            table, variables, answers = next(files.tables), None, {}
+            if fit:
+                names, listed_by = set(column_names(table)), fit.data.listed_by or ()
+                # Letter case is forgiven in a table's columns, but may tell apart the words of a sparse fit.
+                has = names.__contains__ if fit.data.sparse_entries else Finder(column_names(table)).all
+                variables = list(filter(has, fit.model.variables)) or None
+                bare = replace(bare, columns=listed_by if names >= set(listed_by) else ())
+                options = replace(bare if bare.columns else options, weights="", cluster="")
+                answers = dict(fit.data.answers or {})
+            coding, tables, plan = Coding(options, (), variables, answers), files.tables, None
+            may_be_list = not fit or options.columns or len(variables or ()) < len(fit.model.variables)
+            of_links = bool(getattr(settings, "undirected", None) or getattr(settings, "nodes", None))
+            if may_be_list and not (options.answers or table.codebook.categories):
+                # A list's labels are no worded answers, and --exclude may name some of them.
+                with suppress(DataError):
+                    plan = triplets.triplet_plan(table, options, of_links=of_links)
+            if plan is None:
+                table, tables = coding.coded(table), map(coding.coded, tables)
+                plan = triplets.triplet_plan(table, coding.settings) if may_be_list else None
+            if plan is None:
+                plan = plan_columns(table, coding.settings, (), variables)
+                scan = _scanned(plan, table, files._replace(tables=tables), options, workers, variables is None)
+                rows = _rows(source, scan, files, lambda s: coding.finished(rows_of(s, variables, expects_counts=True)))
+                count = scan.spool.rows
+                sparse.refuse_too_large(count, len(rows.variables), count * len(rows.variables), table.place)
+                return replace(_held_whole(rows, count), origin=files.stamped(rows.origin))
+            array = triplets.from_triplets(chain([table], tables), plan, bare, workers)
+        _refuse_selection(source, bare, "this is a matrix or a list of its entries")
         return replace(array, origin=files.stamped(array.origin))
 
 
