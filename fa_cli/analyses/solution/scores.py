@@ -19,22 +19,30 @@ from fa_cli.schema.results.base import Result
 from fa_cli.schema.table import Streamed, Table, Tables
 
 _LEAST_UNIQUENESS = 1e-8
+_MOST_ERRORS_KEPT = 5_000_000
 
 
 def score_tables(rows: Rows, model: FactorModel, *, incomplete: bool) -> Tables:
     """`scores` and `score_errors` of every input row. One with gaps is scored from the rest if `incomplete`."""
     assert model.scoring is not None
     ordinal, normal = model.scoring.categories is not None, cache(lambda: _normal_model(model))
+    # The errors of posterior means come with them, and are usually asked for next.
+    kept_errors: dict[int, Array] = {}
 
     def chunks(errors: bool) -> Iterator[Table]:
-        for chunk in rows.chunks():
+        for at, chunk in enumerate(rows.chunks()):
             answered = len(model.variables) - np.count_nonzero(np.isnan(chunk.values), axis=1)
             scored = answered >= (1 if incomplete else len(model.variables))
             values = chunk.values if scored.all() else chunk.values[scored]
             cells = np.full((len(scored), len(model.factors)), np.nan)
-            if ordinal:
+            if errors and at in kept_errors:
+                cells[scored] = kept_errors.pop(at)
+            elif ordinal:
                 means, covariances = _posteriors(values, model)
-                cells[scored] = np.sqrt(diagonal(covariances)) if errors else means
+                deviations = np.sqrt(diagonal(covariances))
+                cells[scored] = deviations if errors else means
+                if not errors and at * cells.size < _MOST_ERRORS_KEPT:
+                    kept_errors[at] = deviations
             else:
                 cells[scored] = (_errors if errors else _weighted_sums)(values, answered[scored], model, normal)
             table = Table.of_matrix("id", chunk.ids(), model.factors, cells)

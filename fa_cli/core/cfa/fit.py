@@ -17,7 +17,7 @@ from fa_cli.core.cfa.likelihood import LikelihoodAt
 from fa_cli.core.cfa.starts import Group as Group
 from fa_cli.core.cfa.starts import lowest_first, started
 from fa_cli.core.cfa.structure import Implied, Structure
-from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
+from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot, positive_inverse
 from fa_cli.core.numerics.search import Search
 
 Point: TypeAlias = LikelihoodAt | LeastSquaresAt
@@ -106,12 +106,15 @@ def is_admissible(implied: Implied) -> bool:
 def _is_in_doubt(implied: Implied) -> bool:
     """Indicators that a factor hardly explains may belong together, and another start could follow them instead.
 
-    A small model is cheap to fit again, so one such indicator, or an inadmissible solution, is reason enough.
+    That takes a third of the factor's. A small model is cheap to fit again, so there one such indicator, or an
+    inadmissible solution, is reason enough.
     """
     entries = implied.entries
     is_left = entries.is_loading & (diagonal(implied.residual) > _UNEXPLAINED * implied.variances)[entries.row]
-    most = np.bincount(entries.column[is_left]).max(initial=0)
-    return bool(most > 1 or (entries.items <= _FEW_ITEMS and (most or not is_admissible(implied))))
+    if entries.items <= _FEW_ITEMS:
+        return bool(is_left.any() or not is_admissible(implied))
+    left, indicators = (np.bincount(entries.column, each) for each in (is_left, entries.is_loading))
+    return bool((left >= np.maximum(indicators / 3, 2)).any())
 
 
 def _released(structure: Structure) -> tuple[Structure, _Markers]:
@@ -245,4 +248,4 @@ def _inverse(structure: Structure, points: list[Point], moving: Array, *, exact:
         diagonal(information)[...] += np.where(scales > 0, 1e-10, 1.0)
         if not is_exact or least_pivot(information) > 0:
             break
-    return np.asarray(np.linalg.inv(information) * scaling)
+    return np.asarray(positive_inverse(information) * scaling)

@@ -11,7 +11,7 @@ from fa_cli.core.cfa.likelihood import LikelihoodAt
 from fa_cli.core.cfa.sandwich import aligned
 from fa_cli.core.cfa.starts import at_random
 from fa_cli.core.cfa.structure import SCALE, Entries, Implied, Structure
-from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
+from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot, positive_inverse
 
 _SINGULAR = 1e-9
 """An eigenvalue of the information, scaled to a unit diagonal, that counts as zero."""
@@ -41,7 +41,7 @@ def inverted(information: Array) -> tuple[Array, Array]:
     scales = 1 / np.sqrt(np.where(sizes > 0, sizes, 1.0))
     scaling = scales * scales[:, None]
     if least_pivot(information := information * scaling) > 1e3 * _SINGULAR:
-        return np.linalg.inv(information) * scaling, np.zeros(len(sizes), dtype=bool)
+        return positive_inverse(information) * scaling, np.zeros(len(sizes), dtype=bool)
     values, vectors = np.linalg.eigh(information)
     kept = values > _SINGULAR
     return vectors[:, kept] / values[kept] @ vectors[:, kept].T * scaling, (vectors[:, ~kept] ** 2).sum(axis=1) > 1e-6

@@ -9,6 +9,7 @@ that are independent (`by_unit`). Everything here is on the correlation scale.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.workers import chunks
 
 _CELLS_AT_ONCE = 100_000
+_LARGE_CLUSTER = 10
 _COLUMNS_OF_DESIGN_EFFECT = 30
 
 
@@ -27,6 +29,8 @@ class Influences:
     size: int
     of: Callable[[slice], Array]
     """(rows, p, p), symmetric, for some of the rows. Single precision is enough for a variance, and twice as fast."""
+    total: Callable[[slice, Array], Array] | None = None
+    """(p, p): the sum of some rows' times these factors, where that can be had without forming each."""
 
     @property
     def at_once(self) -> int:
@@ -52,7 +56,7 @@ def by_unit(influences: Influences, rows: Cases) -> Influences:
         return rows[part].influential(influences.of(part))
 
     if rows.clusters is None:
-        return replace(influences, of=weighted)
+        return replace(influences, of=weighted, total=None)
     numbers = np.cumulative_sum(np.diff(rows.clusters) != 0, include_initial=True)
     count = int(numbers[-1]) + 1
 
@@ -60,9 +64,13 @@ def by_unit(influences: Influences, rows: Cases) -> Influences:
         first, stop, _ = part.indices(count)
         start, end = np.searchsorted(numbers, [first, stop]).tolist()
         totals = np.zeros((stop - first, influences.size, influences.size), dtype=np.float32)
-        for some in chunks(end - start, influences.at_once):
-            own = slice(start + some.start, min(start + some.stop, end))
-            Cases(rows.values[own], None, numbers[own] - first).add_by_cluster(totals, weighted(own))
+        if influences.total is not None and len(rows) > _LARGE_CLUSTER * count:
+            for at, own in enumerate(starmap(slice, pairwise(np.searchsorted(numbers, range(first, stop + 1))))):
+                totals[at] = influences.total(own, rows[own].influential(np.ones(own.stop - own.start, np.float32)))
+        else:
+            for some in chunks(end - start, influences.at_once):
+                own = slice(start + some.start, min(start + some.stop, end))
+                Cases(rows.values[own], None, numbers[own] - first).add_by_cluster(totals, weighted(own))
         return totals * math.sqrt(count**2 / (count - 1) / len(rows))
 
     return Influences(count, influences.size, summed)
@@ -100,7 +108,12 @@ def pairwise_influences(rows: Cases, correlations: Array) -> Influences:
         squares = (z * z)[:, :, None] * mask[part, None, :]
         return np.asarray((z[:, :, None] * z[:, None, :] - halves * (squares + squares.mT)) * widening)
 
-    return Influences(len(rows), len(correlations), of)
+    def total(part: slice, factors: Array) -> Array:
+        weighted = standardized[part].T * factors
+        squares = (weighted * standardized[part].T) @ mask[part]
+        return np.asarray((weighted @ standardized[part] - halves * (squares + squares.T)) * widening)
+
+    return Influences(len(rows), len(correlations), of, total)
 
 
 def em_influences(cases: Cases, correlations: Array) -> Influences:

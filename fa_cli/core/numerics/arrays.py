@@ -49,6 +49,18 @@ def least_pivot(matrices: Array) -> float:
         return 0.0
 
 
+def positive_inverse(matrix: Array) -> Array:
+    """Of a symmetric matrix that should be positive definite. Only for a large one is scipy worth its import."""
+    if len(matrix) > 500:
+        from scipy.linalg import lapack
+
+        root, failed = lapack.dpotrf(matrix.T)
+        if not failed:
+            half = lapack.dpotri(root, overwrite_c=True)[0]
+            return np.asarray(half + np.triu(half, 1).T)
+    return np.linalg.inv(matrix)
+
+
 def swept(matrices: Array) -> tuple[Array, Array]:
     """The negated inverses, in place, and the log determinants of positive definite (m, m, B), by the sweep operator.
 

@@ -67,21 +67,23 @@ def ordinal_row_parts(summands: Summands, loadings: Array, weights: Array, rows:
     return np.asarray((of_pairs + of_items) / whole)
 
 
-def variances_of(parts: Array, rows: Cases, count: int) -> tuple[Array, int]:
-    """From the `parts` of some of `count` rows. The number of independent units comes second."""
+def variances_of(parts: Array, rows: Cases, count: int) -> tuple[Array, Array]:
+    """From the `parts` of some of `count` rows. Their degrees of freedom, second, are few where a few rows decide."""
     parts = parts - rows.total(parts) / rows.counts.sum()
-    variances = rows.variance_of_total(parts if rows.thinning is None else parts * rows.thinning[:, None])
-    return variances * len(rows) / count, count if rows.clusters is None else len(np.unique(rows.clusters))
+    parts = parts if rows.thinning is None else parts * rows.thinning[:, None]
+    squares, units = rows.weighted(parts) ** 2, count if rows.clusters is None else len(np.unique(rows.clusters))
+    freedom = 2 * count * squares.mean(axis=0) ** 2 / squares.var(axis=0).clip(1e-300)
+    return rows.variance_of_total(parts) * len(rows) / count, freedom.clip(1, units - 1)
 
 
-def normal_variances(gradients: Array, covariances: Array, count: int) -> tuple[Array, int]:
+def normal_variances(gradients: Array, covariances: Array, count: int) -> tuple[Array, Array]:
     """The same where only C is known."""
     products = gradients @ covariances
-    return 2 * np.einsum("kij,kji->k", products, products) / count, count
+    return 2 * np.einsum("kij,kji->k", products, products) / count, np.array(count - 1)
 
 
-def half_widths(variances: Array, units: int, level: float) -> Array:
+def half_widths(variances: Array, freedom: Array, level: float) -> Array:
     # Student's quantile, by its series in the normal one.
-    z, freedom = float(normal_quantile((1 + level) / 2)), max(units - 1, 1)
+    z = float(normal_quantile((1 + level) / 2))
     quantile = z * (1 + (z**2 + 1) / 4 / freedom + (5 * z**4 + 16 * z**2 + 3) / 96 / freedom**2)
     return np.asarray(quantile * np.sqrt(variances))

@@ -17,10 +17,14 @@ def describe(result: VspResult, page: Page) -> None:
     page.say(f"Rotation: {parts.rotation_name(fit.rotation) if fit.factors > 1 else 'none'}")
     for table, label, heading in (("top_columns", "variable", "columns (Y)"), ("top_rows", "id", "rows (Z)")):
         page.heading(f"Top {heading} of each factor")
+        lists = {}
         for factor, top in result.tables[table].whole().groups("factor").items():
-            shown = top if page.whole else top.head(_NAMES_SHOWN)
+            shown = top if page.whole or page.paper else top.head(_NAMES_SHOWN)
             entries = [f"{name} {number(size, 1)}" for name, size in zip(shown[label], shown.columns[-1], strict=True)]
-            page.say(f"{factor}: {', '.join(entries)}", indent=2)
+            lists[factor] = ", ".join(entries)
+            page.hint(f"{factor}: {lists[factor]}", "")
+        if page.paper:
+            page.grid(["Factor", "Largest entries"], lists.items(), labels=2)
     if fit.factors <= _MOST_FACTORS_IN_MIXING or page.whole:
         mixing = result.tables["mixing"].whole()
         largest = float(np.abs(mixing.matrix).max())
