@@ -29,7 +29,7 @@ def coverage(shape, size, factors, missing, rounds):
 
     def reliability(rows, **options):
         result = fa_cli.scale(shaped_rows(rng, shape, rows, size, factors, LOADINGS[size], 0.6, missing), **options)
-        return result.settings["correlation"], result.reliability.iloc[0]
+        return "polychoric" if "ordinal_omega" in result.reliability else "pearson", result.reliability.iloc[0]
 
     truth, hits = {}, []
     for kind, found in (reliability(ROWS, jobs=1) for _ in range(rounds)):

@@ -9,17 +9,17 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.reliability import Summands
 
 
-def schmid_leiman(loadings: Array, factor_correlations: Array, *, likelihood: bool) -> Array:
-    """(p, 1 + m): the loadings on one factor behind the m correlated ones, and on what it leaves of each.
-
-    That factor is fitted to Φ by `likelihood` or else minres. Two factors load on it equally, as nothing else tells.
-    """
+def second_order(factor_correlations: Array, *, likelihood: bool) -> Array:
+    """(m,): the loadings of one factor on Φ, by `likelihood` or minres. Two are equal, as nothing else tells."""
     if (size := len(factor_correlations)) == 2:
-        second = np.sqrt(abs(factor_correlations[0, 1])) * np.array([1, np.sign(factor_correlations[0, 1])])
-    else:
-        starts = np.vstack([np.full(size, 0.5), 0.9 - 0.8 * np.eye(size)])
-        fits = (fit_dense if likelihood else fit_least_squares)(Covariances(factor_correlations), 1, starts)
-        second = fits.loadings[fits.objective.round(7).argmin(), :, 0].clip(-1, 1)
+        return np.asarray(np.sqrt(abs(factor_correlations[0, 1])) * np.sign(factor_correlations[0]))
+    starts = np.vstack([np.full(size, 0.5), 0.9 - 0.8 * np.eye(size)])
+    fits = (fit_dense if likelihood else fit_least_squares)(Covariances(factor_correlations), 1, starts)
+    return np.asarray(fits.loadings[fits.objective.round(7).argmin(), :, 0].clip(-1, 1))
+
+
+def schmid_leiman(loadings: Array, second: Array) -> Array:
+    """(p, 1 + m): the loadings on the factor behind m correlated ones, and on what it leaves of each."""
     general = loadings @ second
     return np.column_stack([general * (-1 if general.sum() < 0 else 1), loadings * np.sqrt(1 - second**2)])
 

@@ -71,7 +71,9 @@ def test_every_oblique_fit_gives_the_planted_schmid_leiman_solution():
         fa_cli.cfa(matrix, model=model + "\ng =~ s0 + s1 + s2 + s3", n_obs=500),
     ):
         assert_indices(result, expected, 3e-3)
-        np.testing.assert_allclose(result.schmid_leiman["general"], GROUPS @ second, atol=3e-3)
+        np.testing.assert_allclose(result.schmid_leiman.iloc[:, 0], GROUPS @ second, atol=3e-3)
+    for higher in ("g =~ s0 + s1 + s2", "g =~ s0 + s1\nh =~ s2 + s3"):
+        assert "bifactor_indices" not in fa_cli.cfa(matrix, model=f"{model}\n{higher}", n_obs=500).tables
     assert "bifactor_indices" not in fa_cli.efa(matrix, factors=4, rotation="varimax").tables
 
 

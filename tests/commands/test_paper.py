@@ -95,6 +95,21 @@ def test_labels_come_from_a_codebook_as_people_keep_one(tmp_path, content):
     assert result.data.item_texts == {"x1": "I like it a lot", "x2": "I like it a bit"}
 
 
+def test_a_typed_text_keeps_its_commas_and_answers_are_not_taken_for_texts(tmp_path):
+    for content in (
+        "x1,Cold, far\nx2,Warm\n",
+        'x1,"Cold, far",1 = no to 6 = yes\nx2,Warm and near to me,1 = no to 6 = yes\n',
+    ):
+        (tmp_path / "labels.csv").write_text(content)
+        assert fa_cli.scale(ROWS, columns="x1:x3", labels=tmp_path / "labels.csv").data.item_texts["x1"] == "Cold, far"
+
+
+def test_the_folder_of_a_batch_gives_the_report_of_each_run(fa, tmp_path):
+    assert fa("scale", SAMPLES / "bfi.csv", "--columns", "N*", "--by", "gender", "-o", tmp_path / "by").code == 0
+    text = written(tmp_path, "a.md", tmp_path / "by")
+    assert text.count("*Item Statistics*") == text.count("*Percentages of Each Answer*") == 2
+
+
 def test_several_results_share_one_file_and_a_table_of_their_fit(fa, fit, tmp_path):
     fit.save(tmp_path / "three")
     fa_cli.efa(ROWS, factors=2, out=tmp_path / "two")
@@ -117,7 +132,7 @@ def test_several_results_share_one_file_and_a_table_of_their_fit(fa, fit, tmp_pa
             "efa",
             BFI,
             {"factors": 2, "missing": "listwise", "correlation": "polychoric", "method": "minres", "rotation": "none"},
-            ["2,436 cases", "364 cases more", "Polychoric", "minimizing", "posterior"],
+            ["2,436 cases", "364 more cases", "Polychoric", "minimizing", "posterior"],
             ["Pearson", "EM", "rotated", "chosen from"],
         ),
         ("efa", ROWS, {"factors": 2, "method": "pca"}, ["2 components"], ["χ²", "Factor scores", "general"]),

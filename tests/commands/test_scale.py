@@ -56,7 +56,7 @@ def test_scores_percentiles_and_frequencies_are_those_of_pandas(found):
     np.testing.assert_allclose(found.percentiles["Agreeable"], 100 * (scores.rank() - 0.5) / scores.count())
     row = found.reliability.loc["Agreeable"]
     assert (row["scored"], row["mean"], row["sd"]) == pytest.approx((scores.count(), scores.mean(), scores.std()))
-    assert row["sem"] == pytest.approx(scores.std() * np.sqrt(1 - row["omega"]))
+    assert row["sem"] == pytest.approx(np.sqrt(KEYED.cov().sum().sum() * (1 - row["omega"])) / 5)
     np.testing.assert_allclose(found.frequencies.loc["A1", "share"], BFI["A1"].value_counts(True).sort_index())
     for name, end in (("floor", 1), ("ceiling", 6)):
         np.testing.assert_allclose(found.item_statistics.loc["Agreeable", name], (end == KEYED).sum() / KEYED.count())
@@ -124,6 +124,7 @@ def test_a_fit_gives_its_factors_as_keys_whatever_it_reversed():
         result = fa_cli.scale(BFI, keys=fit)
         assert result.reliability.loc["A", "alpha"] == pytest.approx(R["Agreeable"]["alpha"])
         assert fa_cli.scale(BFI, keys=result).fit == result.fit
+    assert "mostly_reversed" in codes(fa_cli.scale(BFI, keys=fa_cli.cfa(BFI, model="A =~ A1 + A2 + A3")))
 
 
 def test_items_keyed_the_wrong_way_are_named_and_not_turned():
@@ -140,6 +141,28 @@ def test_an_item_is_reversed_about_the_ends_of_its_scale():
     np.testing.assert_allclose(wider.scores["A"], KEYED.loc[rows.index].mean(axis=1) + 0.2)
     shorter = fa_cli.scale(BFI.assign(A1=BFI["A1"].clip(upper=4)), keys=AGREEABLE)
     assert shorter.fit.scales[0].highest == (4, 6, 6, 6, 6) and "unlike_ranges" in codes(shorter)
+    assert fa_cli.scale(rows.clip(upper=5), keys=fa_cli.scale(BFI, keys=AGREEABLE)).fit.scales[0].highest == (6,) * 5
+
+
+def test_a_binary_item_or_a_slip_of_the_keyboard_moves_no_other_items_ends():
+    rows = BFI.head(80)
+    (key,) = fa_cli.scale(rows.assign(A4=(rows["A4"] > 4) * 1), keys=AGREEABLE).fit.scales
+    assert (key.lowest, key.highest) == ((1, 1, 1, 0, 1), (6, 6, 6, 1, 6))
+    for spoilt, words in (
+        (rows.assign(A3=rows["A3"].mask(rows.index == 5, 7)), "only A3 has the answer 7"),
+        (rows.assign(A1=rows["A1"].clip(upper=3)), "A1 stops at 3"),
+    ):
+        with pytest.raises(fa_cli.DataError, match=words):
+            fa_cli.scale(spoilt, keys=AGREEABLE)
+
+
+def test_a_scale_has_the_same_figures_in_any_company_and_listwise_has_one_sample(found):
+    rows = BFI.assign(**{name: (BFI[name] > 3) * 1 for name in ("N1", "N2", "N3")})
+    mixed = fa_cli.scale(rows, keys={**AGREEABLE, "N": "N1:N3"})
+    assert mixed.reliability.loc["A", "omega"] == pytest.approx(found.reliability.loc["Agreeable", "omega"])
+    assert list(mixed.reliability["ordinal_omega"].isna()) == [True, False] and "answers, for N," in mixed.summary()
+    assert set(fa_cli.scale(BFI, keys=KEYS, missing="listwise").reliability["scored"]) == {2436}
+    assert "many_gaps" in codes(fa_cli.scale(KEYED.mask(np.random.default_rng(0).random(KEYED.shape) < 0.3)))
 
 
 def test_short_scales_shared_items_and_items_never_asked_together():

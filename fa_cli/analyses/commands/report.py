@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from fa_cli.analyses.inputs.saved import name_of
@@ -26,6 +27,7 @@ def report(result: FileName | Result, *others: FileName | Result, settings: Repo
     ending, given = settings.out.suffix.lower() if settings.out else "", (result, *others)
     if ending in _NOT_WRITTEN:
         raise BadValue("out", f"cannot be a {ending} file. Use .html, whose tables paste into Word, .md or .tex.")
+    given = tuple(own for each in given for own in _with_runs(each))
     sources = [load(each) for each in given]
     if not all(each.tables for each in sources):
         raise DataError("A report needs the tables of a result. Name its folder, not its result.json.")
@@ -42,3 +44,10 @@ def report(result: FileName | Result, *others: FileName | Result, settings: Repo
         written = write_views(results, settings, {settings.out: text.encode()} if settings.out else {}, run.inputs)
     data, fit = ReportData(command=sources[0].command), ReportFit(written=tuple(map(str, written)))
     return replace(run.result(ReportResult, data=data, fit=fit, tables={}), html=text * (format == "html"))
+
+
+def _with_runs(given: FileName | Result) -> list[FileName | Result]:
+    """The folder of --each or --by stands for its runs too."""
+    if not isinstance(given, str | PathLike) or not Path(given, "summary.csv").exists():
+        return [given]
+    return [given, *(Path(given, run["name"]) for run in load(given).fit.get("runs", ()) if "error" not in run)]

@@ -7,7 +7,7 @@ from fa_cli.analyses.solution.bifactor import bifactor_tables
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.reliability import LEAST_LOADING, Summands
 from fa_cli.schema.factors import FactorModel, stated_general
-from fa_cli.schema.table import ColumnLike, Table, Tables, as_column
+from fa_cli.schema.table import ColumnLike, Streamed, Table, Tables, as_column
 
 
 def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlations: Array) -> Tables:
@@ -28,10 +28,12 @@ def quality_tables(sample: Sample, model: FactorModel, effects: Array, correlati
     columns["ave"] = (effects**2).sum(axis=0) / counts.clip(1)
     if categories is not None:
         columns["ordinal_omega"] = omegas(summands.latent)
-    tables = {
+    tables: dict[str, Table | Streamed] = {
         "reliability": Table.of({"factor": model.factors}, columns),
-        **bifactor_tables(model, summands, stated_general(model), likelihood=True),
     }
+    # A factor of factors can correlate with one that it does not load on, and is then no general one.
+    if members[:, ~model.loadings.any(axis=0)][model.loadings.any(axis=1)].all():
+        tables |= bifactor_tables(model, summands, stated_general(model), likelihood=True)
     # Factors that share items are alike by construction.
     is_scale = direct.sum(axis=0) > 1
     first, second = np.nonzero(np.triu((direct.T @ direct == 0) & is_scale & is_scale[:, None], 1))

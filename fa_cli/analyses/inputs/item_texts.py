@@ -22,13 +22,13 @@ R = TypeVar("R", bound=Result)
 
 
 def with_item_texts(results: Sequence[R], columns: list[list[str]], run: Run) -> list[R]:
-    """Of the columns of a codebook, the names are those that match the variables, and the texts the longest other."""
+    """Of the columns of a codebook, the names are those that match the variables, and the texts the wordiest other."""
     if not (variables := [*dict.fromkeys(name for each in results for name in _variables(each))]):
         return list(results)
     finder = Finder(variables)
     names = max(columns, key=lambda cells: sum(bool(finder.all(cell)) for cell in cells), default=[])
     others = [cells for cells in columns if cells is not names]
-    wording = max(others, key=lambda cells: sum(map(len, cells)), default=[])
+    wording = max(others, key=lambda cells: sum(map(len, set(cells))), default=[])
     texts = {variables[at]: text for name, text in zip(names, wording, strict=False) if text for at in finder.all(name)}
     if not texts:
         raise BadValue("labels", f"must have a column of names such as {listed(variables, 3)}, and one of their texts.")
@@ -62,7 +62,10 @@ def read_codebook(given: Any) -> list[list[str]]:
         # The reader of data would take the spaces in sentences for separators. Here the one after a name decides.
         text = read_text(given)
         marks = Counter(re.findall(r"(?m)^[^,;\t\n]*([,;\t])", text)).most_common(1)
-        columns = zip_longest(*csv.reader(io.StringIO(text, newline=None), delimiter=marks[0][0] if marks else ","))
+        rows = list(csv.reader(io.StringIO(text, newline=None), delimiter=(mark := marks[0][0] if marks else ",")))
+        # A text that was typed without quotes may hold the separator.
+        last = min((len(row) for row in rows if len(row) > 1), default=2) - 1
+        columns = zip_longest(*([*row[:last], mark.join(row[last:]).rstrip(mark)] for row in rows))
     else:
         table = read_table(given)[0]
         columns = ([name, *cells.tolist()] for name, cells in zip(table.names, table.columns, strict=True))

@@ -6,6 +6,7 @@ import numpy as np
 
 from fa_cli.analyses.sample.census import MOST_CELLS_HELD, Census
 from fa_cli.core.moments.correlations.estimator import OrdinalLevels
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.errors import counted
 
 MOST_VARIABLES = 1_000
@@ -16,7 +17,7 @@ _VERY_SKEWED = 2.0
 _COARSE_SHARE = 0.2
 _MOST_POLYSERIAL_WORK = 5e7
 """Rows times pairs of an ordinal and a continuous column: about half a minute."""
-_FEWEST_ROWS = 100
+FEWEST_ROWS = 100
 """With fewer, polychoric correlations add more error than they take away."""
 
 
@@ -52,15 +53,21 @@ def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:
     categories = np.array([len(ordinal.levels[item]) for item in items])
     scores = some.standard_scores(items)
     skew = np.abs(some.mean(scores * scores * scores))
-    coarse = int(((categories <= _FEW_CATEGORIES) | (skew > _SKEWED)).sum())
-    if coarse < _COARSE_SHARE * width and not ((categories == 2) | (skew > _VERY_SKEWED)).any():
+    coarse, are_enough = coarse_items(categories, skew, _COARSE_SHARE * width)
+    if not are_enough:
         return "pearson", f"{'most' if coarse else 'the'} items have five or more points and are roughly symmetric"
-    if (answered := census.read - census.blank) < max(_FEWEST_ROWS, width + 1):
+    if (answered := census.read - census.blank) < max(FEWEST_ROWS, width + 1):
         return "pearson", f"{counted(answered, 'row')} are too few for polychoric ones"
     if census.read * len(categories) * (width - len(categories)) > _MOST_POLYSERIAL_WORK:
         return "pearson", "there are too many rows for polyserial ones"
     which = "every item has" if coarse == width else f"{coarse:,} of {width:,} items {'has' if coarse == 1 else 'have'}"
     return "polychoric", f"{which} under five points or a strong skew"
+
+
+def coarse_items(categories: Array, skew: Array, enough: float) -> tuple[int, bool]:
+    """How many ordinal items have few points or a strong skew, and whether they are `enough`, or one is extreme."""
+    count = int(((categories <= _FEW_CATEGORIES) | (skew > _SKEWED)).sum())
+    return count, count >= enough or bool(((categories == 2) | (skew > _VERY_SKEWED)).any())
 
 
 def suitable_missing(census: Census, correlation: str, need: Need | None) -> str:

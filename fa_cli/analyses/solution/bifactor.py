@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from fa_cli.analyses.solution.tables import by_variable
-from fa_cli.core.bifactor import bifactor_keys, omegas, schmid_leiman
+from fa_cli.core.bifactor import bifactor_keys, omegas, schmid_leiman, second_order
 from fa_cli.core.numerics.arrays import Array, to_correlation
 from fa_cli.core.solution.reliability import Summands
 from fa_cli.schema.factors import FactorModel
@@ -22,14 +22,21 @@ def bifactor_tables(model: FactorModel, summands: Summands | None, general: int 
         return {}
     if general is None and not (np.triu(phi, 1).any() and np.linalg.eigvalsh(phi)[0] > 0):
         return {}
-    if general is None:
+    # A stated factor of factors is the general one only if it is alone, and above all the others.
+    above, second = np.delete(np.arange(len(model.factors)), kept), None
+    if general is None and model.factor_correlations[np.ix_(above, kept)].any():
+        second = model.factor_correlations[above[0], kept]
+        if len(above) > 1 or not second.all() or np.abs(second).max() > 1:
+            return {}
+        names.insert(0, model.factors[above[0]])
+    elif general is None:
         names.insert(0, next(name for at in range(len(names) + 1) if (name := "general" + "_" * at) not in names))
 
     @cache
     def orthogonal() -> Array:
         loadings = model.standardized_loadings[:, kept]
         if general is None:
-            return schmid_leiman(loadings, phi, likelihood=likelihood)
+            return schmid_leiman(loadings, second_order(phi, likelihood=likelihood) if second is None else second)
         # What a group factor shares with the general one counts as the general one's.
         apart: Array = loadings * np.sqrt((1 - phi[general] ** 2).clip(0))
         apart[:, general] = loadings @ phi[general]

@@ -36,5 +36,11 @@ class Distribution:
         """Of each value: the percentage below it, and half of that at it."""
         return np.asarray(100 * (self.weights.cumsum() - self.weights / 2) / self.weights.sum())
 
-    def share_at(self, value: float) -> float:
-        return float(self.weights[self.values == value].sum() / self.weights.sum())
+    def weight_at(self, value: float) -> float:
+        return float(self.weights[self.values == value].sum())
+
+    @property
+    def skew(self) -> float:
+        deviations = self.values - np.average(self.values, weights=self.weights)
+        second, third = np.average([deviations**2, deviations**3], axis=1, weights=self.weights)
+        return float(third / second**1.5)

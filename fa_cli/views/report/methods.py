@@ -12,6 +12,7 @@ from fa_cli.schema.errors import counted, listed
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.text import printable
 from fa_cli.views.summary.parts import has_general_factor, rotation_name
+from fa_cli.views.summary.scale import answers_needed, ordinal_scales
 
 Said = Iterator[tuple[str, Mapping[str, Any]]]
 """The key of each sentence, with what fills it in. A key that has no sentence says nothing."""
@@ -61,10 +62,11 @@ def _keys(result: Result) -> Said:
         yield key if key in _wording()["sentences"] else "rotation", {"name": rotation.name, "how": how}
     if draws := fit.get("bootstrap"):
         yield f"bootstrap.{draws['resampled']}", {**draws, "level": f"{100 * draws['level']:g}%"}
-    if (indices := fit.indices) is not None and indices.df and indices.test.chi_square is not None:
+    if (indices := fit.indices) is not None and indices.df and indices.test.chi_square and source is None:
         yield f"test.{indices.correction or 'plain' * ('estimator' in fit) or 'bartlett'}", {}
         yield "test.refit" * bool(indices.test_of_refit or command == "sparse"), {}
-        yield "test.robust" * bool(indices.correction and indices.test != indices.scaled), {}
+        if indices.correction and indices.test != indices.scaled:
+            yield "test.robust.ordinal" if indices.correction == "mean-and-variance" else "test.robust", {}
     if has_general_factor(result):
         yield "schmid_leiman" * ("schmid_leiman" in result.tables), {}
         yield "bifactor", {}
@@ -98,8 +100,12 @@ def _data(data: Mapping[str, Any], command: str, settings: Mapping[str, Any]) ->
     if incomplete := data["rows_used"] - data.get("rows_complete", data["rows_used"]):
         way = "fiml" if "estimator" in settings and settings["missing"] == "em" else settings["missing"]
         yield f"missing.{way}", {"cases": counted(incomplete, "case")}
-    elif not design and not settings.get("average_by") and (dropped := data["rows_read"] - data["rows_used"]):
-        yield "missing.listwise", {"cases": counted(dropped, "case")}
+    is_counted = design.get("frequency_weights") or settings.get("average_by")
+    if not is_counted and (dropped := data["rows_read"] - data["rows_used"]):
+        yield (
+            "missing.weightless" if design.get("weights") else "missing.listwise",
+            {"cases": counted(dropped, "more case")},
+        )
 
 
 def _selection(result: Any) -> Said:
@@ -138,12 +144,15 @@ def _scales(result: Any) -> Said:
     settings, keys, table = result.settings, result.fit.scales, result.tables["reliability"].whole()
     if turned := [name for key in keys for name, sign in zip(key.variables, key.signs, strict=True) if sign < 0]:
         yield "data.reverse", {"items": listed([*dict.fromkeys(turned)], 30)}
-    if any(len(key.variables) > 2 for key in keys):
-        yield f"omega.{settings['correlation']}", {}
+    ordinal = ordinal_scales(result)
+    if linear := [key.name for key in keys if len(key.variables) > 2 and key.name not in ordinal]:
+        yield "omega.pearson", {"scales": "each scale" if len(linear) == len(keys) else listed(linear, 30)}
+    if ordinal:
+        yield "omega.polychoric", {"scales": "each scale" if len(ordinal) == len(keys) else listed(ordinal, 30)}
     if (table["alpha_lower"] < 1).any():
         yield f"limits.{result.data.kind}", {}
-    if (least := settings["min_answered"]) and result.data.kind == "rows":
-        yield f"scale.{settings['scores']}", {"least": f"{100 * least:g}%" if least < 1 else f"{least:g}"}
+    if result.data.kind == "rows":
+        yield f"scale.{settings['scores']}", {"least": answers_needed(result)}
 
 
 def _diagnosis(result: Any) -> Said:

@@ -19,7 +19,8 @@ sentences:
   missing.em: "Missing answers, in {cases}, were handled by the EM algorithm (Dempster et al., 1977)."
   missing.fiml: "Missing answers, in {cases}, were handled by full-information maximum likelihood."
   missing.pairwise: "Missing answers, in {cases}, were handled by pairwise deletion."
-  missing.listwise: "Missing answers led to the exclusion of {cases} more."
+  missing.listwise: "Missing answers led to the exclusion of {cases}."
+  missing.weightless: "Missing answers or a weight of zero led to the exclusion of {cases}."
   efa.ml: "An exploratory model with {factors} was fitted by maximum likelihood (Jöreskog, 1967)."
   efa.minres: "An exploratory model with {factors} was fitted by minimizing the residuals (Harman & Jones, 1966)."
   efa.paf: "An exploratory model with {factors} was fitted by iterated principal axis factoring."
@@ -96,7 +97,9 @@ sentences:
   test.two-stage: "The χ² test has the two-stage correction for incomplete, non-normal data (Yuan & Bentler, 2000)."
   test.mean-and-variance: "The χ² test is corrected in mean and variance (Asparouhov & Muthén, 2010)."
   test.refit: "It is that of the same model fitted by maximum likelihood."
-  test.robust: "RMSEA, CFI and TLI are the robust versions (Savalei, 2018; Savalei, 2021)."
+  test.robust: >-
+    RMSEA, CFI and TLI are the robust versions (Brosseau-Liard & Savalei, 2014; Brosseau-Liard et al., 2012).
+  test.robust.ordinal: "RMSEA, CFI and TLI are the robust versions (Savalei, 2018; Savalei, 2021)."
   bifactor: "The general factor is described by omega hierarchical and explained common variance (Rodriguez et al., 2016)."
   schmid_leiman: "A general factor was derived from the factor correlations (Schmid & Leiman, 1957)."
   scores.regression: "Factor scores were found by regression."
@@ -105,14 +108,14 @@ sentences:
   scores.posterior-mean: "Factor scores were posterior means."
   score: "Scores for {rows} were computed from a saved result of fa {command}."
   scale: "Reliability was estimated by coefficient α (Cronbach, 1951)."
-  omega.pearson: "For scales of three or more items, ω (McDonald, 1999) came from one factor, fitted by maximum likelihood."
+  omega.pearson: "For {scales}, ω (McDonald, 1999) came from one factor, fitted by maximum likelihood."
   omega.polychoric: >-
-    For scales of three or more items, ω came from one factor. With ordinal items it was fitted to polychoric
-    correlations by diagonally weighted least squares, and ω is that of the summed answers (Green & Yang, 2009).
+    For {scales}, ω is that of the summed ordinal answers (Green & Yang, 2009), from one factor fitted to polychoric
+    correlations by diagonally weighted least squares.
   limits.rows: "The {level} intervals are asymptotically distribution-free (Maydeu-Olivares et al., 2007)."
   limits.matrix: "The {level} intervals assume normal data."
-  scale.mean: "A score was the mean of the answered items, if at least {least} of them were answered."
-  scale.sum: "A score was the sum of the items, prorated for gaps, if at least {least} of them were answered."
+  scale.mean: "A score was the mean of the answered items, if {least} were answered."
+  scale.sum: "A score was the sum of the items, prorated for gaps, if {least} were answered."
   kmo: "Sampling adequacy was measured by the KMO index (Kaiser, 1974)."
   parallel: "Parallel analysis (Horn, 1965) used the {quantile:g} quantile of {draws:,} draws."
   map: "The minimum average partial correlation (Velicer, 1976) was found for each number of factors."
@@ -122,6 +125,8 @@ references:
   Asparouhov & Muthén, 2010: "Asparouhov, T., & Muthén, B. (2010). *Simple second order chi-square correction* [Technical appendix]. Muthén & Muthén."
   Bartlett, 1937: "Bartlett, M. S. (1937). The statistical conception of mental factors. *British Journal of Psychology, 28*, 97–104."
   Bartlett, 1950: "Bartlett, M. S. (1950). Tests of significance in factor analysis. *British Journal of Statistical Psychology, 3*, 77–85."
+  Brosseau-Liard & Savalei, 2014: "Brosseau-Liard, P. E., & Savalei, V. (2014). Adjusting incremental fit indices for nonnormality. *Multivariate Behavioral Research, 49*, 460–470."
+  Brosseau-Liard et al., 2012: "Brosseau-Liard, P. E., Savalei, V., & Li, L. (2012). An investigation of the sample performance of two nonnormality corrections for RMSEA. *Multivariate Behavioral Research, 47*, 904–930."
   Browne, 2001: "Browne, M. W. (2001). An overview of analytic rotation in exploratory factor analysis. *Multivariate Behavioral Research, 36*, 111–150."
   Byrne et al., 1989: "Byrne, B. M., Shavelson, R. J., & Muthén, B. (1989). Testing for the equivalence of factor covariance and mean structures: The issue of partial measurement invariance. *Psychological Bulletin, 105*, 456–466."
   Crawford & Ferguson, 1970: "Crawford, C. B., & Ferguson, G. A. (1970). A general rotation criterion and its use in orthogonal rotation. *Psychometrika, 35*, 321–332."

@@ -24,7 +24,7 @@ def describe(result: CfaResult, page: Page) -> None:
     if page.paper and not result.fit.groups and len(result.model.factors) <= _MOST_FACTORS_IN_MATRIX:
         parts.loadings(result, page, exact_zeros=True)
     level = result.settings["level"]
-    page.heading(f"Standardized loadings, with {level:.0%} intervals", "Standardized Loadings With Intervals")
+    page.heading(f"Standardized loadings, with {100 * level:g}% intervals", "Standardized Loadings With Intervals")
     loadings = result.tables["loading_intervals"].whole()
     loading_intervals(loadings, np.abs(loadings["estimate"]), result, level, page, 3)
     _correlations(result, page, level)
@@ -43,7 +43,7 @@ def _correlations(result: CfaResult, page: Page, level: float) -> None:
     if "factor_correlation_intervals" in result.tables:
         table = result.tables["factor_correlation_intervals"].whole()
         if len(table := table.take((table["estimate"] != 0) | (table["se"] != 0))):
-            page.heading(f"Factor correlations, with {level:.0%} intervals", "Factor Correlations With Intervals")
+            page.heading(f"Factor correlations, with {100 * level:g}% intervals", "Factor Correlations With Intervals")
             page.table(as_estimates_of("correlation", table, page), most=15, level=level)
     table = result.tables["parameters"].whole()
     is_item = np.isin(table["lhs"], result.model.variables)

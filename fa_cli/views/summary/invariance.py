@@ -23,7 +23,7 @@ def describe(result: InvarianceResult, page: Page) -> None:
         page.note("Standardized values are in the reference group's units.")
     assert result.fit.groups is not None
     page.heading(
-        f"Latent means and variances, with {result.settings['level']:.0%} intervals", "Latent Means and Variances"
+        f"Latent means and variances, with {100 * result.settings['level']:g}% intervals", "Latent Means and Variances"
     )
     means = result.tables["latent_means"].whole().take(slice(result.fit.factors, None))
     dashes = " A dash cannot be compared." * any(map(math.isnan, means["mean"]))

@@ -5,9 +5,10 @@ from fa_cli.schema.errors import counted, listed
 from fa_cli.schema.table import Table, as_column
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.page import Page
-from fa_cli.views.summary.terms import BOUNDED
+from fa_cli.views.summary.terms import BOUNDED, PLAIN
 
 _WEAK = 0.3
+_MOST_ANSWERS = 12
 
 
 def describe(result: ScaleResult, page: Page) -> None:
@@ -15,16 +16,10 @@ def describe(result: ScaleResult, page: Page) -> None:
     page.heading(f"Item analysis: {counted(len(keys), 'scale')}")
     parts.data_lines(result, page)
     if result.data.kind == "rows":
-        reason = f", since {result.data.correlation_reason}" * bool(result.data.correlation_reason)
-        kind = (
-            "Green and Yang's, of the sum of ordinal answers"
-            if settings["correlation"] == "polychoric"
-            else "McDonald's"
-        )
-        page.say(f"Omega: {kind}{reason}", indent=2)
-        least = settings["min_answered"]
-        needed = f"{100 * least:g}% of the items" if least < 1 else counted(int(least), "item")
-        page.say(f"Scores: the {settings['scores']}, from at least {needed}", indent=2)
+        if ordinal := ordinal_scales(result):
+            reason = ", whose items have few points or a strong skew" * (settings["correlation"] == "auto")
+            page.say(f"Omega: Green and Yang's, of the summed answers, for {listed(ordinal)}{reason}", indent=2)
+        page.say(f"Scores: the {settings['scores']} of the items, if {answers_needed(result)} are answered", indent=2)
         ends: dict[tuple[float, float], list[str]] = {}
         for key in keys:
             for name, sign, low, high in zip(key.variables, key.signs, key.lowest, key.highest, strict=True):
@@ -36,18 +31,47 @@ def describe(result: ScaleResult, page: Page) -> None:
             )
     _reliability(result, page)
     _items(result, page)
+    if page.medium == "paper" and "frequencies" in result.tables:
+        _frequencies(result.tables["frequencies"].whole(), page)
     if len(keys) > 1:
         _correlations(result, page)
 
 
+def ordinal_scales(result: ScaleResult) -> list[str]:
+    table = result.tables["reliability"].whole()
+    return table["scale"][~np.isnan(table["ordinal_omega"])].tolist() if "ordinal_omega" in table else []
+
+
+def answers_needed(result: ScaleResult) -> str:
+    least, shortest = result.settings["min_answered"], min(len(key.variables) for key in result.fit.scales)
+    if result.settings["missing"] == "listwise":
+        return "all"
+    return f"at least {100 * least:g}%" if least < 1 else f"at least {least:g}" + " or all" * (least > shortest)
+
+
+def _frequencies(table: Table, page: Page) -> None:
+    answers, by_item = sorted(set(table["answer"].tolist())), table.groups("variable")
+    if 0 < len(answers) <= _MOST_ANSWERS:
+        shares = np.array([own["share"] @ np.equal.outer(own["answer"], answers) for own in by_item.values()])
+        page.heading("Percentages of Each Answer")
+        page.table(
+            Table.of_matrix("variable", list(by_item), (f"{each:g}" for each in answers), 100 * shares),
+            kind=PLAIN._replace(digits=1),
+        )
+        page.note("Before any item is reversed.")
+
+
 def _reliability(result: ScaleResult, page: Page) -> None:
     table, level = result.tables["reliability"].whole(), result.settings["level"]
-    page.heading(f"Reliability, with {level:.0%} intervals", "Reliability and Descriptive Statistics of the Scales")
+    page.heading(
+        f"Reliability, with {100 * level:g}% intervals", "Reliability and Descriptive Statistics of the Scales"
+    )
     limited = [name + limit for name in ("alpha", "omega") for limit in ("", "_lower", "_upper")]
-    shown = table.select(name for name in ("items", "mean", "sd", *limited, "sem") if name in table)
+    errors = ("sem", "sem_lower", "sem_upper")[: 3 if page.paper else 1]
+    shown = table.select(name for name in ("items", "mean", "sd", *limited, *errors) if name in table)
     names = tuple(name.rpartition("_")[2] for name in shown.names)
     page.table(Table(names, shown.columns, 1), 2, level=level)
-    page.note("SEM = standard error of measurement, from ω where there is one.")
+    page.note("SEM = standard error of measurement of a score from all the items, by ω where there is one.")
     for name, title in (("omega", "ω"), ("alpha", "α")):
         if page.paper and len(known := table.take(~np.isnan(table[name]))):
             ends = known.take(

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fa_cli.analyses.commands.scale.ends import with_ends
 from fa_cli.analyses.commands.scale.items import items_of
-from fa_cli.analyses.commands.scale.keys import read_keys_and_items, with_ends
+from fa_cli.analyses.commands.scale.keys import read_keys_and_items
 from fa_cli.analyses.commands.scale.quality import assess, one_factor_fits
 from fa_cli.analyses.commands.scale.scores import Scorer
 from fa_cli.analyses.run import Run
@@ -21,6 +22,7 @@ from fa_cli.schema.results.fit import Key
 from fa_cli.schema.table import ColumnLike, Streamed, Table, as_column, later
 
 _MOST_NORMS = 1_000
+_FULL_ENOUGH = 0.9
 _LIMITS = ("", "_lower", "_upper")
 _FIGURES = (
     *(name + limit for name in ("alpha", "omega", "sem") for limit in _LIMITS),
@@ -40,22 +42,31 @@ def scale(data: Source, settings: ScaleSettings, run: Run) -> ScaleResult:
 def fit(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, run: Run) -> ScaleResult:
     items = items_of(data, keys, settings, run)
     if isinstance(data, Rows):
-        keys = [with_ends(key, items.seen, data, settings, run) for key in keys]
+        keys = [with_ends(key, items.seen, data, settings.range, run) for key in keys]
     factors = one_factor_fits(keys, items)
     figures, by_item = zip(*(assess(key, items, factors.get(key.name), settings, run) for key in keys), strict=True)
-    wanted = (*_FIGURES, *["ordinal_omega"] * items.is_ordinal)
+    wanted = (*_FIGURES, *["ordinal_omega"] * any("ordinal_omega" in own for own in figures))
     columns = {name: np.array([own.get(name, np.nan) for own in figures]) for name in wanted}
     tables: dict[str, Table | Streamed] = {"item_statistics": Table.joined(by_item)}
     signs = np.array([np.bincount(items.positions(key), key.signs, len(items.variables)) for key in keys])
-    if isinstance(data, Rows):
+    sums, sizes = signs @ items.covariances @ signs.T, np.abs(signs).sum(axis=1)
+    deviations = np.sqrt(sums.diagonal()) / (sizes if settings.scores == "mean" else 1)
+    columns |= {name: columns[name] * deviations for name in columns if name.startswith("sem")}
+    if items.rows is not None:
         scorer = Scorer(keys, data.variables, settings.scores, settings.min_answered)
-        facts, correlations, norms = _of_scores(data, scorer, run)
-        tables |= {"frequencies": later(items.frequencies), **scorer.tables(data, norms), "norms": norms}
+        facts, correlations, norms = _of_scores(items.rows, scorer, run)
+        tables |= {"frequencies": later(items.frequencies), **scorer.tables(items.rows, norms), "norms": norms}
+        is_thin = np.abs(signs) @ np.asarray(items.estimate.answers) < _FULL_ENOUGH * sizes * facts["scored"]
+        if thin := [key.name for key, applies in zip(keys, is_thin, strict=True) if applies]:
+            run.warn(
+                "many_gaps",
+                f"Many scores on {listed(thin)} lack some items. The reliabilities and the SEM are those of a row with "
+                "every answer: with k of q, the SEM is about √(q/k) times as large.",
+            )
     else:
-        sums = signs @ items.covariances @ signs.T
-        units = np.abs(signs).sum(axis=1) if settings.scores == "mean" else 1
-        facts, correlations = {"sd": np.sqrt(sums.diagonal()) / units}, to_correlation(sums)
-    columns |= {name: columns[name] * facts["sd"] for name in columns if name.startswith("sem")}
+        facts, correlations = {"sd": deviations}, to_correlation(sums)
+        if np.allclose(items.estimate.deviations, 1):
+            run.note("standardized", "These are correlations, so every figure is that of standardized items.")
     names = as_column([key.name for key in keys])
     first: dict[str, ColumnLike] = {"items": [len(key.variables) for key in keys], "alpha": 0, "omega": 0}
     tables = {"reliability": Table.of({"scale": names}, first | columns | facts), **tables}

@@ -7,7 +7,7 @@ import numpy as np
 
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample import census as first_pass
-from fa_cli.analyses.sample.choice import suitable_correlation
+from fa_cli.analyses.sample.choice import FEWEST_ROWS, coarse_items
 from fa_cli.analyses.sample.design import under_design
 from fa_cli.analyses.sample.estimate import Estimate, SampleSize
 from fa_cli.analyses.sample.estimation import estimate, refuse_senseless
@@ -33,7 +33,6 @@ class Items:
     rows: Rows | None = None
     """Those that count: under listwise deletion, an incomplete one is blank."""
     seen: dict[str, Distribution] = field(default_factory=dict)
-    is_ordinal: bool = False
 
     def positions(self, key: Key) -> list[int]:
         return list(map(self.variables.index, key.variables))
@@ -44,6 +43,15 @@ class Items:
         return np.asarray(
             [self.covariances[at], self.estimate.correlations.values[at]] * np.outer(key.signs, key.signs)
         )
+
+    def is_ordinal(self, key: Key, settings: ScaleSettings) -> bool:
+        """Decided by the scale's own items, so that its omega is the same in any company."""
+        own = [each for item in key.variables if (each := self.seen.get(item)) and len(each.values) <= MOST_CATEGORIES]
+        if not own or settings.correlation != "auto" or settings.missing == "em":
+            return bool(own) and settings.correlation == "polychoric"
+        categories, skew = np.abs([(len(each.values), each.skew) for each in own]).T
+        has_rows = min(each.weights.sum() for each in own) >= max(FEWEST_ROWS, len(key.variables) + 1)
+        return bool(has_rows and coarse_items(categories, skew, 2 * len(key.variables) / 3)[1])
 
     def frequencies(self) -> Table:
         """Of the items with few answers, as they were given."""
@@ -66,7 +74,7 @@ def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, 
     first_pass.refuse_empty(data.variables, census)
     if settings.missing == "listwise":
         first_pass.report_deletion(data.variables, census, run, ["pairwise"])
-        data = _complete_rows(data)
+        data = complete_rows(data)
     else:
         first_pass.report_blank_rows(census, run)
         first_pass.refuse_too_many_cells(census.partial * width * (settings.missing == "em"), "--missing em")
@@ -78,11 +86,6 @@ def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, 
         members = np.array([np.isin(data.variables, key.variables) for key in keys])
         found, covariances = replace(found, undefined=found.undefined & (members.T @ members)), found.covariances
     record = review(data.variables, found, estimator, census.complete, run)
-    suitable, reason = suitable_correlation(census, None)
-    kind = (
-        settings.correlation if settings.correlation != "auto" else "pearson" if settings.missing == "em" else suitable
-    )
-    run.decided(correlation=kind)
     used = census.complete + census.partial * (estimator.missing != "listwise")
     facts = Estimate(
         correlations=Covariances(found.matrix),
@@ -93,7 +96,6 @@ def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, 
         rows_read=census.read,
         normal_theory=False,
         record=record,
-        reason=reason if kind == suitable else None,
         some_rows=estimator.usable(census.some_rows),
         estimator=estimator,
     )
@@ -102,12 +104,12 @@ def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, 
         for each, column in zip(seen, cases.values.T, strict=True):
             each.add(column, cases.weights)
     facts = under_design(facts, census, data.design, run) if data.design else facts
-    return Items(
-        data.variables, covariances, facts, data, dict(zip(data.variables, seen, strict=True)), kind == "polychoric"
-    )
+    return Items(data.variables, covariances, facts, data, dict(zip(data.variables, seen, strict=True)))
 
 
-def _complete_rows(rows: Rows) -> Rows:
+def complete_rows(rows: Rows) -> Rows:
+    """With every incomplete row made blank."""
+
     def chunks() -> Iterator[Chunk]:
         for chunk in rows.chunks():
             yield replace(

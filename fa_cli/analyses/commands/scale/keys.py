@@ -10,8 +10,6 @@ import numpy as np
 from fa_cli.analyses.inputs.data import read_data, with_columns
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
-from fa_cli.core.moments.distribution import Distribution
-from fa_cli.core.moments.tally import POINTS
 from fa_cli.core.solution.reliability import LEAST_LOADING, scale_keys
 from fa_cli.files.columns import match_columns
 from fa_cli.files.results.reading import is_result
@@ -21,24 +19,23 @@ from fa_cli.schema.errors import BadValue, DataError, UnknownColumn, listed
 from fa_cli.schema.results.fit import Key
 
 _EXAMPLE = "as in 'Agreeable: [-A1, A2:A5]'"
-_TELLING_ANSWERS = 50
-"""With this many answers at its own end and none beyond, an item hardly had a further one to choose."""
 
 
 def read_keys_and_items(
     data: Source, settings: ScaleSettings, run: Run
 ) -> tuple[Rows | Matrix, list[Key], ScaleSettings]:
-    """The keys have no ends yet. Those from a result bring its codes."""
+    """Keys from a result bring its codes, and any ends that it has. Others have no ends yet."""
     if len(settings.range) not in (0, 2) or list(settings.range) != sorted(set(settings.range)):
         raise BadValue("range", "must be the lowest and the highest possible answer, such as 1,5.")
     if settings.min_answered > 1 and settings.min_answered % 1:
         raise BadValue("min_answered", "must be a whole number of items, or a share under 1.")
+    known: dict[str, Key] = {}
     if is_result(settings.keys):
         assert settings.keys is not None
         saved = open_saved(settings.keys, run, or_keys=True)
         stated, earlier = _of_result(saved, run), saved.origin.settings
         settings = replace(with_codes_of(settings, earlier), range=settings.range or tuple(earlier.get("range", ())))
-        run.settings = settings
+        run.settings, known = settings, {key.name: key for key in saved.result.fit.scales or ()}
     else:
         stated = _stated(settings)
     wanted = tuple(_bare(pattern) for patterns in stated.values() for pattern in patterns)
@@ -50,6 +47,7 @@ def read_keys_and_items(
         raise
     turned = match_columns(settings.reverse, found.variables, "--reverse")
     keys = [_key(name, own, found.variables, turned, settings) for name, own in (stated or {"scale": ["*"]}).items()]
+    keys = [own if replace(own := known.get(key.name, key), lowest=(), highest=()) == key else key for key in keys]
     run.decided(keys=json.dumps({key.name: _patterns(key.variables, key.signs) for key in keys}, ensure_ascii=False))
     used = {item for key in keys for item in key.variables}
     if unused := [name for name in found.variables if name not in used]:
@@ -98,6 +96,12 @@ def _of_result(saved: Saved, run: Run) -> dict[str, Sequence[str]]:
     if unused := [name for name, own in zip(model.variables, keys, strict=True) if not own.any()]:
         run.note("items_unkeyed", f"In no scale, for having no loading of {LEAST_LOADING} or more: {listed(unused)}.")
     keys = keys * np.where(np.isin(model.variables, saved.reversed_items), -1, 1)[:, None]
+    if turned := [name for name, total in zip(model.factors, keys.sum(axis=0), strict=True) if total < 0]:
+        run.warn(
+            "mostly_reversed",
+            f"In {saved.name}, most items load negatively on {listed(turned)}, so a high score means low answers to "
+            "them. If that is not what the name says, turn the factor round there, or write the key.",
+        )
     return {name: _patterns(model.variables, own) for name, own in zip(model.factors, keys.T, strict=True) if own.any()}
 
 
@@ -122,35 +126,3 @@ def _key(
     if not signs:
         raise BadValue("exclude", f"leaves the scale {name} without items.")
     return Key(name=name, variables=tuple(signs), signs=tuple(signs.values()), lowest=(), highest=())
-
-
-def with_ends(key: Key, seen: Mapping[str, Distribution], rows: Rows, settings: ScaleSettings, run: Run) -> Key:
-    """A scale's items share their ends, since not every item need get its most extreme answer."""
-    own, words = [seen[item] for item in key.variables], rows.origin.answers or {}
-    ends = np.array(
-        [(1, len(words[item])) if item in words else seen[item].values[[0, -1]] for item in key.variables], float
-    )
-    low, high = settings.range or (ends[:, 0].min(), ends[:, 1].max())
-    if outside := [item for item in key.variables if not low <= seen[item].values[0] <= seen[item].values[-1] <= high]:
-        raise DataError(f"Some answers to {listed(outside)} lie outside --range. Name any code for missing with --na.")
-    if not settings.range:
-        if high <= POINTS and not any((each.values % 1).any() for each in own):
-            # Ratings start from 1, if not from lower still.
-            low = min(low, 1.0)
-        is_own = (
-            np.array([each.weights[[0, -1]] >= _TELLING_ANSWERS for each in own])
-            | np.isin(key.variables, [*words])[:, None]
-        )
-        ends = np.where(is_own, ends, [low, high])
-        if unlike := [
-            f"{item} ({a:g} to {b:g})"
-            for item, (a, b) in zip(key.variables, ends, strict=True)
-            if (a, b) != (low, high)
-        ]:
-            run.warn(
-                "unlike_ranges",
-                f"The answers of {key.name} run from {low:g} to {high:g}, but not those of {listed(unlike)}, which "
-                "keep their own ends. Items with more points weigh more in a sum. If all had the same, give --range.",
-            )
-    lowest, highest = (np.full_like(ends, [low, high]) if settings.range else ends).T.tolist()
-    return replace(key, lowest=tuple(lowest), highest=tuple(highest))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fa_cli.analyses.commands.scale.items import complete_rows
 from fa_cli.analyses.commands.scale.scores import Scorer
 from fa_cli.analyses.inputs.saved import Saved
 from fa_cli.analyses.run import Run
@@ -25,8 +26,8 @@ def keyed_items(saved: Saved) -> tuple[tuple[str, ...], Array]:
 def score_by_keys(saved: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreResult:
     """Items are reversed about the saved ends, and percentiles are those of the saved sample."""
     keys, earlier, (low, high) = saved.result.fit.scales or (), saved.origin.settings, keyed_items(saved)[1]
-    needed = len(rows.variables) if settings.missing == "listwise" else earlier["min_answered"]
-    scorer = Scorer(keys, rows.variables, earlier["scores"], needed)
+    rows = complete_rows(rows) if (settings.missing or earlier["missing"]) == "listwise" else rows
+    scorer = Scorer(keys, rows.variables, earlier["scores"], earlier["min_answered"])
     read, used, scored = 0, 0, np.zeros(len(keys), dtype=int)
     for chunk in rows.chunks():
         has_score = ~np.isnan(scorer(chunk.values))

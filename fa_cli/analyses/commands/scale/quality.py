@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fa_cli.analyses.commands.scale.items import Items
-from fa_cli.analyses.commands.scale.scores import Scorer
 from fa_cli.analyses.inputs.data import with_columns
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
 from fa_cli.analyses.sample.variance import unsmoothed_correlations, wlsmv_weights
 from fa_cli.core.likelihood import Fits, fit_dense
-from fa_cli.core.moments.correlations.estimator import MOST_CATEGORIES
 from fa_cli.core.moments.correlations.smoothing import smoothed
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
@@ -63,7 +61,7 @@ def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
 def assess(
     key: Key, items: Items, factor: Fits | None, settings: ScaleSettings, run: Run
 ) -> tuple[dict[str, float], Table]:
-    """The scale's figures, with `sem` in standard deviations of its score, and its rows of `item_statistics`."""
+    """The scale's figures, with `sem` in standard deviations of its sum, and its rows of `item_statistics`."""
     (covariances, correlations), size = items.keyed(key), len(key.variables)
     deviations = np.sqrt(diagonal(covariances))
     if (whole := covariances.sum()) <= 1e-12 * np.trace(covariances):
@@ -81,13 +79,13 @@ def assess(
         loadings, uniquenesses = _one_factor(key, factor, run)
         gradients["omega"] = omega_gradient(covariances, loadings * deviations, uniquenesses * deviations**2)
         summands = Summands(correlations, deviations)
-        if items.is_ordinal and any(len(items.seen[item].values) <= MOST_CATEGORIES for item in key.variables):
+        if items.is_ordinal(key, settings):
             summands, loadings, _ = latent = _latent_factor(key, items, loadings, run)
             figures["ordinal_omega"] = summands.latent.share(ones[:, 0], np.outer(loadings, loadings))
         figures["omega"] = summands.share(ones[:, 0], common := np.outer(loadings, loadings))
         figures["srmr"] = np.sqrt(np.mean((summands.correlations - common)[np.triu_indices(size, 1)] ** 2))
     if gradients:
-        figures |= _with_limits(figures, gradients, latent, key, items, settings)
+        figures |= _with_limits(figures, gradients, latent, key, items, settings.level)
     item_total, alpha_without = without_each(covariances)
     # Of two items, the second is the one that disagrees.
     _review(key, items, loadings if size > 2 else correlations[0], deviations, figures.get("srmr", 0), run)
@@ -119,12 +117,7 @@ def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> Latent:
 
 
 def _with_limits(
-    figures: dict[str, float],
-    gradients: dict[str, Array],
-    latent: Latent | None,
-    key: Key,
-    items: Items,
-    settings: ScaleSettings,
+    figures: dict[str, float], gradients: dict[str, Array], latent: Latent | None, key: Key, items: Items, level: float
 ) -> dict[str, float]:
     """`sem`, by omega if there is one, and all limits. They are symmetric in the log of the share that is error."""
     errors = np.array([max(1 - figures[name], 1e-12) for name in gradients])
@@ -138,15 +131,11 @@ def _with_limits(
     if (rows := estimate.some_rows) is None:
         spread = normal_variances(np.tensordot(to_logs, slopes, 1), covariances, estimate.size.rows)
     else:
-        rows = rows.having(rows.values[:, items.positions(key)])
-        scores = rows.having(Scorer([key], key.variables, "mean", settings.min_answered)(rows.values)).standard_scores()
-        parts = row_parts(slopes, covariances, rows := rows.having(rows.values * key.signs))
-        # With gaps, the scores do not vary quite as the covariances imply.
-        parts[:, -1:] = np.nan_to_num(scores**2 - 1) / rows.total(~np.isnan(scores)).clip(1e-9)
+        parts = row_parts(slopes, covariances, rows := rows.having(rows.values[:, items.positions(key)] * key.signs))
         if latent is not None:
             parts[:, 1] = ordinal_row_parts(*latent, rows)
         spread = variances_of(parts @ to_logs.T, rows, estimate.size.rows)
-    *ratios, of_sem = np.exp(half_widths(*spread, settings.level).clip(max=50))
+    *ratios, of_sem = np.exp(half_widths(*spread, level).clip(max=50))
     for name, error, ratio in zip(gradients, errors, ratios, strict=True):
         found |= {f"{name}_lower": 1 - error * ratio, f"{name}_upper": 1 - error / ratio}
     found["omega_lower"] = np.maximum(found.get("omega_lower", np.nan), 0)
@@ -186,7 +175,9 @@ def _item_table(key: Key, items: Items, deviations: Array, columns: dict[str, Ar
         np.array([key.lowest, key.highest]),
         [items.seen[item] for item in key.variables],
     )
-    shares = np.array([[each.share_at(end) for each, end in zip(seen, side, strict=True)] for side in ends])
+    shares = np.array(
+        [[each.weight_at(end) / each.weights.sum() for each, end in zip(seen, side, strict=True)] for side in ends]
+    )
     floor, ceiling = np.where(signs < 0, shares[::-1], shares)
     means = signs * items.estimate.means[at] + (signs < 0) * ends.sum(axis=0)
     more = {"answered": items.estimate.answers[at].astype(int), "floor": floor, "ceiling": ceiling}

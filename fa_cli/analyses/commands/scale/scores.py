@@ -49,7 +49,8 @@ class Scorer:
             for chunk in rows.chunks():
                 cells = self(chunk.values)
                 for name, column in zip(names, cells.T, strict=True) if by else ():
-                    column[:] = np.interp(column, by[name]["score"], by[name]["percentile"], 0, 100) + 0 * column
+                    scored = ~np.isnan(column)
+                    column[scored] = np.interp(column[scored], by[name]["score"], by[name]["percentile"], 0, 100)
                 yield Table.of_matrix("id", chunk.ids(), names, cells)
 
         tables = {"scores": Streamed(lambda: chunks({}))}
