@@ -86,7 +86,12 @@ def test_intervals_are_as_wide_as_those_of_a_jackknife(cuts, design):
 
     def logs(some):
         row = fa_cli.scale(some, columns="q*", **design).reliability.iloc[0]
-        return np.log([[1 - row[f"alpha{end}"], 1 - row[f"omega{end}"], row[f"sem{end}"]] for end in ("", "_upper")])
+        return np.log(
+            [
+                [1 - row[f"alpha{end}"], 1 - row[f"omega{end}"], row[f"sem{end}".replace("upper", "lower")]]
+                for end in ("", "_upper")
+            ]
+        )
 
     errors = np.std([logs(rows[site != each])[0] for each in range(60)], axis=0) * np.sqrt(59)
     widths = np.abs(np.subtract(*logs(rows))) / stats.t.ppf(0.975, 59 if "cluster" in design else 1199)

@@ -46,6 +46,13 @@ class Latent(NamedTuple):
     loadings: Array
     weights: Array
 
+    @property
+    def unweighted_omega(self) -> float:
+        """WLSMV gives more weight to correlations that came out high, so in small samples its omega is too high."""
+        correlations, ones = Covariances(self.summands.correlations), np.ones(len(self.loadings))
+        loadings = fit_weighted(correlations, self.loadings[:, None], 1 - np.diag(ones)).loadings[0]
+        return self.summands.share(ones, loadings @ loadings.T)
+
 
 def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
     """By maximum likelihood, of each scale with three items or more. Those of one length are fitted together."""
@@ -122,6 +129,7 @@ def _with_limits(
     """`sem`, by omega if there is one, and all limits. They are symmetric in the log of the share that is error."""
     errors = np.array([max(1 - figures[name], 1e-12) for name in gradients])
     estimate, covariances, found = items.estimate, items.keyed(key)[0], {"sem": errors[-1] ** 0.5}
+    most = errors.copy()
     if estimate.size is None:
         return found
     # The functions are each reliability and the log variance of the sum. The logs of the errors and the SEM follow.
@@ -133,13 +141,13 @@ def _with_limits(
     else:
         parts = row_parts(slopes, covariances, rows := rows.having(rows.values[:, items.positions(key)] * key.signs))
         if latent is not None:
-            parts[:, 1] = ordinal_row_parts(*latent, rows)
+            parts[:, 1], most[1] = ordinal_row_parts(*latent, rows), max(errors[1], 1 - latent.unweighted_omega)
         spread = variances_of(parts @ to_logs.T, rows, estimate.size.rows)
     *ratios, of_sem = np.exp(half_widths(*spread, level).clip(max=50))
-    for name, error, ratio in zip(gradients, errors, ratios, strict=True):
-        found |= {f"{name}_lower": 1 - error * ratio, f"{name}_upper": 1 - error / ratio}
+    for name, error, larger, ratio in zip(gradients, errors, most, ratios, strict=True):
+        found |= {f"{name}_lower": 1 - larger * ratio, f"{name}_upper": 1 - error / ratio}
     found["omega_lower"] = np.maximum(found.get("omega_lower", np.nan), 0)
-    return found | {"sem_lower": found["sem"] / of_sem, "sem_upper": found["sem"] * of_sem}
+    return found | {"sem_lower": found["sem"] / of_sem, "sem_upper": most[-1] ** 0.5 * of_sem}
 
 
 def _review(key: Key, items: Items, directions: Array, deviations: Array, residual: float, run: Run) -> None:
