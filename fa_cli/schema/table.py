@@ -120,7 +120,8 @@ def _typed(column: Array) -> Any:
     """pandas cannot tell that a column is text if every cell is empty."""
     import pandas as pd
 
-    return pd.array(column, pd.StringDtype(na_value=np.nan)) if column.dtype == object else column
+    # Text is `str` from pandas 3 on, and objects before.
+    return pd.array(column, _header(("",)).dtype) if column.dtype == object else column
 
 
 @lru_cache(64)

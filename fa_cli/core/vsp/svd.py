@@ -1,6 +1,7 @@
 """The leading singular values and vectors."""
 
-from typing import NamedTuple
+from inspect import signature
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,6 +70,8 @@ def _lanczos(matrix: Centred, rank: int) -> tuple[Array, float]:
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     size, rng = matrix.shape[1], np.random.default_rng(0)
+    # Before scipy 1.17, ARPACK restarts from a stream of its own.
+    seeded: dict[str, Any] = {"rng": rng} if "rng" in signature(eigsh).parameters else {}
     # The shift keeps the operator regular, whatever the rank, and its eigenvalues of order 1.
     unit, steps = matrix.sum_of_squares or 1.0, 0
 
@@ -81,7 +84,7 @@ def _lanczos(matrix: Centred, rank: int) -> tuple[Array, float]:
 
         operator = LinearOperator((size, size), product, dtype=float)
         spare = 9 if count == 1 else max(count, 20)
-        values, vectors = eigsh(operator, count, which="LA", ncv=count + spare, tol=tol, v0=start, rng=rng)
+        values, vectors = eigsh(operator, count, which="LA", ncv=count + spare, tol=tol, v0=start, **seeded)
         return (values - 1 / size) * unit, vectors
 
     squares, vectors = leading(rank, np.empty((size, 0)), _TOLERANCE, rng.standard_normal(size))

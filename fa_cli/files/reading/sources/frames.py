@@ -145,7 +145,7 @@ def _pandas_text(column: Any) -> Any:
     if hasattr(column, "levels"):
         return arrow_text([_flat(label) for label in column])
     try:
-        text = pa.array(column if column.dtype.kind in "iu" else column.astype("str"), from_pandas=True)
+        text = pa.array(column if column.dtype.kind in "iu" else column.astype("string"), from_pandas=True)
     except UnicodeError:
         text = pa.array([None if str(cell) in _ABSENT else str(cell) for cell in column])
     whole = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).cast(pa.string()).fill_null("")
