@@ -18,8 +18,7 @@ _HOMES = {
     **{f"{name.capitalize()}Result": f"fa_cli.schema.commands.{name}" for name in COMMANDS},
     **dict.fromkeys(("FaError", "DataError", "UsageError", "FaWarning"), "fa_cli.schema.errors"),
     "Result": "fa_cli.schema.results.base",
-    "load": "fa_cli.files.results.reading",
-    "save": "fa_cli.analyses.output",
+    **dict.fromkeys(("load", "save"), "fa_cli.analyses.api"),
     "summary": "fa_cli.views.summary",
 }
 

@@ -9,7 +9,7 @@ from pandas import DataFrame
 from scipy.sparse import sparray, spmatrix
 
 from fa_cli.schema.data import FileName, Source
-from fa_cli.analyses.output import save as save
+from fa_cli.analyses.api import save as save
 from fa_cli.schema.commands.cfa import CfaResult as CfaResult
 from fa_cli.schema.commands.check import CheckResult as CheckResult
 from fa_cli.schema.commands.compare import CompareResult as CompareResult
@@ -65,28 +65,9 @@ def diagnose(
     """Check missing cells, sampling adequacy, near-duplicates and influential rows, and count the factors."""
 
 def efa(
-    data: Source, *, rotation: _Rotation1 | None = "oblimin", oblique: bool | None = None, kaiser: bool | None = None,
-    rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
-    scores: Literal["regression", "bartlett", "ten-berge"] = "regression", bootstrap: int | None = None,
-    level: float = 0.95, keep: _List = (), align_to: _Table | None = None, names: _List = (),
-    weights: str | int | None = None, frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0,
-    starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
-    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
-    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
-    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
-    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
-    reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
-    correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
-    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
-    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, method: Literal["ml", "minres", "paf", "wlsmv", "pca"] = "ml",
-) -> EfaResult:
-    """Fit Σ = ΛΦΛ' + Ψ by maximum likelihood, minres, principal axes or WLSMV, or take principal components."""
-
-def mdfa(
-    data: Source, *, rotation: _Rotation1 | None = "varimax", oblique: bool | None = None, kaiser: bool | None = None,
-    rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
-    scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate",
+    data: Source, factors: int | None = None, *, rotation: _Rotation1 | None = "oblimin", oblique: bool | None = None,
+    kaiser: bool | None = None, rotation_parameter: float | None = None, target: _Table | None = None,
+    rotation_starts: int | None = None, scores: Literal["regression", "bartlett", "ten-berge"] = "regression",
     bootstrap: int | None = None, level: float = 0.95, keep: _List = (), align_to: _Table | None = None,
     names: _List = (), weights: str | int | None = None, frequency_weights: bool = False,
     cluster: str | int | None = None, seed: int = 0, starts: int | None = None, tol: float | None = None,
@@ -98,14 +79,33 @@ def mdfa(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None,
+    report: bool = False, method: Literal["ml", "minres", "paf", "wlsmv", "pca"] = "ml", min_uniqueness: float = 0.005,
+) -> EfaResult:
+    """Fit Σ = ΛΦΛ' + Ψ by maximum likelihood, minres, principal axes or WLSMV, or take principal components."""
+
+def mdfa(
+    data: Source, factors: int | None = None, *, rotation: _Rotation1 | None = "varimax", oblique: bool | None = None,
+    kaiser: bool | None = None, rotation_parameter: float | None = None, target: _Table | None = None,
+    rotation_starts: int | None = None, scores: Literal["determinate", "exact", "regression", "bartlett",
+    "ten-berge"] = "determinate", bootstrap: int | None = None, level: float = 0.95, keep: _List = (),
+    align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
+    frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0, starts: int | None = None,
+    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
+    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
+    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
+    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
+    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
+    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
+    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
+    report: bool = False,
 ) -> MdfaResult:
     """Fit X = FΛ' + UD + E by least squares, with the factor scores F and U as parameters."""
 
 def sparse(
-    data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
-    scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate", keep: _List = (),
-    align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
+    data: Source, factors: int | None = None, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic",
+    "ebic"] = "ric", scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate",
+    keep: _List = (), align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
     frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0, starts: int | None = None,
     tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
     ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
@@ -115,13 +115,13 @@ def sparse(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, cardinality: int | None = None, all_cardinalities: bool = False,
+    report: bool = False, cardinality: int | None = None, all_cardinalities: bool = False,
 ) -> SparseResult:
     """Fit MDFA with exactly c nonzero loadings, and choose c by the maximum likelihood refit of each pattern."""
 
 def penalized(
-    data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
-    scores: Literal["regression", "bartlett", "ten-berge"] = "regression", keep: _List = (),
+    data: Source, factors: int | None = None, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic",
+    "ebic"] = "ric", scores: Literal["regression", "bartlett", "ten-berge"] = "regression", keep: _List = (),
     align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
     frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0, starts: int | None = None,
     tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
@@ -132,8 +132,8 @@ def penalized(
     "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
     standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
     jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, penalty: Literal["mcp", "lasso", "scad", "enet",
-    "prenet"] = "mcp", rho: _List = (), gamma: _List = (), grid: _Table | None = None,
+    report: bool = False, penalty: Literal["mcp", "lasso", "scad", "enet", "prenet"] = "mcp", rho: _List = (),
+    gamma: _List = (), grid: _Table | None = None,
 ) -> PenalizedResult:
     """Minimize log|Σ| + tr(Σ⁻¹S) + 2ΣP(|λ|) over a grid of penalties, and report the fit with the best criterion."""
 
@@ -151,39 +151,40 @@ def rotate(
     """Rotate loadings to a simpler structure, leaving ΛΦΛ' as it is."""
 
 def vsp(
-    data: Source | sparray | spmatrix, *, keep: _List = (), align_to: _Table | None = None, names: _List = (),
-    seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    data: Source | sparray | spmatrix, factors: int | None = None, *, keep: _List = (), align_to: _Table | None = None,
+    names: _List = (), seed: int = 0, starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
     delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
     skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
     where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
     not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
     plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
-    factors: int | None = None, rotation: Literal["varimax", "l1"] = "varimax", kaiser: bool = False,
-    scale: bool | None = None, center: bool = False, standardize: bool = False, regularization: float = 0.0,
-    link: Literal["logit", "probit"] | None = None, refine: bool | None = None, top: int = 10,
+    rotation: Literal["varimax", "l1"] = "varimax", kaiser: bool = False, scale: bool | None = None,
+    center: bool = False, standardize: bool = False, regularization: float = 0.0, link: Literal["logit",
+    "probit"] | None = None, refine: bool | None = None, top: int = 10,
 ) -> VspResult:
     """Fit A ≈ ZBY' by a truncated SVD whose two sides are rotated apart. Z is `scores`, Y `loadings`, B `mixing`."""
 
 def spi(
-    data: Source, *, rotation: _Rotation2 | None = "oblimin", oblique: bool | None = None, kaiser: bool | None = None,
-    rotation_parameter: float | None = None, target: _Table | None = None, rotation_starts: int | None = None,
-    keep: _List = (), align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
-    frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0, starts: int | None = None,
-    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
-    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
-    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
-    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
-    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
-    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
-    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
-    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, model: _Table | None = None, compare: str | int | None = None,
-    rank_by: str | int | None = None, direction: Literal["high", "low"] | None = None, targets: _Table | None = None,
-    level: float = 0.95, method: Literal["bootstrap", "monte-carlo", "bonferroni"] = "bootstrap",
-    response: Literal["auto", "normal", "resample", "ordinal"] = "auto", draws: int | None = None,
-    correlated_errors: bool = True, force: bool = False, anchors: _List = (), covariates: _List = (),
-    categorical: _List = (), group_by: str | int | None = None, average_by: str | int | None = None,
+    data: Source, factors: int | None = None, *, rotation: _Rotation2 | None = "oblimin", oblique: bool | None = None,
+    kaiser: bool | None = None, rotation_parameter: float | None = None, target: _Table | None = None,
+    rotation_starts: int | None = None, keep: _List = (), align_to: _Table | None = None, names: _List = (),
+    weights: str | int | None = None, frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0,
+    starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
+    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
+    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
+    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
+    reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
+    correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    model: _Table | None = None, compare: str | int | None = None, rank_by: str | int | None = None,
+    direction: Literal["high", "low"] | None = None, targets: _Table | None = None, level: float = 0.95,
+    method: Literal["bootstrap", "monte-carlo", "bonferroni"] = "bootstrap", response: Literal["auto", "normal",
+    "resample", "ordinal"] = "auto", draws: int | None = None, correlated_errors: bool = True, force: bool = False,
+    anchors: _List = (), covariates: _List = (), categorical: _List = (), group_by: str | int | None = None,
+    average_by: str | int | None = None,
 ) -> SpiResult:
     """Simultaneous prediction intervals for factor scores, their differences and their ranks."""
 
@@ -230,7 +231,7 @@ def score(
     out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
     missing: Literal["listwise", "pairwise", "em"] | None = None,
 ) -> ScoreResult:
-    """Score `data` as the rows of `result` were scored. Columns are matched by name."""
+    """Score `data` as the rows of `result` were scored. Columns are matched by name, and an array's by position."""
 
 def compare(
     *results: FileName | Result, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",

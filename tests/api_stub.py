@@ -68,11 +68,14 @@ def annotation(option, aliases):
 
 
 def function(name, aliases):
-    keywords = [
-        f"{option.name}: {annotation(option, aliases)} = {option.default!r}".replace("'", '"')
+    keywords = {
+        option.name: f"{option.name}: {annotation(option, aliases)} = {option.default!r}".replace("'", '"')
         for option in settings_type(name).options().values()
-    ]
-    parameters = wrapped(", ".join([INPUTS.get(name, "data: Source, *"), *keywords]))
+    }
+    inputs = INPUTS.get(name, "data: Source, *")
+    if "factors" in keywords:
+        inputs = inputs.replace("*", f"{keywords.pop('factors')}, *")
+    parameters = wrapped(", ".join([inputs, *keywords.values()]))
     return f'def {name}(\n    {parameters},\n) -> {name.capitalize()}Result:\n    """{first_line(entry_of(name))}"""\n'
 
 

@@ -4,31 +4,36 @@ import inspect
 import os
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
+from fa_cli.analyses import output
 from fa_cli.analyses.output import check_destination, write_outputs
 from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.cores import available_cores, one_blas_thread
 from fa_cli.core.numerics.workers import SERIAL, Progress, Workers
 from fa_cli.schema.commands import settings_type
-from fa_cli.schema.errors import FaWarning
+from fa_cli.schema.data import FileName
+from fa_cli.schema.errors import FaError, FaWarning
+from fa_cli.schema.keywords import with_keywords
 from fa_cli.schema.options import Settings
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.rows import InputRows
-from fa_cli.schema.text import printable
+from fa_cli.schema.text import FLAG, FLAG_LIKE, printable
 
+T = TypeVar("T")
 _MOST_DEFAULT_JOBS = 8
 
 
 def workers_for(settings: Settings, progress: Progress = SERIAL.progress, *, own_process: bool = False) -> Workers:
     """The command line has its `own_process`. A Python caller's is forked only if they ask for `jobs`."""
     jobs = getattr(settings, "jobs", None)
-    return Workers(jobs or min(available_cores(), _MOST_DEFAULT_JOBS), progress, own_process or jobs is not None)
+    cores = available_cores() if jobs == -1 else jobs or min(available_cores(), _MOST_DEFAULT_JOBS)
+    return Workers(cores, progress, own_process or jobs is not None)
 
 
 def entry_of(command: str) -> Callable[..., Result]:
@@ -73,29 +78,104 @@ def _input_rows(data: Any, result: Result, run: Run) -> InputRows | None:
     return InputRows(index, run.skipped)
 
 
-@cache
-def function_of(command: str) -> Callable[..., Result]:
-    entry, options = entry_of(command), settings_type(command).options()
-    own = inspect.signature(entry).parameters
-    positional = [parameter for name, parameter in own.items() if name not in ("settings", "run")]
+def for_python(work: Callable[[], T], given: Iterable[Any], renamed: Mapping[str, str] = {}) -> T:
+    """The edge of the API: errors and notices of `work` name keywords. `given` are the caller's arguments."""
 
-    def function(*inputs: Any, **keywords: Any) -> Result:
-        named = {key: keywords.pop(key) for key in list(keywords) if key in own and key not in options}
-        bound = inspect.Signature(positional).bind(*inputs, **named)
+    def reworded(message: str) -> str:
+        if not FLAG.search(message):
+            return message
+        return with_keywords(message, {*seen, *filter(FLAG.search, _texts_in(list(given)))}, renamed)
+
+    seen: set[str] = set()
+    token = FLAG_LIKE.set(seen)
+    try:
+        result = work()
+    except FaError as error:
+        error.args = (reworded(error.args[0]),)
+        raise
+    finally:
+        FLAG_LIKE.reset(token)
+    if not isinstance(result, Result) or not result.notices:
+        return result
+    given = [*given, result]
+    notices = (
+        each if each.with_flags else replace(each, message=reworded(each.message), with_flags=each.message)
+        for each in result.notices
+    )
+    return replace(result, notices=tuple(notices))
+
+
+def _texts_in(given: Any) -> Iterator[str]:
+    """File names, values of keywords, and the names in a result."""
+    if isinstance(given, Result):
+        given = [*given.settings.values(), *given.data.values(), given.model and given.model.variables]
+    if isinstance(given, str | os.PathLike):
+        yield str(given)
+    elif isinstance(given, list | tuple):
+        yield from (text for each in given for text in _texts_in(each))
+
+
+def called(
+    command: str,
+    inputs: tuple[Any, ...],
+    keywords: dict[str, Any],
+    renamed: Mapping[str, str] = {},
+    *,
+    quiet: bool = False,
+) -> Result:
+    """A command's result for a Python caller, who may know some options under other names."""
+
+    def work() -> Result:
         settings = settings_type(command).of(keywords)
         workers = workers_for(settings)
         with one_blas_thread():
-            result = execute(command, bound.args, settings, workers)
+            result = execute(command, inputs, settings, workers)
             write_outputs(result, settings, workers)
-        for notice in result.warnings:
-            warnings.warn(printable(notice.message), FaWarning, stacklevel=2)
         return result
 
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    keywords = [inspect.Parameter(name, keyword, default=each.default) for name, each in options.items()]
-    function.__signature__ = inspect.Signature(positional + keywords)  # type: ignore[attr-defined]
-    described = "\n".join(f"{name}\n    {each.help}" for name, each in options.items())
-    function.__doc__ = f"{inspect.getdoc(entry)}\n\nOptions\n-------\n{described}"
+    result = for_python(work, [*inputs, *keywords.values()], renamed)
+    for notice in () if quiet else result.warnings:
+        warnings.warn(printable(notice.message), FaWarning, stacklevel=3)
+    return result
+
+
+def load(source: FileName | Result) -> Result:
+    """The Result in a folder, after checking that every file is whole."""
+    from fa_cli.files.results import reading
+
+    return for_python(partial(reading.load, source), [source])
+
+
+def save(result: Result, folder: FileName, format: Literal["csv", "json", "parquet"] = "csv") -> None:
+    """Write a result folder, as `out=` does."""
+    for_python(partial(output.save, result, folder, format), [folder], {"out": "folder"})
+
+
+@cache
+def signature_of(command: str) -> inspect.Signature:
+    """The inputs, then the number of factors if the command has one, then the other options as keywords."""
+    kinds, own = inspect.Parameter, inspect.signature(entry_of(command)).parameters
+    parameters = [parameter for name, parameter in own.items() if name not in ("settings", "run")]
+    for name, each in settings_type(command).options().items():
+        kind = kinds.POSITIONAL_OR_KEYWORD if name == "factors" else kinds.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, kind, default=each.default))
+    return inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
+
+
+@cache
+def function_of(command: str) -> Callable[..., Result]:
+    options, signature = settings_type(command).options(), signature_of(command)
+    positional = inspect.Signature([each for each in signature.parameters.values() if each.kind != each.KEYWORD_ONLY])
+
+    def function(*inputs: Any, **keywords: Any) -> Result:
+        bound = positional.bind(*inputs, **{key: keywords.pop(key) for key in positional.parameters if key in keywords})
+        if "factors" in bound.arguments:
+            keywords["factors"] = bound.arguments.pop("factors")
+        return called(command, bound.args, keywords)
+
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    described = "\n".join(f"{name}\n    {with_keywords(each.help)}" for name, each in options.items())
+    function.__doc__ = f"{inspect.getdoc(entry_of(command))}\n\nOptions\n-------\n{described}"
     # Under its public name, so that it can be pickled for a process pool.
     function.__module__, function.__name__, function.__qualname__ = "fa_cli", command, command
     return function

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, Union
 
 import numpy as np
 
@@ -21,7 +21,22 @@ if TYPE_CHECKING:
 _CELLS_REPEATED = 200_000
 
 FileName: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Union[FileName, Sequence[FileName], "pd.DataFrame", Array]
+
+
+class ArrowStream(Protocol):
+    """A polars frame, an Arrow table, or any other table that Arrow can read."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class NamedRows(NamedTuple):
+    """An array with names for its columns. It is rows whatever its shape, and taken as it is."""
+
+    values: Any
+    names: Sequence[str]
+
+
+Source: TypeAlias = Union[FileName, Sequence[FileName], "pd.DataFrame", ArrowStream, Array, NamedRows]
 """One file (`-` is standard input), several files that are one data set, or data in memory."""
 
 

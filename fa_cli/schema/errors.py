@@ -1,12 +1,12 @@
 """What can go wrong, and the exit code of each kind."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import IntEnum
 from typing import Any, Literal
 
-from fa_cli.schema.text import printable_lines
+from fa_cli.schema.text import noted, printable_lines
 
 
 class ExitCode(IntEnum):
@@ -19,7 +19,7 @@ class ExitCode(IntEnum):
     INTERRUPTED = 130
 
 
-class FaError(Exception):
+class FaError(ValueError):
     """A fault that the user can mend. The message gives the cause, where it is, and the fix."""
 
     exit_code: ExitCode
@@ -83,6 +83,11 @@ class Notice:
     code: str
     message: str
     level: Literal["warning", "note"] = "warning"
+    with_flags: str | None = field(default=None, compare=False, repr=False)
+    """The message as a result folder has it, where a Python caller's names keywords instead."""
+
+    def record(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.with_flags or self.message}
 
 
 def flag_of(option: str) -> str:
@@ -98,7 +103,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def listed(names: Sequence[str], most: int = 8) -> str:
     """Names for a sentence, cut short when there are many."""
-    shown = ", ".join(map(shortened, names[:most]))
+    shown = ", ".join(noted([shortened(name) for name in names[:most]]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

@@ -51,6 +51,8 @@ class Option:
     maximum: float | None = None
     above: float | None = None
     below: float | None = None
+    also: int | None = None
+    """A value outside those bounds that has a meaning of its own."""
     infinite: bool = False
     """Whether `inf` is a value."""
     table: bool = False
@@ -124,7 +126,7 @@ class Option:
             (self.above, "above", lambda limit: number > limit),
             (self.below, "below", lambda limit: number < limit),
         ):
-            if bound is not None and not holds(bound):  # type: ignore[no-untyped-call]
+            if bound is not None and number != self.also and not holds(bound):  # type: ignore[no-untyped-call]
                 raise self._refusal(value, f"{wanted} {words} {bound:,}")
         return number
 

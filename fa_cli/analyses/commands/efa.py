@@ -51,6 +51,8 @@ def efa(data: Source, settings: EfaSettings, run: Run) -> EfaResult:
     if unused := settings.given(_UNUSED.get(settings.method, ())):
         why = "has one start" if settings.method == "paf" else "has a closed form, and exact scores"
         raise UsageError(f"{unused[0]} does not apply to --method {settings.method}, which {why}. Drop it.")
+    if settings.method != "ml" and settings.given(["min_uniqueness"]):
+        raise UsageError("--min-uniqueness applies only to --method ml. Drop it.")
     return fit(read_data(data, settings, run), read_target(settings, run), settings, run)
 
 
@@ -126,10 +128,10 @@ def _extract(
     rng, limits = run.rng("fit"), settings.limits()
     of_draws = Limits(tol=_DRAW_TOLERANCE) | limits
     if settings.method == "ml":
-        found = best_dense(sample.covariances, factors, rng=rng, workers=run.workers, starts=settings.starts, **limits)
-        return found, partial(
-            fit_dense, factors=factors, uniquenesses=found.uniquenesses, loadings=found.loadings, **of_draws
-        )
+        search = partial(best_dense, floor=settings.min_uniqueness)
+        refit = partial(fit_dense, factors=factors, floor=settings.min_uniqueness)
+        found = search(sample.covariances, factors, rng=rng, workers=run.workers, starts=settings.starts, **limits)
+        return found, partial(refit, uniquenesses=found.uniquenesses, loadings=found.loadings, **of_draws)
     if weights is not None:
         observed = Covariances(unsmoothed_correlations(sample))
         found = best_weighted(observed, factors, weights, rng=rng, starts=settings.starts, **limits)

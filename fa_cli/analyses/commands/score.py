@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fa_cli.analyses.inputs.data import named_by_position
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.group_scores import group_score_tables, rows_in_no_group
@@ -15,7 +16,7 @@ from fa_cli.files.reading import USUAL_CODES, open_data
 from fa_cli.files.reading.cells import numbers_among
 from fa_cli.files.reading.columns.profile import LONGEST_SCALE
 from fa_cli.schema.commands.score import ScoreFit, ScoreResult, ScoreSettings
-from fa_cli.schema.data import Chunk, FileName, Rows, Source
+from fa_cli.schema.data import Chunk, FileName, NamedRows, Rows, Source
 from fa_cli.schema.errors import DataError, UnknownColumn, UsageError, counted, listed
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import Result
@@ -31,12 +32,14 @@ _FAR_MEAN = 0.5
 
 
 def score(result: FileName | Result, data: Source, settings: ScoreSettings, run: Run) -> ScoreResult:
-    """Score `data` as the rows of `result` were scored. Columns are matched by name."""
+    """Score `data` as the rows of `result` were scored. Columns are matched by name, and an array's by position."""
     fitted = _with_saved_thresholds(saved := open_saved(result, run))
     carry = [fitted.origin.settings["group_by"]] if fitted.result.fit.groups else []
     if predictor := _predictor(saved):
         model, carry = replace(saved.model, scoring=predictor.model.scoring), saved.result.settings["covariates"]
         fitted = replace(saved, result=replace(saved.result, model=model))
+    if isinstance(named := named_by_position(data, fitted.model.variables, run), NamedRows):
+        data, settings = named, replace(settings, id=settings.id or "")
     inherited = _inherited(fitted, settings, run)
     run.settings = inherited
     try:

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fa_cli.analyses.run import Run
 from fa_cli.files.reading import open_data
-from fa_cli.schema.data import Matrix, Rows, Source
+from fa_cli.files.reading.sources.frames import frame_of
+from fa_cli.schema.data import Matrix, NamedRows, Rows, Source
+from fa_cli.schema.errors import LostColumns, counted, listed
 from fa_cli.schema.settings.input import CellOptions
 from fa_cli.schema.settings.rotation import CriterionOptions
 from fa_cli.schema.table import Table
@@ -16,6 +20,23 @@ def read_data(source: Source, settings: CellOptions, run: Run, carry: Sequence[s
     if isinstance(data, Rows) and data.design:
         run.decided(weights=data.design.weights, cluster=data.design.cluster)
     return data
+
+
+def named_by_position(source: Source, variables: Sequence[str], run: Run) -> Source:
+    """An array has no names of its own, so its columns are a fit's variables, in their order."""
+    is_list = isinstance(source, list) and all(isinstance(row, list | tuple | np.ndarray) for row in source[:1])
+    if not (is_list or isinstance(source, np.ndarray)) or (values := frame_of(source)).dtype.names:
+        return source
+    numbered = [f"V{at + 1}" for at in range(values.shape[1])]
+    if list(variables) == numbered or set(variables) < set(numbered):
+        return source
+    if len(numbered) != len(variables):
+        raise LostColumns(
+            f"The array has {counted(len(numbered), 'column')}, and the fit has {len(variables):,}: "
+            f"{listed(variables)}. Give exactly those, in that order, or a DataFrame."
+        )
+    run.note("columns_by_position", f"The array's columns were taken as {listed(variables)}, in that order.")
+    return NamedRows(values, variables)
 
 
 def read_target(settings: CriterionOptions, run: Run) -> Table | None:

@@ -35,7 +35,7 @@ def choose_levels(
     if not (levels := {column: own for column, own in ordinal.levels.items() if column not in told}):
         raise DataError(
             f"Polychoric correlations are for ordinal items, and every column has over {MOST_CATEGORIES} distinct "
-            "values. Use --correlation pearson or spearman."
+            "values. Use --correlation pearson or --correlation spearman."
         )
     if len(levels) * (categories := max(map(len, levels.values()))) > MOST_INDICATORS:
         raise DataError(

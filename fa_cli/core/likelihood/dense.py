@@ -27,6 +27,7 @@ def fit_dense(
     loadings: Array | None = None,
     tol: float = 1e-6,
     max_iter: int = 500,
+    floor: float = UNIQUENESS_FLOOR,
 ) -> Fits:
     """Minimize F = log|Σ| + tr(Σ⁻¹S), with Σ = ΛΛ' + Ψ, from starting uniquenesses (B, p) or (p,).
 
@@ -34,8 +35,8 @@ def fit_dense(
     a bootstrap, that fit's `loadings` (p, m), in any rotation, make this several times faster. `tol` is about the
     error left in a standardized parameter. In the B fits Λ'Ψ⁻¹Λ is diagonal, and signs are arbitrary.
     """
-    correlations = Standardized.of(covariances)
-    start = np.clip(np.atleast_2d(uniquenesses) / correlations.deviations**2, UNIQUENESS_FLOOR, 1.0)
+    correlations = Standardized.of(covariances, floor=floor)
+    start = np.clip(np.atleast_2d(uniquenesses) / correlations.deviations**2, floor, 1.0)
     count, cells = len(start), correlations.values[0].size
     if loadings is None:
         fits = _with_safeguards(correlations, factors, start, tol, max_iter)
@@ -89,7 +90,7 @@ def _nearby(correlations: Standardized, loadings: Array, uniquenesses: Array, to
         weights -= moved
         size = np.sqrt((np.einsum("bkj,bkj->bj", weights, weights) * unique + step**2).max(axis=1))
         weights = moved
-        failed = ~(size < 10) | (unique.min(axis=1) < UNIQUENESS_FLOOR)
+        failed = ~(size < 10) | (unique.min(axis=1) < correlations.floor)
         if iteration % _ROUNDS_TO_HALVE == 1:
             failed |= size > earlier_size / 2
             earlier_size = size

@@ -49,3 +49,17 @@ def objective(
         factors = symmetric_power(factor_correlations, 0.5) @ factors
     value: Array = likelihood(correlations, factors, uniquenesses / correlations.deviations**2).value
     return value + correlations.log_variances
+
+
+def log_densities(rows: Array, loadings: Array, factor_correlations: Array, uniquenesses: Array) -> Array:
+    """Of centred rows (n, p) under N(0, ΛΦΛ' + Ψ), each from the cells that are not NaN."""
+    present, deviations = ~np.isnan(rows), np.sqrt(uniquenesses)
+    axes = loadings @ symmetric_power(factor_correlations, 0.5) / deviations[:, None]
+    rows = np.where(present, rows, 0) / deviations
+    present = present[:1] if present.all() else present
+    information = np.eye(axes.shape[1]) + (axes.T * present[:, None]) @ axes
+    means = np.vecmat(rows @ axes, np.linalg.inv(information))
+    # Two sums of squares keep their digits where a uniqueness is tiny. The usual difference of two does not.
+    distances = (((rows - means @ axes.T) * present) ** 2).sum(axis=1) + np.vecdot(means, means)
+    constants = np.linalg.slogdet(information)[1] + present @ np.log(2 * np.pi * uniquenesses)
+    return np.asarray(-(distances + constants) / 2)

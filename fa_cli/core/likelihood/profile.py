@@ -14,7 +14,6 @@ from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.descent import Point, descend
 from fa_cli.core.numerics.eigen import INNER_REDUCTION, first_guess, leading_eigenpairs, worth_iterating
-from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
 _MOST_VARIABLES_FOR_NEWTON = 200
 _LONGEST_STEP = 0.7
@@ -25,7 +24,7 @@ def fit_profile(
 ) -> tuple[Fits, Array]:
     """Fits on the correlation scale from uniquenesses (B, p), and the top m + 1 eigenvalues at each."""
     rows, variables = correlations.values.shape[1:]
-    run = partial(descend, lower=UNIQUENESS_FLOOR, tol=tol, max_iter=max_iter, longest_step=_LONGEST_STEP)
+    run = partial(descend, lower=correlations.floor, tol=tol, max_iter=max_iter, longest_step=_LONGEST_STEP)
     if variables <= _MOST_VARIABLES_FOR_NEWTON and not worth_iterating(variables, factors):
         whole = replace(correlations, values=correlations.matrix, is_root=False)
         found = run(partial(_with_hessian, whole, factors), start)

@@ -28,6 +28,7 @@ def best_dense(
     starts: int | None = None,
     tol: float = 1e-6,
     max_iter: int = 500,
+    floor: float = UNIQUENESS_FLOOR,
     workers: Workers = SERIAL,
 ) -> BestFit:
     """The Λ (p, m) and diagonal Ψ that minimize F = log|Σ| + tr(Σ⁻¹S) for one S, with Σ = ΛΛ' + Ψ.
@@ -35,7 +36,7 @@ def best_dense(
     This is the estimate of R's `factanal`. Without `starts` it tries one or two, and more only if their fits
     show signs of other optima.
     """
-    correlations = Standardized.of(covariances)
+    correlations = Standardized.of(covariances, floor=floor)
     rows, variables = covariances.values.shape[-2:]
 
     def fit_all(points: Array) -> list[tuple[Fits, Array]]:

@@ -8,6 +8,7 @@ import numpy as np
 from fa_cli.core.likelihood.fits import Fits
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
 
 @dataclass(frozen=True)
@@ -16,16 +17,18 @@ class Standardized(Covariances):
 
     deviations: Array = field(kw_only=True)
     """(B, p): what the variables were divided by."""
+    floor: float = field(default=UNIQUENESS_FLOOR, kw_only=True)
+    """The least uniqueness of a dense fit."""
 
     @classmethod
-    def of(cls, covariances: Covariances, *, one_unit: bool = False) -> Self:
+    def of(cls, covariances: Covariances, *, one_unit: bool = False, floor: float = UNIQUENESS_FLOOR) -> Self:
         """`one_unit` is for losses that depend on scale: only the mean variance is brought to 1."""
         stack = covariances
         if stack.values.ndim == 2:
             stack = Covariances(stack.values[None], stack.is_root)
         deviations = np.sqrt(stack.variances.mean(axis=1, keepdims=True) if one_unit else stack.variances)
         values = stack.on_both_sides(np.divide, deviations) if (deviations != 1).any() else stack.values
-        return cls(values, stack.is_root, deviations=deviations)
+        return cls(values, stack.is_root, deviations=deviations, floor=floor)
 
     @property
     def log_variances(self) -> Array:

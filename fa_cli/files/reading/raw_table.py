@@ -14,6 +14,7 @@ from fa_cli.files.arrow import arrow_numbers, factorized
 from fa_cli.files.escaping import unescaped
 from fa_cli.files.reading.cells import DECORATED, Cells, Notation, read_columns
 from fa_cli.schema.errors import DataError, Notice
+from fa_cli.schema.text import noted
 
 MOST_COLUMNS = 200_000
 _MADE_UP = re.compile(r"Unnamed: \d.*|\.\.\.1")
@@ -103,7 +104,7 @@ def refuse_too_wide(width: int, place: str) -> None:
 
 def tidy_names(names: Iterable[str]) -> list[str]:
     """Names without padding or fa's own escape, and with accents written one way."""
-    return [name or "" for name in unescaped([unicodedata.normalize("NFC", name.strip()) for name in names])]
+    return noted([name or "" for name in unescaped([unicodedata.normalize("NFC", name.strip()) for name in names])])
 
 
 def header_names(cells: Iterable[str]) -> list[str]:

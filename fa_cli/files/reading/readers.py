@@ -15,7 +15,9 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.files.arrow import numpy_text
 from fa_cli.files.reading.answers.coding import Coding
+from fa_cli.files.reading.arrays import plain_array
 from fa_cli.files.reading.columns.plan import Plan, column_names, like_variables, plan_columns, refuse_duplicates
+from fa_cli.files.reading.matrices.completing import matrix_of
 from fa_cli.files.reading.matrices.placing import Square, is_matrix_like
 from fa_cli.files.reading.matrices.recognising import find_square
 from fa_cli.files.reading.raw_table import RawTable
@@ -24,7 +26,7 @@ from fa_cli.files.reading.rows.scan import Scan
 from fa_cli.files.reading.rows.spool import Spool
 from fa_cli.files.reading.sources.formats import SPARSE_FORMS, refuse_other_options
 from fa_cli.files.reading.sources.opening import IN_MEMORY, Opened, is_sparse, opened
-from fa_cli.schema.data import LabelledArray, Matrix, Origin, Rows, Source
+from fa_cli.schema.data import LabelledArray, Matrix, NamedRows, Origin, Rows, Source
 from fa_cli.schema.errors import DataError, Notice, UsageError
 from fa_cli.schema.settings.input import CellOptions, ColumnOptions, DesignOptions, FileOptions, ReaderOptions
 from fa_cli.schema.table import Table, is_missing
@@ -67,11 +69,16 @@ def open_data(
         return source
     if isinstance(source, SharedFiles) and source.rows is not None:
         return source.rows(settings.where)
-    options = _as_column_options(settings, source)
+    plain = None if carry else plain_array(source, settings)
+    if isinstance(plain, Rows) and variables in (None, plain.variables):
+        return plain
+    options, may_be_matrix = _as_column_options(settings, source), not isinstance(source, NamedRows)
+    if isinstance(plain, Square) and variables is None:
+        return matrix_of(plain, options, IN_MEMORY, ())
     with opened(source, options) as files:
         table = next(files.tables)
         data: Rows | Matrix
-        if (square := find_square(table, workers)) is None:
+        if (square := find_square(table, workers) if may_be_matrix else None) is None:
             coding = Coding(options, carry, variables, dict(answers or {}), isinstance(settings, DesignOptions))
             table, files = coding.coded(table), files._replace(tables=map(coding.coded, files.tables))
             plan = plan_columns(table, coding.settings, carry, variables)
@@ -83,7 +90,8 @@ def open_data(
                 return replace(rows, origin=replace(rows.origin, like_variables=others))
 
             data = _rows(source, scan, files, finished)
-            if variables is None and not data.origin.selection and scan.spool.rows == len(data.variables) > 2:
+            may_be_matrix &= variables is None and not data.origin.selection
+            if may_be_matrix and scan.spool.rows == len(data.variables) > 2:
                 # The choice of columns may have freed a matrix from what stood beside it.
                 values = np.concatenate([chunk.values for chunk in data.chunks()])
                 square = Square(list(data.variables), values) if is_matrix_like(values) else None
@@ -93,8 +101,6 @@ def open_data(
                 need = "Rows of data are needed here" if len(files.inputs) < 2 else "Only rows can span several files"
                 raise DataError(f"{table.place} is a correlation or covariance matrix. {need}.")
             _refuse_selection(source, options, f"{table.place} is a correlation or covariance matrix")
-            from fa_cli.files.reading.matrices.completing import matrix_of
-
             data = matrix_of(square, options, table.place, table.notices)
         return replace(data, origin=files.stamped(data.origin))
 
@@ -125,7 +131,8 @@ def _as_column_options(settings: FileOptions, source: Any) -> ReaderOptions:
     """Bare rows in memory are always taken as they are."""
     is_list = isinstance(source, list | tuple) and not any(isinstance(each, str | PathLike) for each in source[:1])
     given = {each.name: getattr(settings, each.name) for each in fields(ReaderOptions) if hasattr(settings, each.name)}
-    return replace(ReaderOptions(**given), as_is=given.get("as_is", False) or is_list or isinstance(source, np.ndarray))
+    given["as_is"] = given.get("as_is", False) or is_list or isinstance(source, np.ndarray | NamedRows)
+    return ReaderOptions(**given)
 
 
 def _scanned(

@@ -13,7 +13,7 @@ from fa_cli.files.results.folder import RECORD, is_intact, read_between_commits,
 from fa_cli.files.standalone import PAGE
 from fa_cli.schema.commands import result_type, settings_type
 from fa_cli.schema.data import FileName
-from fa_cli.schema.errors import DataError, Notice, UsageError, listed
+from fa_cli.schema.errors import DataError, FaError, Notice, UsageError, listed
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.record import typed
 from fa_cli.schema.results.base import FORMAT_VERSION, ModelResult, Result
@@ -56,6 +56,8 @@ def blaming(path: Path) -> Iterator[None]:
     """For code that fails only if a saved result is not as `fa` writes one."""
     try:
         yield
+    except FaError:
+        raise
     except OSError as error:
         raise DataError(f"Cannot read the result {path}: {error.strerror or error}.") from error
     except (LookupError, TypeError, ValueError, AttributeError, ImportError) as error:

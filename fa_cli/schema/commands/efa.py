@@ -1,5 +1,6 @@
 from typing import Literal
 
+from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 from fa_cli.schema.options import option, with_default
 from fa_cli.schema.results.base import DenseResult, Frame
 from fa_cli.schema.results.fit import DenseFit
@@ -14,6 +15,9 @@ class EfaSettings(FitOptions, BootstrapOptions, ScoreOptions, RotationOptions):
         "or principal components.",
     )
     rotation: str = with_default(RotationOptions, "rotation", "oblimin")
+    min_uniqueness: float = option(
+        UNIQUENESS_FLOOR, "For --method ml: the least share of a variance that is unique.", minimum=1e-6, maximum=0.005
+    )
 
 
 class EfaFit(DenseFit):

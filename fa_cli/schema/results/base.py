@@ -110,7 +110,7 @@ class Result:
         """The contents of result.json, before any file is written."""
         sections = ("fa_version", "command", "settings", "data", "model", "fit")
         notices = {
-            f"{level}s": [{"code": each.code, "message": each.message} for each in self.notices if each.level == level]
+            f"{level}s": [each.record() for each in self.notices if each.level == level]
             for level in ("warning", "note")
         }
         recorded = {name: plain(getattr(self, name)) for name in sections}

@@ -14,7 +14,9 @@ _OUTPUT = {"group": "Output", "recorded": False}
 class OutputOptions(Settings):
     out: Path | None = option(None, "Folder to write the result to.", short="-o", metavar="DIR", **_OUTPUT)
     format: Literal["csv", "json", "parquet"] = option("csv", "Format of the tables.", **_OUTPUT)
-    jobs: int | None = option(None, "Cores to use. By default, every core, up to 8.", minimum=1, maximum=256, **_OUTPUT)
+    jobs: int | None = option(
+        None, "Cores to use, or -1 for all. By default, up to 8.", minimum=1, maximum=256, also=-1, **_OUTPUT
+    )
 
 
 class PlotOptions(Settings):

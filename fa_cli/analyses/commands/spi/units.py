@@ -224,7 +224,7 @@ def _warn_of_unequal_sizes(sizes: Array, column: str, run: Run) -> None:
         run.warn(
             "unequal_groups",
             f"Group sizes range from {sizes.min():,} to {sizes.max():,} rows, yet every average gets the same "
-            f"interval, so small groups will seem to differ by chance. --group-by {column} counts their sizes.",
+            f"interval, so small groups will seem to differ by chance. --group-by '{column}' counts their sizes.",
         )
 
 

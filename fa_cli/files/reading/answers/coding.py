@@ -118,7 +118,7 @@ class Coding:
                 self.settings = replace(self.settings, **cast(Any, {role: name}))
                 notices.append(note("declared_weight", f"{fact}, which is used."))
             else:
-                raise DataError(f"{fact}, and this command takes none. Give --exclude {name} to do without.")
+                raise DataError(f"{fact}, and this command takes none. Give --exclude '{name}' to do without.")
         if getattr(asked, "frequency_weights", False) and not getattr(self.settings, "weights", None):
             raise UsageError("--frequency-weights says what the weights mean. Name their column with --weights.")
         return notices

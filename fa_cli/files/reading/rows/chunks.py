@@ -1,6 +1,5 @@
 """From a finished scan to Rows: the final choice of columns, now that all values are known, and the chunks."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.arrow import factorized, numpy_text
+from fa_cli.files.reading.arrays import checksum_of, chunk_rows
 from fa_cli.files.reading.cells import group_name
 from fa_cli.files.reading.columns.codes import refuse_missing_codes
 from fa_cli.files.reading.columns.items import among_items, like_items, refuse_strays, row_counters
@@ -90,7 +90,7 @@ def rows_of(
         positions, profile = [plan.numbers[column] for column in columns], scan.profile[columns]
         variables = tuple(plan.names[at] for at in positions)
         refuse_duplicates(variables, place)
-        size = max(BLOCK_CELLS // len(columns), min(2 * len(columns), 2048))
+        size = chunk_rows(len(columns))
         if model is None or spool.rows >= _FEWEST_ROWS_TO_GUESS:
             blocks = (values for values, _ in spool.regrouped(columns, size))
             refuse_missing_codes(variables, profile, top, blocks, settings, place, known)
@@ -120,10 +120,7 @@ def rows_of(
 
     @cache
     def checksum() -> str:
-        digest = hashlib.sha256("\n".join(variables).encode())
-        for values, _ in spool.regrouped(columns, size):
-            digest.update(values.T.data)
-        return digest.hexdigest()
+        return checksum_of(variables, (values for values, _ in spool.regrouped(columns, size)))
 
     reasons |= plan.left_out
     notices = (

@@ -24,6 +24,7 @@ from fa_cli.files.reading.rows.summaries import subtotal_among
 from fa_cli.files.reading.text.parsing import BadLineError
 from fa_cli.schema.errors import DataError, Notice, listed
 from fa_cli.schema.settings.input import ColumnOptions
+from fa_cli.schema.text import noted
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?", re.ASCII)
 
@@ -205,7 +206,7 @@ class Scan:
 
 def as_categories(labels: list[str]) -> list[str]:
     """Labels that look alike made equal: a group must not split over how an accent or a space is stored."""
-    return [unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in labels]
+    return noted([unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in labels])
 
 
 def _trimmed(text: Any, table: RawTable) -> Any:

@@ -29,8 +29,13 @@ def frame_of(data: Any) -> Any:
     """A DataFrame, or an array that has rows by columns or named fields."""
     if is_data_frame(data):
         return data
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        return pa.table(data).to_pandas()
+    if type(data).__module__.startswith("polars") and hasattr(data, "collect"):
+        data = data.collect()
+    if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "columns") or hasattr(data, "schema")):
+        import pandas as pd
+
+        # With a missing cell these would become floats, and long ids would lose their last digits.
+        return pa.table(data).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
     try:
         if fields := getattr(getattr(data, "dtype", None), "names", None):
             if any(data[name].ndim != 1 for name in fields):

@@ -12,7 +12,7 @@ from fa_cli.files.reading.raw_table import RawTable
 from fa_cli.files.reading.sources.formats import file_table, refuse_other_options
 from fa_cli.files.reading.sources.frames import frame_of, frame_table
 from fa_cli.files.reading.sources.inputs import InputFile, checksum_beside, opened_inputs
-from fa_cli.schema.data import Origin
+from fa_cli.schema.data import NamedRows, Origin
 from fa_cli.schema.errors import DataError
 from fa_cli.schema.settings.input import CellOptions
 
@@ -49,7 +49,10 @@ def opened(source: Any, settings: CellOptions) -> Iterator[Opened]:
 def _memory_tables(source: Any, notation: Notation) -> Iterator[RawTable]:
     if is_sparse(source):
         raise DataError("Only vsp takes a sparse matrix. For any other analysis, make it dense with .toarray().")
-    yield frame_table(frame_of(source), IN_MEMORY, notation)
+    if isinstance(source, NamedRows):
+        yield frame_table(source.values, IN_MEMORY, notation)._replace(names=list(source.names))
+    else:
+        yield frame_table(frame_of(source), IN_MEMORY, notation)
 
 
 def is_sparse(source: Any) -> bool:
