@@ -1,9 +1,12 @@
 """The dense fit from several starts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fa_cli.core.likelihood.fits import Fits
 from fa_cli.core.likelihood.profile import fit_profile
+from fa_cli.core.likelihood.screening import screened
 from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal, least_pivot
@@ -18,6 +21,7 @@ _CELLS_AT_ONCE = 100_000
 _FEW_VARIABLES = 64
 _NEAR_HEYWOOD = 0.02
 _CLEAR_EIGENVALUE = 2.5
+_CLEAR_LEAD = 1.7
 
 
 def best_dense(
@@ -33,28 +37,34 @@ def best_dense(
 ) -> BestFit:
     """The Λ (p, m) and diagonal Ψ that minimize F = log|Σ| + tr(Σ⁻¹S) for one S, with Σ = ΛΛ' + Ψ.
 
-    This is the estimate of R's `factanal`. Without `starts` it tries one or two, and more only if their fits
-    show signs of other optima.
+    This is the estimate of R's `factanal`. Without `starts` it tries one, and screens many more if that fit
+    shows signs of other optima.
     """
     correlations = Standardized.of(covariances, floor=floor)
     rows, variables = covariances.values.shape[-2:]
 
-    def fit_all(points: Array) -> list[tuple[Fits, Array]]:
-        parts = chunks(len(points), _CELLS_AT_ONCE // (covariances.values.size * factors))
+    def fit_all(points: Array) -> list[Fits]:
+        parts = chunks(len(points), _CELLS_AT_ONCE // (covariances.values.size * factors)) if len(points) else []
         return workers.map(
-            lambda part: fit_profile(correlations, factors, points[part], tol, max_iter), parts, "Starts", pure=True
+            lambda part: fit_profile(correlations, factors, points[part], tol, max_iter)[0], parts, "Starts", pure=True
         )
 
     ceilings = unexplained_shares(correlations)
     usual = np.stack([(1 - 0.5 * factors / variables) * ceilings, np.ones(variables)])
-    first = min(starts or (2 if variables <= _FEW_VARIABLES else 1), 2)
-    outcomes = fit_all(usual[:first])
     if starts is None:
-        settled = _settled(Fits.joined([fits for fits, _ in outcomes]), outcomes[0][1][0], rows)
-        starts = first if settled else 32 if variables <= 32 else 12 if variables <= _FEW_VARIABLES else 8
-    if starts > first:
-        outcomes += fit_all(np.vstack([usual[first:], random_starts(rng, ceilings, factors, starts - 2)]))
-    return best_of(correlations.rescaled(Fits.joined([fits for fits, _ in outcomes])))
+        first, eigenvalues = fit_profile(correlations, factors, usual[:1], tol, max_iter)
+        if _settled(first, eigenvalues[0], rows):
+            return best_of(correlations.rescaled(first))
+        count = 64 if variables <= 32 else 24 if variables <= _FEW_VARIABLES else 8
+    points = np.vstack([usual, random_starts(rng, ceilings, factors, max((starts or count) - 2, 0))])
+    if starts is not None:
+        return best_of(correlations.rescaled(Fits.joined(fit_all(points[:starts]))))
+    points, reached = points[1:], np.ones(count, dtype=int)
+    if variables <= _FEW_VARIABLES:
+        points, reached = screened(correlations, factors, points, first.uniquenesses[0], rng)
+    fits = Fits.joined([first, *fit_all(points)])[np.arange(len(reached)).repeat(reached)]
+    best = best_of(correlations.rescaled(fits))
+    return replace(best, search=replace(best.search, starts=count))
 
 
 def best_of(fits: Fits, unit: float = 1.0) -> BestFit:
@@ -94,13 +104,16 @@ def random_starts(rng: np.random.Generator, ceilings: Array, factors: int, count
     return np.asarray(shares * ceilings)
 
 
-def _settled(fits: Fits, eigenvalues: Array, rows: int) -> bool:
-    """Whether the first starts agree on a proper solution, whose last factor is clearly stronger than the next."""
+def _settled(fit: Fits, eigenvalues: Array, rows: int) -> bool:
+    """Whether one start gave a proper solution, whose last factor is clearly stronger than the next."""
     last, following = eigenvalues[-2:]
-    variables = fits.uniquenesses.shape[1]
-    if not fits.converged.all() or np.ptp(fits.objective) > _SAME_OBJECTIVE or fits.uniquenesses.min() < _NEAR_HEYWOOD:
+    variables = fit.uniquenesses.shape[1]
+    if not fit.converged[0] or fit.uniquenesses.min() < _NEAR_HEYWOOD:
         return False
     if variables > _FEW_VARIABLES:
         # Here optima differ by much only if a real factor was left out: one above the Marchenko-Pastur edge.
         return bool(following < 1.1 * (1 + np.sqrt(variables / rows)) ** 2)
-    return bool(last > max(_CLEAR_EIGENVALUE, (1.3 if following < _CLEAR_EIGENVALUE else 4.0) * following))
+    # The next factor has not lowered its variables' uniquenesses, so the last is measured as if it had not either.
+    squares = fit.loadings[0, :, -1] ** 2
+    is_clear = (squares / (squares + fit.uniquenesses[0])).sum() > _CLEAR_LEAD * (following - 1)
+    return bool(is_clear and last > max(_CLEAR_EIGENVALUE, 4.0 * following * (following > _CLEAR_EIGENVALUE)))
