@@ -27,12 +27,13 @@ from fa_cli.schema.text import FLAG, FLAG_LIKE, printable
 
 T = TypeVar("T")
 _MOST_DEFAULT_JOBS = 8
+_cores = cache(available_cores)
 
 
 def workers_for(settings: Settings, progress: Progress = SERIAL.progress, *, own_process: bool = False) -> Workers:
     """The command line has its `own_process`. A Python caller's is forked only if they ask for `jobs`."""
     jobs = getattr(settings, "jobs", None)
-    cores = available_cores() if jobs == -1 else jobs or min(available_cores(), _MOST_DEFAULT_JOBS)
+    cores = _cores() if jobs == -1 else jobs or min(_cores(), _MOST_DEFAULT_JOBS)
     return Workers(cores, progress, own_process or jobs is not None)
 
 

@@ -47,7 +47,7 @@ class Run:
 
     def decided(self, **values: Any) -> None:
         """Record what a setting that was left open came to."""
-        self.settings = replace(self.settings, **values)
+        self.settings = type(self.settings)(**vars(self.settings) | values)
 
     def read(self, origin: Origin) -> None:
         """Take over a reader's notices, and protect its files from being overwritten."""

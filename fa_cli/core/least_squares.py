@@ -6,7 +6,6 @@ loss, so its limit is a minres solution. One accelerated solver serves both.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,7 +15,14 @@ from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.descent import Point, descend
-from fa_cli.core.numerics.eigen import INNER_REDUCTION, first_guess, leading_eigenpairs, worth_iterating
+from fa_cli.core.numerics.eigen import (
+    INNER_REDUCTION,
+    first_guess,
+    leading_eigenpairs,
+    power_step,
+    warmed_up,
+    worth_iterating,
+)
 from fa_cli.core.numerics.workers import SERIAL, Workers, chunks
 from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
@@ -41,18 +47,20 @@ def fit_least_squares(
     floors = np.broadcast_to(UNIQUENESS_FLOOR * variances, start.shape)
     tol = max(tol * float(variances.min()), _FINEST)
 
-    def evaluate(reduction: float, excess: Array, which: Array, axes: Array | None) -> Point:
+    def evaluate(excess: Array, which: Array, axes: Array | None) -> Point:
         unique, picked = excess + floors[which], scaled[which]
-        values, axes = _principal_axes(picked, factors, unique, axes, tol, reduction)
-        top, squares = np.maximum(values[:, :factors], 0), axes[:, :factors] ** 2
-        value = np.vecdot(unique, unique / 2 - picked.variances) - np.vecdot(top, top) / 2
-        gradient = unique + np.vecmat(top, squares) - picked.variances
-        curvature = np.maximum(1 - np.vecmat(np.sign(top), squares), 0.1) ** 2
-        return Point(value, gradient, curvature, axes)
+        pairs = _principal_axes(picked, factors, unique, axes, tol, INNER_REDUCTION)
+        return _point(picked.variances, factors, unique, *pairs)
 
-    found = descend(
-        partial(evaluate, INNER_REDUCTION), start - floors, 0.0, tol=tol, max_iter=max_iter, longest_step=0.2
-    )
+    def plain_step(unique: Array, axes: Array) -> tuple[Array, Array, Array]:
+        values, axes = power_step(lambda rows: scaled.times(rows) - rows * unique[:, None, :], axes)
+        point = _point(variances, factors, unique, values, axes)
+        return values, np.maximum(unique - point.gradient / point.curvature, floors), axes
+
+    guess = None
+    if worth_iterating(start.shape[1], factors):
+        start, guess = warmed_up(plain_step, start, factors, tol / 10)
+    found = descend(evaluate, start - floors, 0.0, tol=tol, max_iter=max_iter, longest_step=0.2, guess=guess)
     unique = found.parameters + floors
     values, axes = _principal_axes(scaled, factors, unique, found.by_product, tol, 0.0)
     gram = scaled.values @ scaled.values.mT if scaled.is_root else scaled.values
@@ -103,6 +111,13 @@ def principal_components(covariances: Covariances, factors: int) -> Fits:
     fits = Fits.uncorrelated(loadings, left, np.zeros(count), np.ones(count, dtype=bool), np.zeros(count, dtype=int))
     fits = scaled.rescaled(fits)
     return replace(fits, objective=fits.uniquenesses.sum(axis=1))
+
+
+def _point(variances: Array, factors: int, unique: Array, values: Array, axes: Array) -> Point:
+    top, squares = np.maximum(values[:, :factors], 0), axes[:, :factors] ** 2
+    value = np.vecdot(unique, unique / 2 - variances) - np.vecdot(top, top) / 2
+    curvature = np.maximum(1 - np.vecmat(np.sign(top), squares), 0.1) ** 2
+    return Point(value, unique + np.vecmat(top, squares) - variances, curvature, axes)
 
 
 def _principal_axes(

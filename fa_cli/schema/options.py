@@ -83,6 +83,8 @@ class Option:
 
     def record(self, value: Any) -> Any:
         """The value as strict JSON that `convert` reads back."""
+        if value is None or (isinstance(value, str | int) and not self.table):
+            return value
         if isinstance(value, tuple):
             return [self.record(item) for item in value]
         if isinstance(value, Path) or (isinstance(value, float) and math.isinf(value)):
@@ -152,10 +154,9 @@ class Settings(Frozen):
 
     def given(self, names: Iterable[str]) -> list[str]:
         """The flags of those of these options that are not at their defaults."""
-        options = [self.options()[name] for name in names]
         return [
             each.flag
-            for each in options
+            for each in map(self.options().__getitem__, names)
             if (value := getattr(self, each.name)) is not each.default and (each.table or value != each.default)
         ]
 

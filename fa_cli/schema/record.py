@@ -85,7 +85,7 @@ def _values(holder: Any, section: Mapping[str, Any]) -> dict[str, Any]:
             value = part if part or not optional else None
         else:
             value = section.get(name) if optional else section[name]
-        values[name] = None if value is None and optional else typed(kind, value)
+        values[name] = value if type(value) is kind or (value is None and optional) else typed(kind, value)
     return values
 
 
@@ -129,5 +129,5 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if is_dataclass(value):
-        return {part.name: plain(getattr(value, part.name)) for part in fields(value)}
+        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
     return [plain(item) for item in value]

@@ -133,7 +133,7 @@ def test_items_that_were_never_asked_together_are_fitted_from_the_pairs_that_wer
     result = fa_cli.cfa(rows, model=simple_model(1, 6))
     np.testing.assert_allclose(result.loadings, 0.7, atol=0.04)
     assert result.fit["df"] == 9 - 4 and result.fit["p_value"] > 0.01 and result.warnings == ()
-    assert result.residuals.isna().sum(axis=None) == 8
+    assert result.residuals.isna().sum().sum() == 8
     with pytest.raises(fa_cli.DataError, match="use fa cfa"):
         fa_cli.efa(rows, factors=1)
 

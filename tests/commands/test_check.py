@@ -2,6 +2,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fa_cli
@@ -172,4 +173,4 @@ def test_python_values_of_the_wrong_kind_are_refused():
 
 def test_a_text_column_is_text_even_if_every_cell_is_empty():
     rules = fa_cli.check(fa_cli.efa(items("holzinger"), factors=3), rules={"converged": True}).rules
-    assert rules["detail"].isna().all() and rules["detail"].dtype == "str"
+    assert rules["detail"].isna().all() and rules["detail"].dtype == pd.Series(["text"]).dtype

@@ -183,7 +183,7 @@ def test_reliability_is_that_of_the_summed_answers(shape):
     result = fa_cli.efa(turned, factors=1, reverse="v0")
     (row,) = result.reliability.itertuples()
     assert row.alpha == pytest.approx(1.2 * (1 - frame.var().sum() / frame.sum(axis=1).var()))
-    assert row.standardized_alpha == pytest.approx(1.2 * (1 - 6 / frame.corr().sum(axis=None)))
+    assert row.standardized_alpha == pytest.approx(1.2 * (1 - 6 / frame.corr().sum().sum()))
     # Omega is the correlation between the sums of two sittings that share only the factor.
     rng, loadings = np.random.default_rng(1), np.abs(result.model.loadings[:, 0])
     latent = (

@@ -77,7 +77,8 @@ def fit(data: Rows | Matrix, target: Table | None, settings: EfaSettings, run: R
     if common_factors:
         _warn_of_weak_factors(model, run)
         parameters, maximum = dense_parameters(*found.loadings.shape), settings.method == "ml"
-        indices = fit_indices(sample, model, parameters, run.workers, maximum=maximum, weights=weights)
+        value = found.search.objective if maximum else None
+        indices = fit_indices(sample, model, parameters, run.workers, maximum=maximum, weights=weights, value=value)
     else:
         indices = FitIndices(srmr=srmr(sample, model), at_maximum_likelihood=False)
     record = EfaFit(

@@ -118,7 +118,7 @@ def report_deletion(variables: Sequence[str], census: Census, run: Run, instead:
     `instead` are the values of --missing that would keep those rows.
     """
     read, used, missing = census.read, census.complete, census.missing
-    worst = [f"{variables[j]} ({missing[j]:,})" for j in np.argsort(-missing, kind="stable") if missing[j]]
+    worst = [f"{variables[j]} ({missing[j]:,})" for j in np.argsort(-missing, kind="stable")[: (missing > 0).sum()]]
     cause = f"Most cells are missing in {listed(worst, 4)}."
     methods = " or ".join(f"--missing {method}" for method in instead)
     remedy = f"{methods} would keep them." if instead else "Leave those columns out to keep more."

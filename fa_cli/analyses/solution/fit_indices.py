@@ -24,6 +24,7 @@ def fit_indices(
     weights: Array | None = None,
     like: FitIndices | None = None,
     influences: Influences | None = None,
+    value: float | None = None,
 ) -> FitIndices:
     """The test of the model with this many free `parameters`, and SRMR, BIC and AIC at its estimates.
 
@@ -31,16 +32,17 @@ def fit_indices(
     does, or with `weights` that of WLSMV. That of a matrix is taken at the estimates, as other programs take it.
     `like` is a similar fit to the same S, whose correction is borrowed for approximate indices.
     `influences` replace those of the sample's rows, where S was estimated in some other way.
-    Each index is None where it is not valid.
+    `value` is F at the estimates, if the fit has it already. Each index is None where it is not valid.
     """
     assert model.uniquenesses is not None
     count, rows = len(sample.variables), sample.criterion_rows
     freedom = count * (count + 1) // 2 - parameters
     bic = aic = None
     if rows is not None:
-        unique = np.maximum(model.uniquenesses, 1e-6 * sample.variances)
-        stacks = model.loadings[None], unique[None], model.factor_correlations[None]
-        value = float(objective(sample.covariances, *stacks)[0])
+        if value is None:
+            unique = np.maximum(model.uniquenesses, 1e-6 * sample.variances)
+            stacks = model.loadings[None], unique[None], model.factor_correlations[None]
+            value = float(objective(sample.covariances, *stacks)[0])
         bic, aic = (float(information_criterion(name, value, rows, parameters)) for name in ("bic", "aic"))
     # Only complete rows, or a matrix, can give an S that is singular for good.
     testable = sample.estimate.invertible or sample.estimate.effective_rows is not None

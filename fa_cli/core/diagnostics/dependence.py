@@ -30,7 +30,9 @@ def dependent_sets(correlations: Array, tolerance: float = SINGULAR) -> list[Arr
 
 def duplicate_pairs(root: Array) -> Array:
     """(k, 2) columns that are equal up to scale, without forming root'root: one projection sorts them together."""
-    units = root / np.linalg.norm(root, axis=0)
-    order = np.argsort(np.abs(np.random.default_rng(0).standard_normal(len(root)) @ units), kind="stable")
-    same = np.abs(np.vecdot(units.T[order[:-1]], units.T[order[1:]])) > 1 - 1e-12
-    return np.asarray(np.sort(np.column_stack([order[:-1], order[1:]])[same], axis=1))
+    lengths = np.sqrt(np.einsum("ij,ij->j", root, root))
+    keys = np.abs(np.random.default_rng(0).standard_normal(len(root)) @ root) / lengths
+    order = np.argsort(keys, kind="stable")
+    pairs = np.column_stack([order[:-1], order[1:]])[np.diff(keys[order]) < 1e-5]
+    same = np.abs(np.vecdot(*root.T[pairs.T])) > (1 - 1e-12) * lengths[pairs].prod(axis=1)
+    return np.asarray(np.sort(pairs[same], axis=1))

@@ -13,7 +13,7 @@ from fa_cli.core.likelihood.fits import Fits
 from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.descent import Point, descend
-from fa_cli.core.numerics.eigen import INNER_REDUCTION, first_guess, leading_eigenpairs, worth_iterating
+from fa_cli.core.numerics.eigen import INNER_REDUCTION, leading_eigenpairs, power_step, warmed_up, worth_iterating
 
 _MOST_VARIABLES_FOR_NEWTON = 200
 _LONGEST_STEP = 0.7
@@ -25,13 +25,15 @@ def fit_profile(
     """Fits on the correlation scale from uniquenesses (B, p), and the top m + 1 eigenvalues at each."""
     rows, variables = correlations.values.shape[1:]
     run = partial(descend, lower=correlations.floor, tol=tol, max_iter=max_iter, longest_step=_LONGEST_STEP)
+    start = np.maximum(start, correlations.floor)
     if variables <= _MOST_VARIABLES_FOR_NEWTON and not worth_iterating(variables, factors):
         whole = replace(correlations, values=correlations.matrix, is_root=False)
         found = run(partial(_with_hessian, whole, factors), start)
     elif not worth_iterating(min(rows, variables), factors):
         found = run(partial(_from_all_pairs, correlations, factors), start)
     else:
-        found = run(partial(_from_top_pairs, correlations, factors, tol / 10, INNER_REDUCTION), start)
+        start, guess = warmed_up(partial(_plain_step, correlations, factors), start, factors, tol / 10)
+        found = run(partial(_from_top_pairs, correlations, factors, tol / 10, INNER_REDUCTION), start, guess=guess)
         last = _from_top_pairs(
             correlations, factors, tol, 0.0, found.parameters, np.arange(len(start)), found.by_product
         )
@@ -89,6 +91,13 @@ def _from_all_pairs(
     return _point(factors, uniquenesses, values, vectors)
 
 
+def _plain_step(correlations: Standardized, factors: int, unique: Array, axes: Array) -> tuple[Array, Array, Array]:
+    scale = unique[:, None, :] ** -0.5
+    values, vectors = power_step(lambda rows: correlations.times(rows * scale) * scale, axes * scale)
+    point = _point(factors, unique, values, vectors)
+    return values, (unique - point.gradient / point.curvature).clip(correlations.floor, 1), vectors / scale
+
+
 def _from_top_pairs(
     correlations: Standardized,
     factors: int,
@@ -99,8 +108,7 @@ def _from_top_pairs(
     axes: Array | None,
 ) -> Point:
     picked, scale = correlations[which], uniquenesses[:, None, :] ** -0.5
-    if axes is None:
-        axes = first_guess(uniquenesses.shape[1], factors)
+    assert axes is not None
     pairs = leading_eigenpairs(
         lambda rows: picked.times(rows * scale) * scale, axes * scale, factors, tol=tol, reduction=reduction
     )

@@ -23,7 +23,8 @@ def screened(
     """
     ends, values = _rough_fits(correlations, factors, starts, rng)
     ends = np.vstack([known, ends[np.argsort(values, kind="stable")]])
-    places, counts = [], []
+    places: list[Array] = []
+    counts = []
     while len(ends) and len(places) <= _MOST_FITTED:
         is_near = np.abs(ends - ends[0]).max(axis=1) < _SAME_PLACE
         places.append(ends[0])
@@ -32,7 +33,9 @@ def screened(
     return np.array(places)[1:], np.array(counts)
 
 
-def _rough_fits(correlations: Standardized, factors: int, unique: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _rough_fits(
+    correlations: Standardized, factors: int, unique: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Uniquenesses and F after some rounds of parameter-expanded EM (Liu, Rubin and Wu 1998), with momentum."""
     unique, identity = np.maximum(unique, UNIQUENESS_FLOOR), np.eye(factors)
     ahead = loadings = 0.1 * rng.standard_normal((len(unique), factors, unique.shape[1]))

@@ -27,7 +27,7 @@ class Standardized(Covariances):
         if stack.values.ndim == 2:
             stack = Covariances(stack.values[None], stack.is_root)
         deviations = np.sqrt(stack.variances.mean(axis=1, keepdims=True) if one_unit else stack.variances)
-        values = stack.on_both_sides(np.divide, deviations) if (deviations != 1).any() else stack.values
+        values = stack.on_both_sides(np.divide, deviations) if np.abs(deviations - 1).max() > 1e-14 else stack.values
         return cls(values, stack.is_root, deviations=deviations, floor=floor)
 
     @property

@@ -76,12 +76,14 @@ class Cases:
 
     def mean(self, by_row: Array) -> Array:
         """Of the cells that each column has, or 0 if it has none."""
+        if len(self) and not np.isnan(totals := self.total(by_row)).any():
+            return np.asarray(totals / self.counts.sum().clip(1e-100))
         present = ~np.isnan(by_row)
         return np.asarray(self.total(np.where(present, by_row, 0)) / self.total(present).clip(1e-100))
 
     def standard_scores(self, columns: Array | list[int] | slice = slice(None)) -> Array:
         """Each column by the cells that it has. In a sample of the rows it may have none, or be constant."""
-        deviations = self.values[:, columns] - self.mean(self.values[:, columns])
+        deviations = (values := self.values[:, columns]) - self.mean(values)
         return np.asarray(deviations / np.sqrt(self.mean(deviations**2)).clip(1e-100))
 
     def add_by_cluster(self, totals: Array, by_row: Array) -> None:

@@ -26,7 +26,8 @@ class Covariances:
 
     @cached_property
     def variances(self) -> Array:
-        return np.asarray((self.values**2).sum(axis=-2) if self.is_root else diagonal(self.values).copy())
+        values = self.values
+        return np.asarray(np.einsum("...ij,...ij->...j", values, values) if self.is_root else diagonal(values).copy())
 
     def scaled(self, scales: Array) -> "Covariances":
         """Those of the variables times `scales`, (p,) or (B, p)."""

@@ -12,14 +12,14 @@ def sampling_inflation(rows: Array, loadings: Array) -> Array:
     `rows` are standardized, with NaN for missing cells. With f what the other items say of an item's common part, and e
     what f leaves of the item, that is the mean of e²f² over the product of their mean squares.
     """
-    present, items = ~np.isnan(rows), np.nan_to_num(rows)
-    common = (items @ loadings @ loadings.T - items * np.vecdot(loadings, loadings)) * present
-    spreads = np.vecdot(common.T, common.T).clip(1e-100)
-    errors = items - common * (np.vecdot(common.T, items.T) / spreads)
-    products = errors * common
-    ratios = (
-        np.vecdot(products.T, products.T) * present.sum(axis=0) / spreads / np.vecdot(errors.T, errors.T).clip(1e-100)
-    )
+    items, others = np.array(rows.T, order="C"), loadings @ loadings.T - np.diag(np.vecdot(loadings, loadings))
+    items[absent := np.isnan(items)] = 0
+    common = others @ items
+    common[absent] = 0
+    spreads = np.vecdot(common, common).clip(1e-100)
+    errors = items - common * (np.vecdot(common, items) / spreads)[:, None]
+    common *= errors
+    ratios = np.vecdot(common, common) * (len(rows) - absent.sum(1)) / spreads / np.vecdot(errors, errors).clip(1e-100)
     # Fourth moments are noisy, and the items of one survey are much alike.
     return np.asarray((ratios + ratios.mean()) / 2)
 

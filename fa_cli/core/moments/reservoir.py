@@ -20,7 +20,7 @@ class Reservoir:
 
     def add(self, rows: Cases) -> None:
         keys = self._rng.random(len(rows)) / rows.counts
-        low = keys < self._limit
+        low = keys < self._limit if self._limit < np.inf else slice(None)
         self._keys.append(keys[low])
         self._rows.append(rows[low])
         if sum(map(len, self._keys)) > 2 * self._most:

@@ -30,20 +30,21 @@ def tally(blocks: Iterable[Cases], rows: int, ranges: Array) -> Tally:
     """Of `rows` rows in blocks (n, p), whose columns have these `ranges` (2, p)."""
     low, spans, width = ranges[0], ranges[1] - ranges[0], ranges.shape[1]
     step, is_rating = -(-rows // _ROWS_COUNTED), (low % 1 == 0) & (spans < POINTS)
-    counted, missing, ratings, hashes = 0, np.zeros(width), np.zeros(width * POINTS), []
+    counted, missing, ratings, hashes = 0, np.zeros(width), np.zeros(width * (POINTS + 1)), []
     multipliers = np.random.PCG64(0).random_raw(width) | 1
     for cases in (each if each.weights is None else each[each.weights > 0] for each in blocks):
         absent = np.isnan(block := cases.values)
-        some, present = block[::step] - low, ~absent[::step]
-        counted, missing = counted + len(some), missing + (~present).sum(axis=0)
-        is_rating &= ~(np.floor(some) < some).any(axis=0)
-        places = (some + np.arange(width) * POINTS)[is_counted := present & is_rating]
-        counts = None if cases.weights is None else cases.weights[::step].repeat(is_counted.sum(axis=1))
-        ratings += np.bincount(places.astype(int), counts, len(ratings))
+        counted, missing = counted + len(block[::step]), missing + absent[::step].sum(axis=0)
+        some = block[::step].T[items := np.flatnonzero(is_rating)] - low[items, None]
+        is_rating[items] = ~(np.floor(some) < some).any(axis=1)
+        # A missing cell is counted in one more place, which is then dropped.
+        places = np.fmin(some, POINTS).astype(int) + items[:, None] * (POINTS + 1)
+        counts = None if cases.weights is None else np.tile(cases.weights[::step], len(items))
+        ratings += np.bincount(places.ravel(), counts, len(ratings))
         # Equal rows have equal hashes, so those with a low hash are a sample that keeps all of a row's copies.
         bits = block.view(np.uint64)
-        own = (bits ^ bits >> 32) @ multipliers
+        own = np.einsum("ij,j->i", bits ^ bits >> 32, multipliers)
         hashes.append(own[(own <= (2**64 - 1) // -(-rows // _ROWS_COMPARED)) & (absent.sum(axis=1) < width / 2)])
     copies = np.unique(np.unique(np.concatenate(hashes), return_counts=True)[1], return_counts=True)
-    ratings = (ratings.reshape(width, POINTS) * is_rating[:, None])[:, : int(spans[is_rating].max(initial=0)) + 1]
+    ratings = (ratings.reshape(width, -1) * is_rating[:, None])[:, : int(spans[is_rating].max(initial=0)) + 1]
     return Tally(counted, missing / counted, ratings, np.array(copies, dtype=float))

@@ -11,7 +11,9 @@ Array: TypeAlias = NDArray[Any]
 
 def diagonal(matrices: Array) -> Array:
     """The diagonals of a stack of square matrices, as a view that can be written to."""
-    return np.asarray(np.einsum("...ii->...i", matrices))
+    view = matrices.diagonal(0, -2, -1)
+    view.setflags(write=matrices.flags.writeable)
+    return view
 
 
 def symmetric_power(matrices: Array, power: float) -> Array:

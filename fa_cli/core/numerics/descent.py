@@ -48,14 +48,21 @@ class Minima(NamedTuple):
 
 
 def descend(
-    evaluate: Evaluate, start: Array, lower: Array | float, *, tol: float, max_iter: int, longest_step: float = 1.0
+    evaluate: Evaluate,
+    start: Array,
+    lower: Array | float,
+    *,
+    tol: float,
+    max_iter: int,
+    longest_step: float = 1.0,
+    guess: Array | None = None,
 ) -> Minima:
     """Minimize from `start` (B, k) until no free gradient exceeds `tol`, in units of √curvature.
 
-    No step moves a parameter by more than `longest_step` in those units.
+    No step moves a parameter by more than `longest_step` in those units. `guess` stands for the first by-product.
     """
     here = np.maximum(start, lower)
-    point = evaluate(here, np.arange(len(start)), None)
+    point = evaluate(here, np.arange(len(start)), guess)
     ends = here.copy(), point.value.copy(), point.by_product.copy()
     loop = StackLoop(len(start), max_iter, first=0, results=ends)
     memory: _Memory = []

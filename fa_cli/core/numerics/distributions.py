@@ -51,7 +51,9 @@ def chi_square_tail(statistic: float, freedom: int) -> float:
 
 def _poisson(first: float, count: int, mean: float) -> Array:
     """exp(-mean) mean^k / Γ(k + 1) for k = first, first + 1, ... Sums of these are χ² probabilities."""
-    logs = np.log(mean / np.maximum(first + np.arange(count), 0.5))
+    steps = np.arange(first, first + count - 0.5)
+    steps[:1] = 1
+    logs = np.log(mean / steps)
     logs[:1] = first * math.log(mean) - mean - math.lgamma(first + 1)
     return np.asarray(np.exp(logs.cumsum()))
 
@@ -72,17 +74,18 @@ def chi_square_noncentrality(statistic: float, freedom: int, below: float) -> fl
 
     That probability is Σ_j term(freedom/2 + j) Pr(J ≤ j), where J is Poisson with half the noncentrality as its mean.
     """
-    if 1 - chi_square_tail(statistic, freedom) <= below:
-        return 0.0
     centre, reach = (statistic - freedom) / 2, _reach(statistic / 2)
     first = max(math.floor(centre - reach), 0)
+    if not first and 1 - chi_square_tail(statistic, freedom) <= below:
+        return 0.0
     terms = _poisson(freedom / 2 + first, math.ceil(centre + reach) - first, statistic / 2)
     # The start is the normal approximation, with Tukey's formula for the quantile.
     mean = max(centre - 4.91 * (below**0.14 - (1 - below) ** 0.14) * math.sqrt(freedom / 2 + 2 * max(centre, 0)), 0.1)
     for _ in range(_MOST_NEWTON_STEPS):
         chances = _poisson(first, len(terms), mean)
-        excess = terms @ (chi_square_tail(2 * mean, 2 * first) + chances.cumsum()) - below
-        step = float(np.clip(excess / (terms @ chances), -0.9 * mean, math.sqrt(statistic) + 1))
+        earlier = chi_square_tail(2 * mean, 2 * first) if first and chances[0] > 1e-14 else 0.0
+        excess = terms @ (chances.cumsum() + earlier) - below
+        step = min(max(float(excess / (terms @ chances)), -0.9 * mean), math.sqrt(statistic) + 1)
         mean += step
         # Newton's method squares the error, so the last step leaves about 1e-10.
         if abs(step) < 1e-5 * min(mean, 1 + math.sqrt(mean)):

@@ -10,6 +10,8 @@ INNER_REDUCTION = 0.25
 """The `reduction` that is enough inside another solver, where each call starts from the last one's vectors."""
 _MOST_ROUNDS = 200
 _MOST_INNER_STEPS = 12
+_MOST_WARM_ROUNDS = 20
+_WIDE_GAP = 3
 _SPARE_VECTORS = 2
 _SMALL = 64
 _ROUGHEST = 0.01
@@ -24,6 +26,38 @@ def worth_iterating(size: int, wanted: int) -> bool:
 def first_guess(size: int, wanted: int) -> Array:
     """Any fixed rows serve, if they have no structure that an eigenvector could be orthogonal to."""
     return np.random.default_rng(0).standard_normal((wanted + _SPARE_VECTORS, size))
+
+
+def power_step(times: Callable[[Array], Array], rows: Array) -> tuple[Array, Array]:
+    """From any rows (B, k, p): falling eigenvalues in their span, and the eigenvectors after one multiplication."""
+    sizes, axes = np.linalg.eigh(rows @ rows.mT)
+    whiten, images = axes.mT / np.sqrt(np.maximum(sizes, 1e-14 * sizes[:, -1:]))[:, :, None], times(rows)
+    values, mixing = np.linalg.eigh(whiten @ (rows @ images.mT) @ whiten.mT)
+    vectors = mixing.mT[:, ::-1] @ whiten @ images
+    return values[:, ::-1], vectors / np.sqrt(np.vecdot(vectors, vectors) + _TINY)[:, :, None]
+
+
+def warmed_up(
+    step: Callable[[Array, Array], tuple[Array, Array, Array]], start: Array, wanted: int, tol: float
+) -> tuple[Array, Array]:
+    """A better start (B, p) for a fit whose every point needs leading eigenvectors, and a guess at those.
+
+    `step` takes a point and rows, and gives the values of a `power_step`, the next point and the next rows. Where the
+    wanted eigenvalues stand far above the rest, the point and the vectors converge together, at one product a round.
+    Elsewhere the start is kept, so that it still decides which optimum is found.
+    """
+    rows, size = np.tile(first_guess(start.shape[1], wanted), (len(start), 1, 1)), np.inf
+    for turn in range(_MOST_WARM_ROUNDS):
+        values, moved, rows = step(start, rows)
+        if turn < 2:
+            continue
+        earlier, size = size, np.abs(moved - start).max()
+        if size > earlier / 2 or (values[:, wanted - 1] < _WIDE_GAP * np.abs(values[:, wanted:]).max(axis=1)).any():
+            break
+        start = moved
+        if size * min(size / earlier or 1, 1) < tol:
+            break
+    return start, rows
 
 
 def leading_eigenpairs(

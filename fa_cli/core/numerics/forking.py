@@ -12,8 +12,11 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from io import BytesIO
 from multiprocessing.connection import Connection
 from typing import Any
+
+import numpy as np
 
 # Each child sets these for itself.
 _task: Callable[[int], Any]
@@ -66,7 +69,17 @@ def _start_child(task: Callable[[int], Any], listening: Connection, held: Connec
 def _run(number: int) -> bytes:
     _between_tasks.release()
     try:
-        # Unlike the pool's own, this protocol keeps an array's layout in memory, on which later rounding depends.
-        return pickle.dumps(_task(number), protocol=5)
+        _InLayout(packed := BytesIO(), protocol=5).dump(_task(number))
+        return packed.getvalue()
     finally:
         _between_tasks.acquire()
+
+
+class _InLayout(pickle.Pickler):
+    """Keeps an array's layout in memory, on which later rounding depends. numpy does so itself only from 2.3 on."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is not np.ndarray or value.flags.forc:
+            return NotImplemented
+        whole = value.transpose(order := np.argsort(value.strides)[::-1])
+        return (np.transpose, (whole, order.argsort())) if whole.flags.forc else NotImplemented

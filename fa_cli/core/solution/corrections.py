@@ -44,10 +44,11 @@ def complete_traces(blocks: Iterable[Array], correlations: Array, metric: Array,
     tangent, inverse, size = projection.tangent, projection.inverse_information, len(metric)
     rows, lengths, products = 0, 0.0, 0.0
     for block in (whole[part] for whole in blocks for part in chunks(len(whole), max(_CELLS_AT_ONCE // size, 200))):
-        weighed, squares = block @ metric, block * block
-        scores, distances, totals = tangent.row_scores(weighed), np.vecdot(weighed, block), squares.sum(axis=1)
-        lengths += distances @ distances / 2 - np.vdot(scores @ inverse, scores)
-        products += totals @ totals - np.vdot(squares, squares)
+        # Blocks lie column by column in memory, and so does this product.
+        weighed, squares = (metric @ block.T).T, block * block
+        scores, distances, totals = tangent.row_scores(weighed), np.einsum("ij,ij->i", weighed, block), squares.sum(1)
+        lengths += distances @ distances / 2 - np.vdot(scores.T @ scores, inverse)
+        products += totals @ totals - np.vdot(squares.T, squares.T)
         rows += len(block)
     mean = np.vdot(*projection(correlations[None])) / 2
     baseline = (products / rows - np.vdot(correlations, correlations) + size) / (size * (size - 1))

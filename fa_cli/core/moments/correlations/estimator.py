@@ -29,12 +29,15 @@ class OrdinalLevels:
         self.levels = dict.fromkeys(range(size), np.empty(0))
 
     def add(self, rows: Array) -> None:
-        for column, known in list(self.levels.items()):
-            # Without the counts, `unique` loads numpy.ma, which is 3% of a small run.
-            values = np.unique(np.concatenate([known, rows[:, column]]), return_counts=True)[0]
-            self.levels[column] = values[~np.isnan(values)]
-            if len(self.levels[column]) > MOST_CATEGORIES:
-                del self.levels[column]
+        columns, known = list(self.levels), self.levels
+        cells = np.full((len(columns), 1 + MOST_CATEGORIES + len(rows)), np.nan)
+        cells[:, 0], cells[:, 1 + MOST_CATEGORIES :] = -np.inf, rows.T[columns]
+        for own, column in zip(cells, columns, strict=True):
+            own[1 : 1 + len(known[column])] = known[column]
+        cells.sort()
+        is_new = cells[:, 1:] > cells[:, :-1]
+        found = ((column, own[new]) for column, own, new in zip(columns, cells[:, 1:], is_new, strict=True))
+        self.levels = {column: values for column, values in found if len(values) <= MOST_CATEGORIES}
 
 
 @dataclass(frozen=True)

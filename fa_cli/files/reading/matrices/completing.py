@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from itertools import filterfalse
 
 import numpy as np
 
@@ -30,13 +31,13 @@ def matrix_of(square: Square, settings: ColumnOptions, place: str, notices: tupl
     if len(names) > MOST_VARIABLES_IN_MATRIX:
         raise DataError(f"{place} has {len(names):,} variables, and the limit is {MOST_VARIABLES_IN_MATRIX:,}.")
     with np.errstate(all="ignore"):
-        values = _completed(square.values[np.ix_(kept, kept)], names, square.stray, place)
+        values = _completed(square.values[kept][:, kept], names, square.stray, place)
         notices += _diagonal_notices(values, square, place)
         values, smoothing = _definite(values, names, place)
         notices += smoothing
     if square.left_out:
         notices += (note("columns_left_out", f"Read {place} as a matrix, without {listed(square.left_out)}."),)
-    left_out = (*(name for name in square.names if name not in set(names)), *square.left_out)
+    left_out = (*filterfalse(set(names).__contains__, square.names), *square.left_out)
     origin = Origin((), lambda: hashlib.sha256(values.data).hexdigest(), left_out, notices)
     return Matrix(tuple(names), values, origin)
 
@@ -51,7 +52,7 @@ def _completed(values: Array, names: list[str], stray: str, place: str) -> Array
             f"{place} is a matrix, and its diagonal has {quoted(stray) if stray else found} for {names[bad[0]]}. "
             "A correlation matrix has 1 there, and a covariance matrix a positive variance."
         )
-    for half in (values, values.T):
+    for half in (values, values.T) if not values.all() else ():
         if not np.triu(half, 1).any() and np.tril(half, -1).any():
             half[np.triu_indices(len(half), 1)] = np.nan
     values = np.where(np.isnan(values), values.T, values)

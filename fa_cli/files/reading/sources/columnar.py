@@ -11,7 +11,7 @@ from pyarrow.parquet import ParquetFile
 
 from fa_cli.files.reading.cells import Notation
 from fa_cli.files.reading.raw_table import RawTable
-from fa_cli.files.reading.sources.frames import BLOCK_CELLS, parts_table
+from fa_cli.files.reading.sources.frames import BLOCK_CELLS, from_arrow, parts_table
 from fa_cli.files.reading.sources.inputs import InputFile, decoding
 from fa_cli.schema.errors import DataError
 
@@ -50,7 +50,7 @@ def _batches(source: InputFile, *, is_part: bool) -> Iterator[Any]:
             with decoding(source.place):
                 if (batch := next(batches, None)) is None:
                     return
-                frame = batch.to_pandas(use_threads=False)
+                frame = from_arrow(batch)
             if ids is not None:
                 frame.index, ids = ids[: len(frame)], ids[len(frame) :]
             yield frame

@@ -32,10 +32,7 @@ def frame_of(data: Any) -> Any:
     if type(data).__module__.startswith("polars") and hasattr(data, "collect"):
         data = data.collect()
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "columns") or hasattr(data, "schema")):
-        import pandas as pd
-
-        # With a missing cell these would become floats, and long ids would lose their last digits.
-        return pa.table(data).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
+        return from_arrow(pa.table(data))
     try:
         if fields := getattr(getattr(data, "dtype", None), "names", None):
             if any(data[name].ndim != 1 for name in fields):
@@ -54,11 +51,21 @@ def frame_of(data: Any) -> Any:
     return array
 
 
+def from_arrow(table: Any) -> Any:
+    """Long ids keep their digits beside a missing one, and text is not decoded until it is wanted."""
+    import pandas as pd
+
+    types: dict[Any, Any] = dict.fromkeys((pa.string(), pa.large_string()), pd.StringDtype("pyarrow"))
+    if any(column.null_count for column in table.columns if column.type in (pa.int64(), pa.uint64())):
+        types |= {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    return table.to_pandas(use_threads=False, types_mapper=types.get)
+
+
 def frame_table(frame: Any, place: str, notation: Notation) -> RawTable:
     step = max(BLOCK_CELLS // max(len(_columns(frame)[0]), 1), 256)
 
     def parts() -> Iterator[Any]:
-        return (frame[start : start + step] for start in range(0, len(frame), step))
+        return (_by_position(frame)[start : start + step] for start in range(0, len(frame), step))
 
     return parts_table(frame, len(frame), (lambda: iter([frame])) if len(frame) <= step else parts, place, notation)
 
@@ -97,7 +104,7 @@ def parts_table(first: Any, rows: int, parts: Callable[[], Iterator[Any]], place
         for part in parts():
             yield partial(block, part, np.array(numbers, dtype=int), texts)
 
-    top = first[: head_rows(len(names)) + 4]
+    top = _by_position(first)[: head_rows(len(names)) + 4]
     head = Cells(
         np.full((len(top), len(names)), "", dtype=object),
         np.full((len(top), len(names)), np.nan),
@@ -121,6 +128,10 @@ def _columns(frame: Any) -> tuple[list[str], list[Any]]:
     if fields := frame.dtype.names:
         return header_names(fields), [frame.dtype[name] for name in fields]
     return [f"V{at + 1}" for at in range(frame.shape[1])], [frame.dtype] * frame.shape[1]
+
+
+def _by_position(frame: Any) -> Any:
+    return frame.iloc if is_data_frame(frame) else frame
 
 
 def _is_count(index: Any) -> bool:
@@ -150,7 +161,10 @@ def _pandas_text(column: Any) -> Any:
     if hasattr(column, "levels"):
         return arrow_text([_flat(label) for label in column])
     try:
-        text = pa.array(column if column.dtype.kind in "iu" else column.astype("string"), from_pandas=True)
+        text = pa.array(
+            column if column.dtype.kind in "iu" or column.dtype == "string" else column.astype("string"),
+            from_pandas=True,
+        )
     except UnicodeError:
         text = pa.array([None if str(cell) in _ABSENT else str(cell) for cell in column])
     whole = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).cast(pa.string()).fill_null("")
