@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fa_cli.analyses.api import called
+from fa_cli.analyses.api import called, warned
 from fa_cli.core.likelihood.objective import log_densities
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.reading.sources.frames import is_data_frame
@@ -16,6 +16,7 @@ from fa_cli.schema.commands import settings_type
 from fa_cli.schema.data import NamedRows
 from fa_cli.schema.errors import DataError, FaWarning, UsageError, listed, suggestion
 from fa_cli.schema.results.rows import InputRows
+from fa_cli.schema.settings.input import ReaderOptions
 from fa_cli.schema.text import printable
 
 try:
@@ -33,7 +34,12 @@ except ImportError as error:
 _CLASSICAL = settings_type("efa").options()["method"].choices
 METHODS = (*_CLASSICAL, "mdfa", "sparse", "penalized", "vsp")
 _RENAMED = {"factors": "n_components", "seed": "random_state", "jobs": "n_jobs", "weights": "sample_weight"}
-_OF_THE_INPUT = {"columns", "exclude", "where", "half", "id", "na", "answers", "keep", "cluster", "as_is"}
+_RESHAPING = {*ReaderOptions.options(), "scale", "transform", "link", "regularization"} - {
+    *_RENAMED,
+    "frequency_weights",
+}
+"""With these, the model would not be a linear one of X as it stands."""
+_UNWEIGHTED = {"scale": False, "transform": "none"}
 _LEAST_NOISE = 1e-12
 """The variance of a constant column, as in scikit-learn, and the least share of any other's that is noise."""
 _LEAST_UNIQUENESS = 1e-6
@@ -101,7 +107,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             name = "sample_weight" if "sample_weight" not in names else max(names, key=len) + "_weight"
             data = NamedRows(np.column_stack([data.values, weights]), [*names, name])
             keywords = {"frequency_weights": is_whole, **keywords, "weights": name}
-        self.result_: Any = called(command, (data,), keywords, _RENAMED)
+        self.result_: Any = warned(called(command, (data,), keywords, _RENAMED))
         if index is not None and not (command == "vsp" and is_whole):
             self.result_ = replace(self.result_, input_rows=InputRows(index))
         self._take_model(X)
@@ -113,10 +119,10 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             hint = suggestion(str(self.method), METHODS)
             raise UsageError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.{hint}")
         command, options = "efa" if self.method in _CLASSICAL else self.method, dict(self.options or {})
-        if refused := sorted(options.keys() & {*_OF_THE_INPUT, *_RENAMED, *vars(self)}):
-            remedy = "Choose and recode rows and columns in an earlier step."
-            remedy = remedy if refused[0] in _OF_THE_INPUT else f"Use {_RENAMED.get(refused[0], refused[0])}=."
-            raise UsageError(f"options cannot have '{refused[0]}'. {remedy}")
+        for name in sorted(options.keys() & {*_RESHAPING, *_RENAMED, *vars(self)}):
+            elsewhere = f"Prepare X in an earlier step, or use fa_cli.{command}."
+            remedy = elsewhere if name in _RESHAPING else f"Use {_RENAMED.get(name, name)}=."
+            raise UsageError(f"options cannot have '{name}'. {remedy}")
         known, seed = settings_type(command).options(), self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         keywords = {"factors": self.n_components, "seed": seed, "jobs": self.n_jobs or 1, "as_is": True}
@@ -125,11 +131,10 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise UsageError(f'{name} does not apply to method="{self.method}". Leave it out.')
             keywords |= {name: getattr(self, name)} if name in known and getattr(self, name) != "auto" else {}
         keywords |= {"method": self.method} if command == "efa" else {}
-        # vsp would otherwise treat the same numbers differently in a sparse matrix.
-        own: dict[str, dict[str, Any]] = {"ml": {"min_uniqueness": _LEAST_UNIQUENESS}, "vsp": {"scale": False}}
+        keywords |= {name: value for name, value in _UNWEIGHTED.items() if name in known}
         if self.method == "wlsmv" and self.correlation == "pearson":
             keywords["correlation"] = "polychoric"
-        return command, keywords | own.get(self.method, {}) | options
+        return command, keywords | ({"min_uniqueness": _LEAST_UNIQUENESS} if self.method == "ml" else {}) | options
 
     def _checked(self, X: Any, *, reset: bool = False, **limits: int) -> Any:
         if not reset:
@@ -153,8 +158,6 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _take_model(self, X: Any) -> None:
         result, model = self.result_, self.result_.model
-        if model.scales is None:
-            raise UsageError("With these options, vsp is not linear in the rows. Use fa_cli.vsp.")
         self.n_components_, self.factor_correlations_ = model.loadings.shape[1], model.factor_correlations
         self.mean_[self._varies] = model.means
         self._pattern = np.zeros((self.n_components_, X.shape[1]))
@@ -178,7 +181,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.method == "vsp":
             weights = model.scoring.weights / model.scales[:, None]
             return np.asarray(X @ weights - model.means @ weights)
-        scored = called("score", (self.result_, self._rows(X, model.variables)), {"jobs": 1}, quiet=True)
+        scored = called("score", (self.result_, self._rows(X, model.variables)), {"jobs": 1})
         return scored.tables["scores"].whole().matrix
 
     def inverse_transform(self, X: Any) -> Array:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -23,7 +24,7 @@ from fa_cli.schema.keywords import with_keywords
 from fa_cli.schema.options import Settings
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.results.rows import InputRows
-from fa_cli.schema.text import FLAG, FLAG_LIKE, printable
+from fa_cli.schema.text import FLAG_LIKE, printable
 
 T = TypeVar("T")
 _MOST_DEFAULT_JOBS = 8
@@ -83,9 +84,7 @@ def for_python(work: Callable[[], T], given: Iterable[Any], renamed: Mapping[str
     """The edge of the API: errors and notices of `work` name keywords. `given` are the caller's arguments."""
 
     def reworded(message: str) -> str:
-        if not FLAG.search(message):
-            return message
-        return with_keywords(message, {*seen, *filter(FLAG.search, _texts_in(list(given)))}, renamed)
+        return with_keywords(message, chain(seen, _texts_in(list(given))), renamed)
 
     seen: set[str] = set()
     token = FLAG_LIKE.set(seen)
@@ -116,35 +115,27 @@ def _texts_in(given: Any) -> Iterator[str]:
         yield from (text for each in given for text in _texts_in(each))
 
 
-def called(
-    command: str,
-    inputs: tuple[Any, ...],
-    keywords: dict[str, Any],
-    renamed: Mapping[str, str] = {},
-    *,
-    quiet: bool = False,
-) -> Result:
+def called(command: str, inputs: tuple[Any, ...], keywords: dict[str, Any], renamed: Mapping[str, str] = {}) -> Result:
     """A command's result for a Python caller, who may know some options under other names."""
 
     def work() -> Result:
-        settings = settings_type(command).of(keywords)
-        workers = workers_for(settings)
+        workers = workers_for(settings := settings_type(command).of(keywords))
         with one_blas_thread():
-            result = execute(command, inputs, settings, workers)
-            write_outputs(result, settings, workers)
+            write_outputs(result := execute(command, inputs, settings, workers), settings, workers)
         return result
 
-    result = for_python(work, [*inputs, *keywords.values()], renamed)
-    for notice in () if quiet else result.warnings:
+    return for_python(work, [*inputs, *keywords.values()], renamed)
+
+
+def warned(result: Result) -> Result:
+    for notice in result.warnings:
         warnings.warn(printable(notice.message), FaWarning, stacklevel=3)
     return result
 
 
 def load(source: FileName | Result) -> Result:
     """The Result in a folder, after checking that every file is whole."""
-    from fa_cli.files.results import reading
-
-    return for_python(partial(reading.load, source), [source])
+    return for_python(partial(import_module("fa_cli.files.results.reading").load, source), [source])
 
 
 def save(result: Result, folder: FileName, format: Literal["csv", "json", "parquet"] = "csv") -> None:
@@ -153,28 +144,22 @@ def save(result: Result, folder: FileName, format: Literal["csv", "json", "parqu
 
 
 @cache
-def signature_of(command: str) -> inspect.Signature:
-    """The inputs, then the number of factors if the command has one, then the other options as keywords."""
-    kinds, own = inspect.Parameter, inspect.signature(entry_of(command)).parameters
-    parameters = [parameter for name, parameter in own.items() if name not in ("settings", "run")]
-    for name, each in settings_type(command).options().items():
-        kind = kinds.POSITIONAL_OR_KEYWORD if name == "factors" else kinds.KEYWORD_ONLY
-        parameters.append(inspect.Parameter(name, kind, default=each.default))
-    return inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
-
-
-@cache
 def function_of(command: str) -> Callable[..., Result]:
-    options, signature = settings_type(command).options(), signature_of(command)
-    positional = inspect.Signature([each for each in signature.parameters.values() if each.kind != each.KEYWORD_ONLY])
+    options, kinds, own = settings_type(command).options(), inspect.Parameter, inspect.signature(entry_of(command))
+    first = [parameter for name, parameter in own.parameters.items() if name not in ("settings", "run")]
+    first += [kinds("factors", kinds.POSITIONAL_OR_KEYWORD, default=None)] * ("factors" in options)
+    rest = [
+        kinds(name, kinds.KEYWORD_ONLY, default=each.default) for name, each in options.items() if name != "factors"
+    ]
+    positional = inspect.Signature(first)
 
     def function(*inputs: Any, **keywords: Any) -> Result:
         bound = positional.bind(*inputs, **{key: keywords.pop(key) for key in positional.parameters if key in keywords})
         if "factors" in bound.arguments:
             keywords["factors"] = bound.arguments.pop("factors")
-        return called(command, bound.args, keywords)
+        return warned(called(command, bound.args, keywords))
 
-    function.__signature__ = signature  # type: ignore[attr-defined]
+    function.__signature__ = inspect.Signature(first + rest)  # type: ignore[attr-defined]
     described = "\n".join(f"{name}\n    {with_keywords(each.help)}" for name, each in options.items())
     function.__doc__ = f"{inspect.getdoc(entry_of(command))}\n\nOptions\n-------\n{described}"
     # Under its public name, so that it can be pickled for a process pool.

@@ -57,16 +57,16 @@ def fit_least_squares(
         point = _point(variances, factors, unique, values, axes)
         return values, np.maximum(unique - point.gradient / point.curvature, floors), axes
 
-    guess = None
+    guess, rounds = None, 0
     if worth_iterating(start.shape[1], factors):
-        start, guess = warmed_up(plain_step, start, factors, tol / 10)
+        start, guess, rounds = warmed_up(plain_step, start, factors, tol / 10)
     found = descend(evaluate, start - floors, 0.0, tol=tol, max_iter=max_iter, longest_step=0.2, guess=guess)
     unique = found.parameters + floors
     values, axes = _principal_axes(scaled, factors, unique, found.by_product, tol, 0.0)
     gram = scaled.values @ scaled.values.mT if scaled.is_root else scaled.values
     loss = np.maximum(found.value + np.einsum("bij,bij->b", gram, gram) / 2, 0)
     loadings = _loadings(values, axes, factors) * scaled.deviations[:, :, None]
-    return Fits.uncorrelated(loadings, unique * unit, loss, found.converged, found.iterations)
+    return Fits.uncorrelated(loadings, unique * unit, loss, found.converged, found.iterations + rounds)
 
 
 def best_least_squares(

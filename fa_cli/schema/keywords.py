@@ -18,8 +18,8 @@ def with_keywords(message: str, users_texts: Iterable[str] = (), renamed: Mappin
     """`--missing em` becomes `missing="em"`, and `--no-kaiser` `kaiser=False`. Quotes and `users_texts` are kept."""
     if not FLAG.search(message):
         return message
-    own = [rf"(?<![\w-]){re.escape(text)}(?![\w-])" for text in sorted(users_texts, key=len, reverse=True)]
-    kept = "|".join([_QUOTED, *own])
+    own = sorted(filter(FLAG.search, users_texts), key=len, reverse=True)
+    kept = "|".join([*(rf"(?<![\w-]){re.escape(text)}(?![\w-])" for text in own), _QUOTED])
 
     def reworded(found: re.Match[str]) -> str:
         if found["kept"] or not (options := _options_by_flag().get(found["flag"])):

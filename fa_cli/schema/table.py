@@ -109,9 +109,8 @@ class Table:
         names, labels, cells = list(self.names[: self.labels]), self.columns[: self.labels], self.columns[self.labels :]
         index = _index(labels, names) if labels else None
         if cells and all(column.dtype == float for column in cells):
-            frame = pd.DataFrame(np.array(cells).T, index, copy=False)
-        else:
-            frame = pd.DataFrame(dict(enumerate(map(_typed, cells))), index)
+            return pd.DataFrame(np.array(cells).T, index, _header(self.value_names).view(), copy=False)
+        frame = pd.DataFrame(dict(enumerate(map(_typed, cells))), index)
         frame.columns = _header(self.value_names).view()
         return frame
 

@@ -157,7 +157,7 @@ def _refuse_empty(loadings: Array, sample: Sample) -> None:
 
 
 def _warn_of_weak_factors(model: FactorModel, run: Run) -> None:
-    salient = (np.abs(model.standardized_loadings) >= LEAST_LOADING).sum(axis=0)
+    salient = (np.abs(model.standardized_loadings) >= LEAST_LOADING).sum(axis=0).tolist()
     if weak := [name for name, count in zip(model.factors, salient, strict=True) if count < 2]:
         run.warn(
             "weak_factor",

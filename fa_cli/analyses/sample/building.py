@@ -121,10 +121,10 @@ def _dependence(sample: Sample, sets: Sequence[Array]) -> UnusableColumns:
 
 def _scaled(found: Estimate, opened: Rows | Matrix, flips: Array, settings: DataOptions) -> Sample:
     scales = flips * found.deviations if settings.standardize else flips
-    rows = opened if isinstance(opened, Rows) else None
+    rows, units = opened if isinstance(opened, Rows) else None, found.deviations / scales
     return Sample(
         variables=opened.variables,
-        covariances=found.correlations.scaled(found.deviations / scales),
+        covariances=found.correlations if (units == 1).all() else found.correlations.scaled(units),
         scales=scales if rows else None,
         rows=rows,
         scores_incomplete_rows=found.missing != "listwise",

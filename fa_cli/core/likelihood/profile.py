@@ -17,6 +17,8 @@ from fa_cli.core.numerics.eigen import INNER_REDUCTION, leading_eigenpairs, powe
 
 _MOST_VARIABLES_FOR_NEWTON = 200
 _LONGEST_STEP = 0.7
+_NEARLY_THERE = 1e-4
+"""Under this gradient, the last Hessian serves."""
 
 
 def fit_profile(
@@ -25,14 +27,14 @@ def fit_profile(
     """Fits on the correlation scale from uniquenesses (B, p), and the top m + 1 eigenvalues at each."""
     rows, variables = correlations.values.shape[1:]
     run = partial(descend, lower=correlations.floor, tol=tol, max_iter=max_iter, longest_step=_LONGEST_STEP)
-    start = np.maximum(start, correlations.floor)
+    start, rounds = np.maximum(start, correlations.floor), 0
     if variables <= _MOST_VARIABLES_FOR_NEWTON and not worth_iterating(variables, factors):
         whole = replace(correlations, values=correlations.matrix, is_root=False)
         found = run(partial(_with_hessian, whole, factors), start)
     elif not worth_iterating(min(rows, variables), factors):
         found = run(partial(_from_all_pairs, correlations, factors), start)
     else:
-        start, guess = warmed_up(partial(_plain_step, correlations, factors), start, factors, tol / 10)
+        start, guess, rounds = warmed_up(partial(_plain_step, correlations, factors), start, factors, tol / 10)
         found = run(partial(_from_top_pairs, correlations, factors, tol / 10, INNER_REDUCTION), start, guess=guess)
         last = _from_top_pairs(
             correlations, factors, tol, 0.0, found.parameters, np.arange(len(start)), found.by_product
@@ -41,7 +43,8 @@ def fit_profile(
     axes = found.by_product[:, : factors + 1]
     values = np.vecdot(axes, axes / found.parameters[:, None, :])
     loadings = axes[:, :factors] * np.sqrt(1 - 1 / np.maximum(values[:, :factors, None], 1))
-    return Fits.uncorrelated(loadings.mT, found.parameters, found.value, found.converged, found.iterations), values
+    outcome = found.value, found.converged, found.iterations + rounds
+    return Fits.uncorrelated(loadings.mT, found.parameters, *outcome), values
 
 
 def profile_value(uniquenesses: Array, top: Array) -> Array:
@@ -52,21 +55,23 @@ def profile_value(uniquenesses: Array, top: Array) -> Array:
 def _point(factors: int, uniquenesses: Array, values: Array, vectors: Array) -> Point:
     """From falling eigenvalues and eigenvectors as rows. The by-product is the axes Ψ^½ V w^½."""
     top = np.maximum(values[:, :factors], 1)
-    squares = vectors[:, :factors] ** 2
-    slope = 1 - 1 / uniquenesses + np.vecmat(top - 1, squares)
-    left_over = np.maximum(1 - np.vecmat(np.sign(top - 1), squares), 1e-4)
-    axes = vectors * np.sqrt(np.maximum(values, 1e-12))[:, :, None] * np.sqrt(uniquenesses)[:, None, :]
-    return Point(profile_value(uniquenesses, top), slope / uniquenesses, (left_over / uniquenesses) ** 2, axes)
+    squares, inverse, excess = vectors[:, :factors] ** 2, 1 / uniquenesses, top - 1
+    slope = 1 - inverse + np.vecmat(excess, squares)
+    left_over = np.maximum(1 - np.vecmat(np.sign(excess), squares), 1e-4)
+    axes = vectors * np.sqrt(np.maximum(values, 1e-12)[:, :, None] * uniquenesses[:, None, :])
+    return Point(profile_value(uniquenesses, top), slope * inverse, (left_over * inverse) ** 2, axes)
 
 
 def _with_hessian(
-    correlations: Standardized, factors: int, uniquenesses: Array, which: Array, _: Array | None
+    correlations: Standardized, factors: int, uniquenesses: Array, which: Array, earlier: Array | None
 ) -> Point:
     count, variables = uniquenesses.shape
     scaled = correlations[which].on_both_sides(np.multiply, uniquenesses**-0.5)
     values, vectors = np.linalg.eigh(scaled)
     values, vectors = values[:, ::-1], np.ascontiguousarray(vectors.mT[:, ::-1])
     point = _point(factors, uniquenesses, values[:, : factors + 1], vectors[:, : factors + 1])
+    if earlier is not None and (point.gradient**2 / point.curvature).max() < _NEARLY_THERE**2:
+        return point
     top, rest = values[:, :factors, None], values[:, None, factors:]
     lead = vectors[:, :factors] * (top > 1)
     hessian = (np.eye(variables) - lead.mT @ lead) * (scaled - lead.mT @ (top * lead))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fa_cli.core.likelihood.fits import Fits
 from fa_cli.core.likelihood.objective import likelihood
 from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.numerics.arrays import Array
@@ -11,18 +12,20 @@ _ROUNDS, _ROUNDS_AT_THE_START = 32, 6
 _MOMENTUM = 0.6
 _MOST_STRETCH = 10
 _SAME_PLACE = 0.15
+_MOST_LEFT_TO_GAIN = 0.1
 _MOST_FITTED = 5
 
 
 def screened(
-    correlations: Standardized, factors: int, starts: Array, known: Array, rng: np.random.Generator
+    correlations: Standardized, factors: int, starts: Array, known: Fits, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """From uniquenesses (B, p): the best few places that they lead to, apart from a `known` optimum (p,).
+    """From uniquenesses (B, p): the best few places that they lead to, apart from one `known` fit.
 
     Also gives how many of the starts led to the known one, and to each of those.
     """
     ends, values = _rough_fits(correlations, factors, starts, rng)
-    ends = np.vstack([known, ends[np.argsort(values, kind="stable")]])
+    in_reach = (values < min(values.min(), known.objective[0]) + _MOST_LEFT_TO_GAIN).sum()
+    ends = np.vstack([known.uniquenesses, ends[np.argsort(values, kind="stable")[:in_reach]]])
     places: list[Array] = []
     counts = []
     while len(ends) and len(places) <= _MOST_FITTED:

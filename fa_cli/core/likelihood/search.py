@@ -61,7 +61,7 @@ def best_dense(
         return best_of(correlations.rescaled(Fits.joined(fit_all(points[:starts]))))
     points, reached = points[1:], np.ones(count, dtype=int)
     if variables <= _FEW_VARIABLES:
-        points, reached = screened(correlations, factors, points, first.uniquenesses[0], rng)
+        points, reached = screened(correlations, factors, points, first, rng)
     fits = Fits.joined([first, *fit_all(points)])[np.arange(len(reached)).repeat(reached)]
     best = best_of(correlations.rescaled(fits))
     return replace(best, search=replace(best.search, starts=count))

@@ -30,7 +30,7 @@ class Point(NamedTuple):
     by_product: Array
     """Whatever the caller wants back: at the next evaluation as a warm start, and at the end."""
     hessian: Array | None = None
-    """(B, k, k), for Newton steps. Without it the steps are L-BFGS's."""
+    """(B, k, k), for Newton steps. Without it the last one serves, and with none at all the steps are L-BFGS's."""
 
 
 Evaluate = Callable[[Array, Array, Array | None], Point]
@@ -78,6 +78,7 @@ def descend(
         size = np.sqrt((step**2 * point.curvature).max(axis=1))
         there = np.maximum(here + step * (length * longest_step / np.maximum(size, longest_step))[:, None], lower)
         trial = evaluate(there, loop.live, point.by_product)
+        trial = trial._replace(hessian=point.hessian) if trial.hessian is None else trial
         predicted = np.minimum(np.vecdot(there - here, point.gradient), 0)
         slack = _ROUNDING * (np.abs(point.value) + here.shape[1])
         accepted = trial.value <= point.value + _SUFFICIENT_DECREASE * predicted + slack

@@ -79,16 +79,19 @@ def chi_square_noncentrality(statistic: float, freedom: int, below: float) -> fl
     if not first and 1 - chi_square_tail(statistic, freedom) <= below:
         return 0.0
     terms = _poisson(freedom / 2 + first, math.ceil(centre + reach) - first, statistic / 2)
-    # The start is the normal approximation, with Tukey's formula for the quantile.
-    mean = max(centre - 4.91 * (below**0.14 - (1 - below) ** 0.14) * math.sqrt(freedom / 2 + 2 * max(centre, 0)), 0.1)
+    # The start is Cornish and Fisher's approximation, with Tukey's formula for the normal quantile.
+    mean, deviate = max(centre, 0), 4.91 * (below**0.14 - (1 - below) ** 0.14)
+    for _ in range(4):
+        variance = freedom / 2 + 2 * mean
+        mean = max(centre - deviate * variance**0.5 - (deviate**2 - 1) * (variance + mean) / (3 * variance), 0.1)
     for _ in range(_MOST_NEWTON_STEPS):
         chances = _poisson(first, len(terms), mean)
         earlier = chi_square_tail(2 * mean, 2 * first) if first and chances[0] > 1e-14 else 0.0
         excess = terms @ (chances.cumsum() + earlier) - below
         step = min(max(float(excess / (terms @ chances)), -0.9 * mean), math.sqrt(statistic) + 1)
         mean += step
-        # Newton's method squares the error, so the last step leaves about 1e-10.
-        if abs(step) < 1e-5 * min(mean, 1 + math.sqrt(mean)):
+        # Newton's method squares the error, so the last step leaves about 1e-8.
+        if abs(step) < 1e-4 * min(mean, 1 + math.sqrt(mean)):
             break
     return 2 * mean
 

@@ -39,8 +39,8 @@ def power_step(times: Callable[[Array], Array], rows: Array) -> tuple[Array, Arr
 
 def warmed_up(
     step: Callable[[Array, Array], tuple[Array, Array, Array]], start: Array, wanted: int, tol: float
-) -> tuple[Array, Array]:
-    """A better start (B, p) for a fit whose every point needs leading eigenvectors, and a guess at those.
+) -> tuple[Array, Array, int]:
+    """A better start (B, p) for a fit whose every point needs leading eigenvectors, a guess at those, and the rounds.
 
     `step` takes a point and rows, and gives the values of a `power_step`, the next point and the next rows. Where the
     wanted eigenvalues stand far above the rest, the point and the vectors converge together, at one product a round.
@@ -55,9 +55,9 @@ def warmed_up(
         if size > earlier / 2 or (values[:, wanted - 1] < _WIDE_GAP * np.abs(values[:, wanted:]).max(axis=1)).any():
             break
         start = moved
-        if size * min(size / earlier or 1, 1) < tol:
+        if size * (size / earlier or 1) < tol:
             break
-    return start, rows
+    return start, rows, turn
 
 
 def leading_eigenpairs(

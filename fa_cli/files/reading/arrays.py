@@ -52,9 +52,9 @@ def _is_clearly_matrix(values: Array) -> bool:
     """Symmetric, and greatest on its diagonal."""
     if not len(values) == values.shape[1] > 2 or not np.isfinite(values).all():
         return False
-    is_dominant = values.diagonal().max() > np.abs(values - np.diag(values.diagonal())).max() > 0
-    is_symmetric = (np.abs(values - values.T) <= 1e-9 * np.abs(values)).all()
-    return bool(is_dominant and is_symmetric and values.diagonal().min() > 0)
+    sizes, variances = np.abs(values), values.diagonal()
+    is_symmetric = (np.abs(values - values.T) <= 1e-9 * sizes).all()
+    return bool(is_symmetric and variances.min() > 0 and variances.max() > (sizes - np.diag(variances)).max() > 0)
 
 
 def chunk_rows(width: int) -> int:
