@@ -146,8 +146,9 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _without_constants(self, X: Array, names: list[str]) -> list[str]:
         """A fold of a cross-validation can make any rare feature constant, so that must not be an error."""
-        self.mean_ = np.fmin.reduce(X)
-        self._varies = self.mean_ != np.fmax.reduce(X)
+        suspects = np.flatnonzero(~(np.abs(X[0] - X[-1]) > 0))
+        self.mean_[suspects] = np.fmin.reduce(X[:, suspects])
+        self._varies[suspects] = self.mean_[suspects] != np.fmax.reduce(X[:, suspects])
         if constant := [names[at] for at in np.flatnonzero(~self._varies)]:
             message = f"These columns are constant, so their loadings are 0: {listed(constant)}."
             warnings.warn(printable(message), FaWarning, stacklevel=3)

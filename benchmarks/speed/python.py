@@ -14,6 +14,8 @@ SIMULATED = [(100_000, 100, 5), (200, 10_000, 5)]
 
 
 def rows():
+    # The first call imports, which could use up all the patience of `timed`.
+    fa_cli.efa(correlations("bfi")[0], 5, n_obs=100).table("loadings")
     matrices = [(name, *correlations(name), factors) for name, factors in (("bfi", 5), ("harman74", 4))]
     for label, matrix, n, factors in (*matrices, simulated(500, 25, 5, 5)):
         yield against_factanal("efa of a matrix of 25 variables", label, matrix, factors, n)

@@ -135,7 +135,9 @@ def warned(result: Result) -> Result:
 
 def load(source: FileName | Result) -> Result:
     """The Result in a folder, after checking that every file is whole."""
-    return for_python(partial(import_module("fa_cli.files.results.reading").load, source), [source])
+    from fa_cli.files.results import reading
+
+    return for_python(partial(reading.load, source), [source])
 
 
 def save(result: Result, folder: FileName, format: Literal["csv", "json", "parquet"] = "csv") -> None:

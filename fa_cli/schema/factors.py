@@ -1,7 +1,7 @@
 """A fitted factor model: the part of a result that suffices to rotate, score, compare and check."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -13,6 +13,21 @@ from fa_cli.core.solution.scores import Scoring
 
 def factor_names(count: int) -> list[str]:
     return [f"F{number}" for number in range(1, count + 1)]
+
+
+class _Deferred:
+    """A field that few callers read. It may be given a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, model: Any, value: Any) -> None:
+        vars(model)[self.name] = value
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        if model is not None and callable(make := vars(model)[self.name]):
+            self.__set__(model, make())
+        return model and vars(model)[self.name]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +53,15 @@ class FactorModel:
     ranges: Array | None = None
     """The least and the greatest value of each variable in the rows that were read, 2 x p."""
     scoring: Scoring | None = None
-    sampling_inflation: Array | None = None
+    sampling_inflation: Array | None = cast(Any, _Deferred())  # noqa: RUF009
     """For the drift test: the sampling variance of each item's loadings, over that of normal theory."""
     pearson_correlations: Array | None = None
     """For the drift test, where S is not the Pearson matrix of complete rows."""
-    tally: Tally | None = None
+    tally: Tally | None = cast(Any, _Deferred())  # noqa: RUF009
     """For the rules on exports."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in vars(self)}
 
     @property
     def factors(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Classical exploratory factor analysis."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -91,9 +91,11 @@ def fit(data: Rows | Matrix, target: Table | None, settings: EfaSettings, run: R
         rotation=oriented.record,
         bootstrap=draws,
     )
+    scales = cache(lambda: reliability_tables(sample, model, common_factors=common_factors))
     tables = {
         **oriented.tables,
-        **reliability_tables(sample, model, common_factors=common_factors),
+        "item_keys": later(lambda: scales()["item_keys"].whole()),
+        "reliability": later(lambda: scales()["reliability"].whole()),
         **_eigenvalues(model, standardized=sample.standardized, reduced=common_factors),
         **intervals,
     }

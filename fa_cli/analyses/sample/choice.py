@@ -50,7 +50,7 @@ def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:
     if need is not None:
         return "polychoric", need.reason
     categories = np.array([len(ordinal.levels[item]) for item in items])
-    scores = some.standard_scores(items)
+    scores = some.standard_scores(items if len(items) < width else slice(None))
     skew = np.abs(some.mean(scores * scores * scores))
     coarse = int(((categories <= _FEW_CATEGORIES) | (skew > _SKEWED)).sum())
     if coarse < _COARSE_SHARE * width and not ((categories == 2) | (skew > _VERY_SKEWED)).any():

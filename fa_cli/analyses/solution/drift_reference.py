@@ -1,6 +1,7 @@
 """What a fit saves so that it can later be a baseline of the drift test, with no rows kept."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,18 +21,19 @@ def with_drift_reference(model: FactorModel, sample: Sample) -> FactorModel:
     width = len(model.variables)
     if sample.rows is None or sample.covariances.is_root or model.covariances is None or not model.loadings.any():
         return model
-    assert sample.n_obs is not None and sample.record.rows_read is not None
-    if (read := sample.rows.as_read or sample.rows).ranges is not None:
-        model = replace(
-            model, tally=tally((chunk.cases for chunk in read.chunks()), sample.record.rows_read, read.ranges)
-        )
-    rows = _first_rows(sample, max(_CELLS // width, _FEWEST_ROWS)) / np.sqrt(sample.variances)
-    inflation = sampling_inflation(rows, model.standardized_loadings).clip(1)
-    if sample.normal_theory:
-        return replace(model, sampling_inflation=inflation)
-    pearson = pairwise_pearson(sample.usable_rows(), width)
-    missingness = sample.size.typical * (1 / np.maximum(pearson.pair_counts, 1)).mean(axis=1)
-    return replace(model, sampling_inflation=inflation * missingness, pearson_correlations=pearson.matrix)
+    read, count = sample.rows.as_read or sample.rows, sample.record.rows_read
+    pearson = None if sample.normal_theory else pairwise_pearson(sample.usable_rows(), width)
+
+    def inflation() -> Array:
+        rows = _first_rows(sample, max(_CELLS // width, _FEWEST_ROWS)) / np.sqrt(sample.variances)
+        missingness = 1 if pearson is None else sample.size.typical * (1 / pearson.pair_counts.clip(1)).mean(axis=1)
+        return np.asarray(sampling_inflation(rows, model.standardized_loadings).clip(1) * missingness)
+
+    assert count is not None
+    deferred: dict[str, Any] = {"sampling_inflation": inflation}
+    if (ranges := read.ranges) is not None:
+        deferred["tally"] = lambda: tally((chunk.cases for chunk in read.chunks()), count, ranges)
+    return replace(model, pearson_correlations=None if pearson is None else pearson.matrix, **deferred)
 
 
 def _first_rows(sample: Sample, most: int) -> Array:

@@ -68,8 +68,9 @@ def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, f
 
 def finished_model(model: FactorModel, sample: Sample) -> FactorModel:
     """With what later commands need to know of its rows."""
-    model = _with_final_scoring(with_drift_reference(model, sample), sample)
-    return replace(model, ranges=sample.rows.ranges if sample.rows else None)
+    if sample.rows is None:
+        return model
+    return _with_final_scoring(with_drift_reference(replace(model, ranges=sample.rows.ranges), sample), sample)
 
 
 def _with_final_scoring(model: FactorModel, sample: Sample) -> FactorModel:

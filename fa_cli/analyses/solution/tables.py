@@ -21,12 +21,13 @@ def by_factor(values: Array, factors: Sequence[str] = ()) -> Table:
 
 def model_tables(model: FactorModel) -> dict[str, Table | Streamed]:
     unique = {} if model.uniquenesses is None else {"uniqueness": model.uniquenesses}
+    variables = {"variable": model.variables}
     tables: dict[str, Table | Streamed] = {
         "loadings": by_variable(model.loadings, model.variables, model.factors),
-        "uniquenesses": Table.of({"variable": model.variables}, {**unique, "communality": model.communalities}),
-        "factor_correlations": by_factor(model.factor_correlations, model.factors),
-        "structure": by_variable(model.structure, model.variables, model.factors),
-        "variance": variance_table(model),
+        "uniquenesses": later(lambda: Table.of(variables, {**unique, "communality": model.communalities})),
+        "factor_correlations": later(lambda: by_factor(model.factor_correlations, model.factors)),
+        "structure": later(lambda: by_variable(model.structure, model.variables, model.factors)),
+        "variance": later(lambda: variance_table(model)),
     }
     if model.covariances is not None and model.uniquenesses is not None:
         names = model.variables
@@ -34,10 +35,10 @@ def model_tables(model: FactorModel) -> dict[str, Table | Streamed]:
             lambda: Table.of_matrix("variable", names, names, model.covariances - model.implied_covariances)
         )
     if (scores := model.scoring) is not None:
-        quality = {"determinacy": scores.determinacy, "prediction_error": scores.prediction_error}
-        if scores.weights is not None:
-            tables["weights"] = by_variable(scores.weights, model.variables, model.factors)
-        tables["determinacy"] = Table.of({"factor": model.factors}, quality)
+        if (weights := scores.weights) is not None:
+            tables["weights"] = later(lambda: by_variable(weights, model.variables, model.factors))
+        quality, factors = ("determinacy", "prediction_error"), {"factor": model.factors}
+        tables["determinacy"] = later(lambda: Table.of(factors, {name: getattr(scores, name) for name in quality}))
     return tables
 
 

@@ -1,6 +1,7 @@
 """The normal, χ² and Wishart distributions. Importing scipy takes longer than a small fit, so few of these use it."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -49,6 +50,7 @@ def chi_square_tail(statistic: float, freedom: int) -> float:
     return min(rest + float(_poisson(top - count + 1, count, mean).sum()), 1.0)
 
 
+@lru_cache(4)
 def _poisson(first: float, count: int, mean: float) -> Array:
     """exp(-mean) mean^k / Γ(k + 1) for k = first, first + 1, ... Sums of these are χ² probabilities."""
     steps = np.arange(first, first + count - 0.5)

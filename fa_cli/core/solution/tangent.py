@@ -63,9 +63,9 @@ class Tangent:
 
     def row_scores(self, weighed: Array) -> Array:
         """`scores` of zz' for each row z."""
-        first, second, halves = self._places
         if not self.free.any():
             return np.asarray(weighed**2 / 2)
+        first, second, halves = self._places
         extended = self._extended(weighed)
         return np.asarray(extended[:, first] * extended[:, second] * halves)
 
@@ -87,6 +87,8 @@ class Tangent:
 
     def information(self, metric: Array) -> Array:
         """(q, q): ½ tr(M ∂Σ M ∂Σ)."""
+        if not (self.free.any() or self.oblique):
+            return np.asarray(metric**2 / 2)
         first, second, halves = self._places
         products = self._extended(self._extended(metric).T)
         across = products[np.ix_(first, second)]

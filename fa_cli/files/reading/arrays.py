@@ -26,7 +26,7 @@ def plain_array(source: Any, settings: CellOptions) -> Rows | Square | None:
     count, width = values.shape
     if width > MOST_COLUMNS or settings.given(name for name in _READING if hasattr(settings, name)):
         return None
-    variables = tuple(names or (f"V{at}" for at in range(1, width + 1)))
+    variables = tuple(names or [f"V{at}" for at in range(1, width + 1)])
     if names is None and abs(count - width) <= MOST_STATISTICS + 1:
         return Square(list(variables), square) if _is_clearly_matrix(square := values.astype(float)) else None
     size = chunk_rows(width)
