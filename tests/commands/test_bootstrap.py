@@ -135,7 +135,7 @@ def test_level_sets_the_width_and_jobs_change_nothing():
 
 
 def test_what_cannot_be_drawn_is_refused():
-    with pytest.raises(UsageError, match="--n-obs"):
+    with pytest.raises(UsageError, match="n_obs="):
         fa_cli.efa(correlations("harman74")[0], factors=4, bootstrap=100)
     with pytest.raises(UsageError, match="at most 800,000"):
         fa_cli.efa(items("bfi"), factors=5, bootstrap=1_000_000)

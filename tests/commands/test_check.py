@@ -150,7 +150,7 @@ def test_scores_are_not_judged_by_the_fit_that_made_them(baseline):
 
 
 def test_options_of_the_drift_test_need_a_baseline(baseline):
-    with pytest.raises(fa_cli.UsageError, match="--baseline"):
+    with pytest.raises(fa_cli.UsageError, match="baseline="):
         fa_cli.check(baseline, rules={"converged": True}, min_change=0.2)
 
 

@@ -244,5 +244,5 @@ def test_misuse_is_an_error_and_no_failed_rule(fa, baselines, tmp_path):
     fa("check", tmp_path, "--baseline", tmp_path, "--half", 1).refused(2, "--half")
     fa("check", data, "--baseline", tmp_path, "--where", "age >").refused(2, "--where")
     fa("check", data, "--baseline", tmp_path / "absent", "--json").refused(1, "absent")
-    with pytest.raises(fa_cli.UsageError, match="max_missing_rise needs --baseline"):
+    with pytest.raises(fa_cli.UsageError, match="max_missing_rise needs baseline="):
         fa_cli.check(tmp_path, rules={"max_missing_rise": 0.5})

@@ -158,7 +158,7 @@ def test_too_many_factors_are_refused():
     with pytest.raises(UsageError, match="at most 1 is identified"):
         fa_cli.efa(cases.U4, factors=2)
     repeated = pd.DataFrame(np.tile(np.random.default_rng(0).standard_normal((3, 20)), (3, 1)))
-    with pytest.raises(DataError, match="-m 2"):
+    with pytest.raises(DataError, match="factors=2"):
         fa_cli.efa(repeated, factors=4, method="pca")
 
 
@@ -200,7 +200,7 @@ def test_units_that_decide_the_answer_are_pointed_out():
     assert warned(standardize=False) and warned(fa_cli.mdfa, standardize=False, starts=1)
     assert warned(standardize=False, method="pca", kaiser=True)
     assert not warned(standardize=False, kaiser=True) and not warned()
-    with pytest.raises(DataError, match="--method ml"):
+    with pytest.raises(DataError, match='method="ml"'):
         fa_cli.efa(rows * np.r_[100, np.ones(8)], factors=3, standardize=False, method="minres")
 
 
@@ -209,3 +209,13 @@ def test_duplicates_are_named_with_more_variables_than_rows():
     assert "duplicate_columns" not in {each.code for each in fa_cli.efa(rows, factors=2).warnings}
     found = {each.code: each.message for each in fa_cli.efa(rows.assign(v30=5 - 2 * rows["v3"]), factors=2).warnings}
     assert ": v3 with v30." in found["duplicate_columns"]
+
+
+def test_a_lower_floor_lets_a_heywood_case_go_on():
+    rows = planted(np.random.default_rng(0), 500, 6, 1)[0]
+    rows[:, 0] = rows[:, 1] + 0.02 * np.random.default_rng(1).standard_normal(500)
+    usual, lower = (fa_cli.efa(rows, 1, min_uniqueness=floor) for floor in (None, 1e-6))
+    assert usual.model.uniquenesses[:2] == pytest.approx(0.005)
+    assert lower.model.uniquenesses[:2].sum() == pytest.approx(0.02**2, rel=0.2)
+    with pytest.raises(ValueError, match="min_uniqueness= applies only"):
+        fa_cli.efa(rows, 1, method="minres", min_uniqueness=1e-4)

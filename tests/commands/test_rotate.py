@@ -161,7 +161,7 @@ def test_data_are_pointed_to_vsp(fa, name):
 
 def test_large_loadings_can_be_vouched_for():
     tall = np.tile(10 * cases.K, (20, 1))
-    with pytest.raises(DataError, match="--unstandardized"):
+    with pytest.raises(DataError, match="unstandardized=True"):
         fa_cli.rotate(tall)
     result = fa_cli.rotate(tall, unstandardized=True)
     assert_allclose(result.loadings.iloc[0], [8.502, 3.118], atol=6e-4)

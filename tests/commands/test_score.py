@@ -45,7 +45,7 @@ def test_missing_codes_and_their_treatment_come_from_the_fit(fa, tmp_path):
 
 def test_an_undeclared_missing_code_is_not_scored_even_in_one_row():
     fitted = fa_cli.mdfa(HOLZINGER, factors=3)
-    with pytest.raises(fa_cli.DataError, match="--na"):
+    with pytest.raises(fa_cli.DataError, match="na=-99"):
         fa_cli.score(fitted, HOLZINGER.head(1).assign(x3=-99))
 
 
@@ -65,7 +65,7 @@ def test_what_cannot_be_scored_is_refused():
 
 def test_new_rows_need_not_have_the_id_column_of_the_fit():
     fitted = fa_cli.efa(HOLZINGER.assign(pupil=[f"p{at}" for at in range(301)]), factors=3, id="pupil")
-    with pytest.raises(fa_cli.DataError, match="--id ''"):
+    with pytest.raises(fa_cli.DataError, match="id=''"):
         fa_cli.score(fitted, HOLZINGER)
     np.testing.assert_allclose(fa_cli.score(fitted, HOLZINGER, id="").scores, fitted.scores)
 

@@ -157,7 +157,7 @@ def test_corner_loadings_are_triangular_and_bad_anchors_are_refused():
     frame = gaussian_frame(np.random.default_rng(5), 150, blocks(FOUR, FOUR))[0]
     loadings = quiet_spi(frame, factors=2, rotation="corner", anchors="V6,V1", **QUICK).loadings
     assert loadings.at["V6", "F2"] == 0 and loadings.at["V6", "F1"] > 0.5 and loadings.at["V1", "F2"] > 0.5
-    with pytest.raises(fa_cli.DataError, match=r"anchor V2 hardly loads on F2(.|\n)*--anchors"):
+    with pytest.raises(fa_cli.DataError, match=r"anchor V2 hardly loads on F2(.|\n)*anchors="):
         quiet_spi(frame, factors=2, rotation="corner", **QUICK)
 
 

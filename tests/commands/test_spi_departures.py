@@ -79,7 +79,7 @@ def test_the_summary_gives_the_fit_of_efa_and_says_what_was_allowed_for(fa):
 @pytest.mark.parametrize("correlation", [0.0, 0.15])
 def test_two_traits_are_not_passed_off_as_one(correlation):
     frame = simulated(np.random.default_rng(0), "Gaussian", 500, 2, correlation=correlation)[0]
-    with pytest.raises(fa_cli.DataError, match=r"no common trait(.|\n)*-m 2"):
+    with pytest.raises(fa_cli.DataError, match=r"no common trait(.|\n)*factors=2"):
         spi(frame)
     assert spi(frame, factors=2).fit["rotation"]["oblique"]
 

@@ -77,13 +77,26 @@ def test_a_heywood_case_stops_at_the_floor(rng):
 
 def test_more_starts_are_taken_only_where_they_can_help(rng):
     matrix = correlations("harman74")[0]
-    assert best_dense(Covariances(matrix), 4, rng=rng).search.starts == 2
+    assert best_dense(Covariances(matrix), 4, rng=rng).search.starts == 1
     one, several = (best_dense(Covariances(matrix), 7, rng=rng, starts=starts) for starts in (1, None))
     assert several.search.objective < one.search.objective - 0.01
     assert (
         several.search.objective
         < fit_dense(Covariances(matrix), 7, rng.uniform(0.02, 0.9, (30, 24))).objective.min() + 1e-7
     )
+
+
+def test_screening_finds_what_exact_fits_from_many_starts_find(rng):
+    """Pairs of variables that share an error compete with the last factor, and so make local optima."""
+    missed = []
+    for _ in range(12):
+        rows = planted(rng, 200, 18, 3, 0.3)[0] + rng.standard_normal((200, 18))
+        rows[:, rng.choice(18, 6, replace=False)] += np.tile(1.5 * rng.standard_normal((200, 3)), 2)
+        matrix = Covariances(np.corrcoef(rows.T))
+        values = np.array([best_dense(matrix, 3, rng=rng, starts=starts).search.objective for starts in (1, None, 20)])
+        missed.append(values > values.min() + 1e-6)
+    one, default, _ = np.sum(missed, axis=0)
+    assert one > 2 and default == 0
 
 
 def test_a_large_fit_that_leaves_out_a_real_factor_gets_more_starts(rng):

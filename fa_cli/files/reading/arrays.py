@@ -1,7 +1,6 @@
 """A short cut for an array of finite numbers that is taken whole. Reading it cell by cell would outlast a small fit."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.reading.matrices.placing import MOST_STATISTICS, Square
 from fa_cli.files.reading.raw_table import MOST_COLUMNS
-from fa_cli.files.reading.sources.frames import BLOCK_CELLS
+from fa_cli.files.reading.rows.chunks import checksum_of, chunk_rows
 from fa_cli.schema.data import Chunk, NamedRows, Origin, Rows
 from fa_cli.schema.settings.input import CellOptions, ReaderOptions
 
@@ -55,14 +54,3 @@ def _is_clearly_matrix(values: Array) -> bool:
     sizes, variances = np.abs(values), values.diagonal()
     is_symmetric = (np.abs(values - values.T) <= 1e-9 * sizes).all()
     return bool(is_symmetric and variances.min() > 0 and variances.max() > (sizes - np.diag(variances)).max() > 0)
-
-
-def chunk_rows(width: int) -> int:
-    return max(BLOCK_CELLS // width, min(2 * width, 2048))
-
-
-def checksum_of(variables: Sequence[str], blocks: Iterable[Array]) -> str:
-    digest = hashlib.sha256("\n".join(variables).encode())
-    for values in blocks:
-        digest.update(values.T.data)
-    return digest.hexdigest()

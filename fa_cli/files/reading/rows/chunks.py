@@ -1,6 +1,7 @@
 """From a finished scan to Rows: the final choice of columns, now that all values are known, and the chunks."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.files.arrow import factorized, numpy_text
-from fa_cli.files.reading.arrays import checksum_of, chunk_rows
 from fa_cli.files.reading.cells import group_name
 from fa_cli.files.reading.columns.codes import refuse_missing_codes
 from fa_cli.files.reading.columns.items import among_items, like_items, refuse_strays, row_counters
@@ -118,10 +118,6 @@ def rows_of(
         for _, texts in selection.spool.regrouped(columns[:0], size):
             yield Table.of({}, {plan.names[at]: text_or_none(texts[plan.texts.index(at)]) for at in plan.kept})
 
-    @cache
-    def checksum() -> str:
-        return checksum_of(variables, (values for values, _ in spool.regrouped(columns, size)))
-
     reasons |= plan.left_out
     notices = (
         *scan.notices,
@@ -141,7 +137,7 @@ def rows_of(
     skipped = tuple(sorted(scan.skipped)) if scan.in_memory else ()
     origin = Origin(
         (),
-        checksum,
+        cache(lambda: checksum_of(variables, (values for values, _ in spool.regrouped(columns, size)))),
         tuple(left_out),
         tuple(dict.fromkeys(notices)),
         skipped=skipped,
@@ -203,3 +199,14 @@ def _id_notices(scan: Scan, spool: Spool) -> list[Notice]:
         )
         notices.append(Notice("duplicate_ids", message))
     return notices
+
+
+def chunk_rows(width: int) -> int:
+    return max(BLOCK_CELLS // width, min(2 * width, 2048))
+
+
+def checksum_of(variables: Sequence[str], blocks: Iterable[Array]) -> str:
+    digest = hashlib.sha256("\n".join(variables).encode())
+    for values in blocks:
+        digest.update(values.T.data)
+    return digest.hexdigest()
