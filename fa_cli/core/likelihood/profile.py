@@ -26,8 +26,9 @@ def fit_profile(
 ) -> tuple[Fits, Array]:
     """Fits on the correlation scale from uniquenesses (B, p), and the top m + 1 eigenvalues at each."""
     rows, variables = correlations.values.shape[1:]
-    run = partial(descend, lower=correlations.floor, tol=tol, max_iter=max_iter, longest_step=_LONGEST_STEP)
-    start, rounds = np.maximum(start, correlations.floor), 0
+    floor = correlations.floor
+    run = partial(descend, lower=floor, tol=tol, max_iter=max_iter, longest_step=_LONGEST_STEP, noise=1e-14 / floor)
+    start, rounds = np.maximum(start, floor), 0
     if variables <= _MOST_VARIABLES_FOR_NEWTON and not worth_iterating(variables, factors):
         whole = replace(correlations, values=correlations.matrix, is_root=False)
         found = run(partial(_with_hessian, whole, factors), start)

@@ -8,12 +8,12 @@ from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
-_ROUNDS, _ROUNDS_AT_THE_START = 32, 6
-_MOMENTUM = 0.6
-_MOST_STRETCH = 10
+_ROUNDS, _ROUNDS_AT_THE_START = 40, 10
+_MOMENTUM = 0.7
+_MOST_STRETCH = 60
 _SAME_PLACE = 0.15
 _MOST_LEFT_TO_GAIN = 0.1
-_MOST_FITTED = 5
+_MOST_FITTED = 10
 
 
 def screened(

@@ -20,7 +20,7 @@ _MOST_VARIABLES_INVERTED = 500
 _CELLS_AT_ONCE = 100_000
 _FEW_VARIABLES = 64
 _NEAR_HEYWOOD = 0.02
-_CLEAR_EIGENVALUE = 2.5
+_CLEAR_EIGENVALUE, _STRONG_EIGENVALUE = 2.5, 3.0
 _CLEAR_LEAD = 1.7
 
 
@@ -55,7 +55,8 @@ def best_dense(
         first, eigenvalues = fit_profile(correlations, factors, usual[:1], tol, max_iter)
         if _settled(first, eigenvalues[0], rows):
             return best_of(correlations.rescaled(first))
-        count = 64 if variables <= 32 else 24 if variables <= _FEW_VARIABLES else 8
+        # A last factor that is mostly noise has many rivals.
+        count = 8 if variables > _FEW_VARIABLES else 64 if eigenvalues[0, -2] < _STRONG_EIGENVALUE else 24
     points = np.vstack([usual, random_starts(rng, ceilings, factors, max((starts or count) - 2, 0))])
     if starts is not None:
         return best_of(correlations.rescaled(Fits.joined(fit_all(points[:starts]))))

@@ -56,10 +56,12 @@ def descend(
     max_iter: int,
     longest_step: float = 1.0,
     guess: Array | None = None,
+    noise: float = 0.0,
 ) -> Minima:
     """Minimize from `start` (B, k) until no free gradient exceeds `tol`, in units of √curvature.
 
     No step moves a parameter by more than `longest_step` in those units. `guess` stands for the first by-product.
+    `noise` is the rounding error of a value that is a small difference of large terms.
     """
     here = np.maximum(start, lower)
     point = evaluate(here, np.arange(len(start)), guess)
@@ -80,7 +82,7 @@ def descend(
         trial = evaluate(there, loop.live, point.by_product)
         trial = trial._replace(hessian=point.hessian) if trial.hessian is None else trial
         predicted = np.minimum(np.vecdot(there - here, point.gradient), 0)
-        slack = _ROUNDING * (np.abs(point.value) + here.shape[1])
+        slack = _ROUNDING * (np.abs(point.value) + here.shape[1]) + noise
         accepted = trial.value <= point.value + _SUFFICIENT_DECREASE * predicted + slack
         if not accepted.all():
             rejected = ~accepted
