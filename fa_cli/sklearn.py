@@ -180,7 +180,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The factor scores, (n_samples, n_components). A row with gaps is scored from the cells that it has."""
         X, model = self._checked(X), self.result_.model
         if self.method == "vsp":
-            weights = model.scoring.weights / model.scales[:, None]
+            weights = np.linalg.pinv(self._pattern / model.scales) / model.scales[:, None]
             return np.asarray(X @ weights - model.means @ weights)
         scored = called("score", (self.result_, self._rows(X, model.variables)), {"jobs": 1})
         return scored.tables["scores"].whole().matrix

@@ -83,8 +83,6 @@ class Option:
 
     def record(self, value: Any) -> Any:
         """The value as strict JSON that `convert` reads back."""
-        if value is None or (isinstance(value, str | int) and not self.table):
-            return value
         if isinstance(value, tuple):
             return [self.record(item) for item in value]
         if isinstance(value, Path) or (isinstance(value, float) and math.isinf(value)):
@@ -162,8 +160,8 @@ class Settings(Frozen):
 
     def record(self) -> dict[str, Any]:
         """Every setting that bears on the numbers, in a form that can be fed back as a config."""
-        known = self.options()
-        return {name: known[name].record(getattr(self, name)) for name in sorted(known) if known[name].recorded}
+        known, values = self.options(), sorted(vars(self).items())
+        return {name: None if own is None else known[name].record(own) for name, own in values if known[name].recorded}
 
 
 @cache
