@@ -20,14 +20,10 @@ from fa_cli.schema.settings.input import ReaderOptions
 from fa_cli.schema.text import printable
 
 try:
+    from joblib import effective_n_jobs
     from sklearn.base import BaseEstimator, TransformerMixin
     from sklearn.utils import check_array, check_random_state
-    from sklearn.utils.validation import (
-        _check_feature_names_in,
-        _check_sample_weight,
-        check_is_fitted,
-        validate_data,
-    )
+    from sklearn.utils.validation import _check_feature_names_in, _check_sample_weight, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError('fa_cli.sklearn needs scikit-learn 1.6 or later: pip install "fa-cli[sklearn]"') from error
 
@@ -99,7 +95,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise UsageError('method="vsp" has no sampling weights. Give whole numbers, which repeat rows.')
             X, weights = X[np.arange(len(weights)).repeat(weights.astype(int))], None
         self.mean_, self._varies = np.zeros(X.shape[1]), np.ones(X.shape[1], dtype=bool)
-        names = list(getattr(self, "feature_names_in_", (f"V{at + 1}" for at in range(X.shape[1]))))
+        names = [name or f"V{at}" for at, name in enumerate(getattr(self, "feature_names_in_", [""] * X.shape[1]), 1)]
         if command != "vsp":
             names = self._without_constants(X if weights is None else X[weights > 0], names)
         data = self._rows(X, names)
@@ -125,7 +121,7 @@ class FactorAnalysis(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise UsageError(f"options cannot have '{name}'. {remedy}")
         known, seed = settings_type(command).options(), self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-        keywords = {"factors": self.n_components, "seed": seed, "jobs": self.n_jobs or 1, "as_is": True}
+        keywords = {"factors": self.n_components, "seed": seed, "jobs": effective_n_jobs(self.n_jobs), "as_is": True}
         for name, neutral in (("rotation", ("auto", None)), ("oblique", (None,)), ("correlation", ("pearson",))):
             if name not in known and getattr(self, name) not in neutral:
                 raise UsageError(f'{name} does not apply to method="{self.method}". Leave it out.')
