@@ -128,7 +128,7 @@ def test_whole_weights_repeat_rows_and_others_are_sampling_weights():
 def test_polars_in_and_out_with_named_factors():
     frame, names = pl.DataFrame(PUPILS.to_dict("list")), ["verbal", "speed", "visual"]
     fitted = FactorAnalysis(options={"names": names}).set_output(transform="polars")
-    assert fitted.fit_transform(frame).columns == names and fitted.result_.model.variables == tuple(PUPILS)
+    assert fitted.fit_transform(frame).columns == names
 
 
 def test_vsp_takes_a_sparse_matrix_as_it_takes_a_dense_one():

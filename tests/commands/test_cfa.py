@@ -271,7 +271,7 @@ def test_ordinal_scores_allow_for_correlated_errors():
     [
         (THREE + "\nx1 ~~ x4\nx2 ~~ x5", {}, "is not a special case"),
         (THREE + "\nx1 ~~ x4", {}, "equally many parameters"),
-        (THREE, {"estimator": "ml"}, "differ in --estimator"),
+        (THREE, {"estimator": "ml"}, "differ in estimator="),
         (THREE, {"half": 1}, "not fitted to the same items and rows"),
     ],
 )

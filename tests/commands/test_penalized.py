@@ -90,9 +90,9 @@ def test_the_edge_of_the_grid_is_reported():
         assert result.fit["on_grid_edge"] == ("grid_edge" in codes(result))
         return " ".join(notice.message for notice in result.warnings if notice.code == "grid_edge")
 
-    assert "smaller --rho" in edge(penalty="lasso", rho="0.2,0.3")
-    assert "larger --rho" in edge(gamma=1.01, rho="0.01,0.05")
-    assert "smaller --gamma" in edge(gamma="inf,5", rho=0.05)
+    assert "smaller rho=" in edge(penalty="lasso", rho="0.2,0.3")
+    assert "larger rho=" in edge(gamma=1.01, rho="0.01,0.05")
+    assert "smaller gamma=" in edge(gamma="inf,5", rho=0.05)
     assert not edge(penalty="lasso", rho="0.001,0.03,0.3")
 
 

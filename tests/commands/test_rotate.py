@@ -186,13 +186,13 @@ def test_unusable_tables_are_refused(table, words):
     [
         ({"oblique": True}, "varimax is an orthogonal"),
         ({"rotation": "promax", "oblique": False}, "promax is an oblique"),
-        ({"rotation": "none", "kaiser": True}, "--kaiser does not apply"),
-        ({"rotation": "none", "starts": 3}, "--starts does not apply"),
-        ({"rotation_parameter": 1}, "takes no --rotation-parameter"),
+        ({"rotation": "none", "kaiser": True}, "kaiser=True does not apply"),
+        ({"rotation": "none", "starts": 3}, "starts= does not apply"),
+        ({"rotation_parameter": 1}, "takes no rotation_parameter="),
         ({"rotation": "lp", "rotation_parameter": 2}, "at most 1"),
         ({"rotation": "simplimax", "rotation_parameter": 2.5}, "whole"),
-        ({"rotation": "target"}, "needs --target"),
-        ({"target": cases.K}, "Add --rotation target"),
+        ({"rotation": "target"}, "needs target="),
+        ({"target": cases.K}, 'Add rotation="target"'),
         ({"rotation": "bifactor"}, "at least 3 factors"),
     ],
 )

@@ -319,7 +319,7 @@ def tangled(rows=2000, cuts=None):
 
 
 def test_misfit_that_clusters_leave_is_a_warning_that_names_a_better_model():
-    assert "(-m 3)" in codes(spi(tangled()))["model_misfit"]
+    assert "(factors=3)" in codes(spi(tangled()))["model_misfit"]
     assert "model_misfit" not in codes(spi(scores(clusters=HALVES)[0]))
 
 

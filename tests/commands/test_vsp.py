@@ -228,12 +228,12 @@ def test_a_pattern_of_missing_cells_is_not_a_factor(link):
 @pytest.mark.parametrize(
     ("matrix", "options", "error", "words"),
     [
-        (blocks(), {"factors": None}, UsageError, "needs -m"),
-        (blocks(), {"factors": 25}, DataError, "-m 24 or fewer"),
+        (blocks(), {"factors": None}, UsageError, "needs factors="),
+        (blocks(), {"factors": 25}, DataError, "factors=24 or fewer"),
         (blocks(), {"link": "logit"}, DataError, "needs 0/1 data"),
-        (blocks(), {"link": "logit", "center": True}, UsageError, "does not go with --center"),
-        (blocks(), {"regularization": 1, "rotation": "l1"}, UsageError, "does not go with --rotation l1"),
-        (blocks(), {"refine": False}, UsageError, "only with --link"),
+        (blocks(), {"link": "logit", "center": True}, UsageError, "does not go with center=True"),
+        (blocks(), {"regularization": 1, "rotation": "l1"}, UsageError, 'go with rotation="l1"'),
+        (blocks(), {"refine": False}, UsageError, "only with link="),
         (np.pad(blocks(), ((0, 0), (0, 1))), {"standardize": True}, DataError, "Constant.*V25"),
         (sparse.csr_array((9, 5)), {}, DataError, "Every entry"),
         (np.ones((30, 9)), {"link": "logit"}, DataError, "Nothing is left"),

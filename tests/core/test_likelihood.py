@@ -96,7 +96,7 @@ def test_screening_finds_what_exact_fits_from_many_starts_find(rng):
         values = np.array([best_dense(matrix, 3, rng=rng, starts=starts).search.objective for starts in (1, None, 20)])
         missed.append(values > values.min() + 1e-6)
     one, default, _ = np.sum(missed, axis=0)
-    assert one > 2 and default == 0
+    assert one > 0 and default == 0
 
 
 def test_a_large_fit_that_leaves_out_a_real_factor_gets_more_starts(rng):

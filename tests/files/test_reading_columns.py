@@ -342,7 +342,7 @@ def test_scoring_never_stops_within_the_range_of_the_fit(value, rows):
     fit = fa_cli.efa(array, factors=1, correlation="pearson")
     frame = pd.DataFrame(array[:rows], columns=fit.model.variables)
     np.testing.assert_allclose(fa_cli.score(fit, frame).scores, fit.scores[:rows])
-    with pytest.raises(fa_cli.DataError, match="--na 9999"):
+    with pytest.raises(fa_cli.DataError, match="na=9999"):
         fa_cli.score(fit, frame.replace(value, 9999))
 
 

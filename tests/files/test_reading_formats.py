@@ -105,7 +105,7 @@ def test_the_weight_of_a_stata_file_is_not_ignored(tmp_path):
         b"_dta".ljust(33, b"\0") + b"_svy_wvar".ljust(33, b"\0") + b"wt\0",
     )
     path = saved(tmp_path, content[:at] + struct.pack("<bi", 1, len(entry)) + entry + content[at:])
-    assert "--exclude wt" in refusal(path)
+    assert "--exclude 'wt'" in refusal(path)
     assert_same(read(path, exclude="wt"), ITEMS)
     unit = entry.replace(b"_svy_wvar", b"_svy_su1\0")
     path = saved(tmp_path, content[:at] + struct.pack("<bi", 1, len(unit)) + unit + content[at:])

@@ -32,7 +32,9 @@ def frame_of(data: Any) -> Any:
     if type(data).__module__.startswith("polars") and hasattr(data, "collect"):
         data = data.collect()
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "columns") or hasattr(data, "schema")):
-        return from_arrow(pa.table(data))
+        table = pa.table(data)
+        # Older versions of Arrow cannot convert polars' own kind of categories.
+        return from_arrow(table.cast(pa.schema(map(_with_usual_categories, table.schema), table.schema.metadata)))
     try:
         if fields := getattr(getattr(data, "dtype", None), "names", None):
             if any(data[name].ndim != 1 for name in fields):
@@ -49,6 +51,12 @@ def frame_of(data: Any) -> Any:
         found = f"an array of shape {array.shape}" if array.ndim else f"an object of type {type(data).__name__}"
         raise DataError(f"The data must be a file name, a DataFrame or an array of rows by columns, not {found}.")
     return array
+
+
+def _with_usual_categories(field: Any) -> Any:
+    if not pa.types.is_dictionary(kind := field.type):
+        return field
+    return field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
 
 
 def from_arrow(table: Any) -> Any:
