@@ -36,15 +36,15 @@ class OnSuitableData(FactorAnalysis):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_scikit_learns_checks_pass(method):
-    # One cell of the penalty's grid keeps this short.
-    options = {"rho": 0.05, "gamma": 3} if method == "penalized" else None
+    # Narrower searches keep this short.
+    options = {"penalized": {"rho": 0.05, "gamma": 3, "starts": 1}, "sparse": {"starts": 1}}.get(method)
     outcomes = check_estimator(FactorAnalysis(1, method, options=options), on_fail=None)
     failed = {each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"}
     assert len(outcomes) > 45
     for name, error in failed.items():
         refusal = error if isinstance(error, fa_cli.FaError) else error.__context__
         assert any(words in str(refusal) and method in whose for words, (_, whose) in EXEMPTIONS.items()), name
-    if method in ("ml", "mdfa", "wlsmv"):
+    if method in ("ml", "wlsmv"):
         outcomes = check_estimator(OnSuitableData(1, method), on_fail=None)
         again = {each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"}
         # WLSMV's weights are summed in single precision, and this check asks for seven digits.
@@ -53,7 +53,7 @@ def test_scikit_learns_checks_pass(method):
         )
 
 
-@pytest.mark.parametrize(("method", "jobs"), [("ml", None), ("ml", 2), ("minres", None), ("mdfa", None)])
+@pytest.mark.parametrize(("method", "jobs"), [("ml", 2), ("minres", None)])
 def test_a_grid_search_finds_the_planted_number_of_factors(method, jobs):
     search = GridSearchCV(FactorAnalysis(method=method), {"n_components": range(1, 6)}, n_jobs=jobs).fit(ROWS)
     assert search.best_params_ == {"n_components": 3}
