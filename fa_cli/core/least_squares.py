@@ -59,7 +59,7 @@ def fit_least_squares(
 
     guess, rounds = None, 0
     if worth_iterating(start.shape[1], factors):
-        start, guess, rounds = warmed_up(plain_step, start, factors, tol / 10)
+        start, guess, rounds = warmed_up(plain_step, start, factors, tol / 3)
     found = descend(evaluate, start - floors, 0.0, tol=tol, max_iter=max_iter, longest_step=0.2, guess=guess)
     unique = found.parameters + floors
     values, axes = _principal_axes(scaled, factors, unique, found.by_product, tol, 0.0)
@@ -87,7 +87,7 @@ def best_least_squares(
     correlations = Standardized.of(covariances)
     ceilings = unexplained_shares(correlations)
     starts = starts or (1 if worth_iterating(len(ceilings), 1) else _STARTS)
-    points = np.vstack([ceilings, random_starts(rng, ceilings, factors, starts - 1)])
+    points = np.vstack([ceilings, *(random_starts(rng, ceilings, factors, starts - 1) if starts > 1 else ())])
     variances = correlations.deviations[0] ** 2
     if starts > 1 and not np.allclose(variances, variances[0], atol=0):
         # From a rough start, a factor would go to the error in a large uniqueness instead of to the small variables.

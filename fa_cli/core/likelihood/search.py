@@ -50,7 +50,7 @@ def best_dense(
         )
 
     ceilings = unexplained_shares(correlations)
-    usual = np.stack([(1 - 0.5 * factors / variables) * ceilings, np.ones(variables)])
+    usual = np.array([(1 - 0.5 * factors / variables) * ceilings, np.ones(variables)])
     if starts is None:
         first, eigenvalues = fit_profile(correlations, factors, usual[:1], tol, max_iter)
         if _settled(first, eigenvalues[0], rows):

@@ -80,7 +80,8 @@ def descend(
         size = np.sqrt((step**2 * point.curvature).max(axis=1))
         there = np.maximum(here + step * (length * longest_step / np.maximum(size, longest_step))[:, None], lower)
         trial = evaluate(there, loop.live, point.by_product)
-        trial = trial._replace(hessian=point.hessian) if trial.hessian is None else trial
+        if trial.hessian is None and point.hessian is not None:
+            trial = trial._replace(hessian=point.hessian)
         predicted = np.minimum(np.vecdot(there - here, point.gradient), 0)
         slack = _ROUNDING * (np.abs(point.value) + here.shape[1]) + noise
         accepted = trial.value <= point.value + _SUFFICIENT_DECREASE * predicted + slack

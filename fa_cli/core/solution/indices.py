@@ -65,12 +65,13 @@ def small_sample_chi_square(
     multiplier = bartlett_multiplier(variables, factors, n_obs)
     if variables**3 <= _BARTLETT_HOLDS * multiplier**2 or freedom <= 0:
         return ChiSquare(multiplier * discrepancy / scale, freedom, scale, multiplier)
-    from scipy.special import digamma, polygamma
+    from scipy.special import digamma, zeta
 
     dimensions, rows = variables - factors, max(n_obs, variables + 1) - 1 - factors
     halves, more = (rows - np.arange(dimensions)) / 2, freedom - dimensions * (dimensions - 1) / 2
     mean = (digamma(rows / 2) - digamma(halves)).sum() + more / rows
-    variance = (polygamma(1, halves) - polygamma(1, rows / 2)).sum() + 2 * more / rows**2
+    # ζ(2, x) is the trigamma function, without `polygamma`'s slow wrapper.
+    variance = (zeta(2, halves) - zeta(2, rows / 2)).sum() + 2 * more / rows**2
     multiplier = math.sqrt(2 * freedom / variance)
     return ChiSquare(max(freedom + multiplier * (discrepancy / scale - mean), 0.0), freedom, scale, multiplier)
 

@@ -31,7 +31,7 @@ def matrix_of(square: Square, settings: ColumnOptions, place: str, notices: tupl
     if len(names) > MOST_VARIABLES_IN_MATRIX:
         raise DataError(f"{place} has {len(names):,} variables, and the limit is {MOST_VARIABLES_IN_MATRIX:,}.")
     with np.errstate(all="ignore"):
-        values = _completed(square.values[kept][:, kept], names, square.stray, place)
+        values = _completed(square.values.take(kept, 0).take(kept, 1), names, square.stray, place)
         notices += _diagonal_notices(values, square, place)
         values, smoothing = _definite(values, names, place)
         notices += smoothing
