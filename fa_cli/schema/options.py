@@ -51,6 +51,8 @@ class Option:
     maximum: float | None = None
     above: float | None = None
     below: float | None = None
+    also: int | None = None
+    """A value outside those bounds that has a meaning of its own."""
     infinite: bool = False
     """Whether `inf` is a value."""
     table: bool = False
@@ -124,7 +126,7 @@ class Option:
             (self.above, "above", lambda limit: number > limit),
             (self.below, "below", lambda limit: number < limit),
         ):
-            if bound is not None and not holds(bound):  # type: ignore[no-untyped-call]
+            if bound is not None and number != self.also and not holds(bound):  # type: ignore[no-untyped-call]
                 raise self._refusal(value, f"{wanted} {words} {bound:,}")
         return number
 
@@ -150,17 +152,16 @@ class Settings(Frozen):
 
     def given(self, names: Iterable[str]) -> list[str]:
         """The flags of those of these options that are not at their defaults."""
-        options = [self.options()[name] for name in names]
         return [
             each.flag
-            for each in options
+            for each in map(self.options().__getitem__, names)
             if (value := getattr(self, each.name)) is not each.default and (each.table or value != each.default)
         ]
 
     def record(self) -> dict[str, Any]:
         """Every setting that bears on the numbers, in a form that can be fed back as a config."""
-        known = self.options()
-        return {name: known[name].record(getattr(self, name)) for name in sorted(known) if known[name].recorded}
+        known, values = self.options(), sorted(vars(self).items())
+        return {name: None if own is None else known[name].record(own) for name, own in values if known[name].recorded}
 
 
 @cache

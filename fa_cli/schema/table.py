@@ -109,9 +109,8 @@ class Table:
         names, labels, cells = list(self.names[: self.labels]), self.columns[: self.labels], self.columns[self.labels :]
         index = _index(labels, names) if labels else None
         if cells and all(column.dtype == float for column in cells):
-            frame = pd.DataFrame(np.array(cells).T, index, copy=False)
-        else:
-            frame = pd.DataFrame(dict(enumerate(map(_typed, cells))), index)
+            return pd.DataFrame(np.array(cells).T, index, _header(self.value_names).view(), copy=False)
+        frame = pd.DataFrame(dict(enumerate(map(_typed, cells))), index)
         frame.columns = _header(self.value_names).view()
         return frame
 
@@ -120,7 +119,8 @@ def _typed(column: Array) -> Any:
     """pandas cannot tell that a column is text if every cell is empty."""
     import pandas as pd
 
-    return pd.array(column, pd.StringDtype(na_value=np.nan)) if column.dtype == object else column
+    # Text is `str` from pandas 3 on, and objects before.
+    return pd.array(column, _header(("",)).dtype) if column.dtype == object else column
 
 
 @lru_cache(64)

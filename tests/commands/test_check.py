@@ -2,6 +2,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fa_cli
@@ -149,7 +150,7 @@ def test_scores_are_not_judged_by_the_fit_that_made_them(baseline):
 
 
 def test_options_of_the_drift_test_need_a_baseline(baseline):
-    with pytest.raises(fa_cli.UsageError, match="--baseline"):
+    with pytest.raises(fa_cli.UsageError, match="baseline="):
         fa_cli.check(baseline, rules={"converged": True}, min_change=0.2)
 
 
@@ -172,4 +173,4 @@ def test_python_values_of_the_wrong_kind_are_refused():
 
 def test_a_text_column_is_text_even_if_every_cell_is_empty():
     rules = fa_cli.check(fa_cli.efa(items("holzinger"), factors=3), rules={"converged": True}).rules
-    assert rules["detail"].isna().all() and rules["detail"].dtype == "str"
+    assert rules["detail"].isna().all() and rules["detail"].dtype == pd.Series(["text"]).dtype

@@ -1,7 +1,7 @@
 """Classical exploratory factor analysis."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -50,6 +50,8 @@ def efa(data: Source, settings: EfaSettings, run: Run) -> EfaResult:
     if unused := settings.given(_UNUSED.get(settings.method, ())):
         why = "has one start" if settings.method == "paf" else "has a closed form, and exact scores"
         raise UsageError(f"{unused[0]} does not apply to --method {settings.method}, which {why}. Drop it.")
+    if settings.method != "ml" and settings.given(["min_uniqueness"]):
+        raise UsageError("--min-uniqueness applies only to --method ml. Drop it.")
     return fit(read_data(data, settings, run), read_target(settings, run), settings, run)
 
 
@@ -74,7 +76,8 @@ def fit(data: Rows | Matrix, target: Table | None, settings: EfaSettings, run: R
     if common_factors:
         _warn_of_weak_factors(model, run)
         parameters, maximum = dense_parameters(*found.loadings.shape), settings.method == "ml"
-        indices = fit_indices(sample, model, parameters, run.workers, maximum=maximum, weights=weights)
+        value = found.search.objective if maximum else None
+        indices = fit_indices(sample, model, parameters, run.workers, maximum=maximum, weights=weights, value=value)
     else:
         indices = FitIndices(srmr=srmr(sample, model), at_maximum_likelihood=False)
     record = EfaFit(
@@ -87,9 +90,12 @@ def fit(data: Rows | Matrix, target: Table | None, settings: EfaSettings, run: R
         rotation=oriented.record,
         bootstrap=draws,
     )
+    general = rotated_general(model, settings.rotation)
+    scales = cache(lambda: reliability_tables(sample, model, general, common_factors=common_factors))
     tables = {
         **oriented.tables,
-        **reliability_tables(sample, model, rotated_general(model, settings.rotation), common_factors=common_factors),
+        "item_keys": later(lambda: scales()["item_keys"].whole()),
+        "reliability": later(lambda: scales()["reliability"].whole()),
         **_eigenvalues(model, standardized=sample.standardized, reduced=common_factors),
         **intervals,
     }
@@ -118,10 +124,10 @@ def _extract(
     rng, limits = run.rng("fit"), settings.limits()
     of_draws = Limits(tol=_DRAW_TOLERANCE) | limits
     if settings.method == "ml":
-        found = best_dense(sample.covariances, factors, rng=rng, workers=run.workers, starts=settings.starts, **limits)
-        return found, partial(
-            fit_dense, factors=factors, uniquenesses=found.uniquenesses, loadings=found.loadings, **of_draws
-        )
+        search = partial(best_dense, floor=settings.min_uniqueness)
+        refit = partial(fit_dense, factors=factors, floor=settings.min_uniqueness)
+        found = search(sample.covariances, factors, rng=rng, workers=run.workers, starts=settings.starts, **limits)
+        return found, partial(refit, uniquenesses=found.uniquenesses, loadings=found.loadings, **of_draws)
     if weights is not None:
         observed = Covariances(unsmoothed_correlations(sample))
         found = best_weighted(observed, factors, weights, rng=rng, starts=settings.starts, **limits)
@@ -146,7 +152,7 @@ def _refuse_empty(loadings: Array, sample: Sample) -> None:
 
 
 def _warn_of_weak_factors(model: FactorModel, run: Run) -> None:
-    salient = (np.abs(model.standardized_loadings) >= LEAST_LOADING).sum(axis=0)
+    salient = (np.abs(model.standardized_loadings) >= LEAST_LOADING).sum(axis=0).tolist()
     if weak := [name for name, count in zip(model.factors, salient, strict=True) if count < 2]:
         run.warn(
             "weak_factor",

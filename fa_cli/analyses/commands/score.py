@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from fa_cli.analyses.inputs.data import named_by_position
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.solution.group_scores import group_score_tables, rows_in_no_group
@@ -16,7 +17,7 @@ from fa_cli.files.reading import USUAL_CODES, open_data
 from fa_cli.files.reading.cells import numbers_among
 from fa_cli.files.reading.columns.profile import LONGEST_SCALE
 from fa_cli.schema.commands.score import ScoreFit, ScoreResult, ScoreSettings
-from fa_cli.schema.data import Chunk, FileName, Rows, Source
+from fa_cli.schema.data import Chunk, FileName, NamedRows, Rows, Source
 from fa_cli.schema.errors import DataError, UnknownColumn, UsageError, counted, listed
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.results.base import Result
@@ -35,8 +36,15 @@ _FAR_MEAN = 0.5
 def score(
     result: FileName | Result, data: "Source | sparray | spmatrix", settings: ScoreSettings, run: Run
 ) -> ScoreResult:
-    """Score `data` as the rows of `result` were scored. Columns are matched by name."""
-    if (saved := open_saved(result, run, or_keys=True)).origin.command == "vsp":
+    """Score `data` as the rows of `result` were scored. Columns are matched by name, and an array's by position."""
+    saved = open_saved(result, run, or_keys=True)
+    # A key does not say in which order an array has its items.
+    by_name = saved.result.fit.scales or settings.column_names
+    if not by_name and isinstance(
+        named := named_by_position(cast(Source, data), saved.model.variables, run), NamedRows
+    ):
+        data, settings = named, replace(settings, id=settings.id or "")
+    if saved.origin.command == "vsp":
         from fa_cli.analyses.commands.vsp.new_rows import score_new_rows
 
         return score_new_rows(saved, data, settings, run)

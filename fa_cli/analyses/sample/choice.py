@@ -51,7 +51,7 @@ def suitable_correlation(census: Census, need: Need | None) -> tuple[str, str]:
     if need is not None:
         return "polychoric", need.reason
     categories = np.array([len(ordinal.levels[item]) for item in items])
-    scores = some.standard_scores(items)
+    scores = some.standard_scores(items if len(items) < width else slice(None))
     skew = np.abs(some.mean(scores * scores * scores))
     coarse, are_enough = coarse_items(categories, skew, _COARSE_SHARE * width)
     if not are_enough:

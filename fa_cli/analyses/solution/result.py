@@ -56,8 +56,9 @@ def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, f
     usual = model_tables(model)
     if sample.rows is not None and model.scoring is not None:
         usual |= score_tables(sample.rows, model, incomplete=sample.scores_incomplete_rows)
-    if model.covariances is not None and (method := fit.get("method")) != "pca":
-        general = rotated_general(model, fit.get("rotation", {}).get("name"))
+    general, method = rotated_general(model, fit.get("rotation", {}).get("name")), fit.get("method")
+    is_oblique = np.count_nonzero(model.factor_correlations) > len(model.factors)
+    if (is_oblique or general is not None) and model.covariances is not None and method != "pca":
         usual |= bifactor_tables(model, sample.summands, general, likelihood=method == "ml")
     if model.covariances is None:
         run.note("no_residuals", f"The residuals table is left out past {MOST_VARIABLES_WRITTEN_SQUARE:,} variables.")
@@ -72,8 +73,9 @@ def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, f
 
 def finished_model(model: FactorModel, sample: Sample) -> FactorModel:
     """With what later commands need to know of its rows."""
-    model = _with_final_scoring(with_drift_reference(model, sample), sample)
-    return replace(model, ranges=sample.rows.ranges if sample.rows else None)
+    if sample.rows is None:
+        return model
+    return _with_final_scoring(with_drift_reference(replace(model, ranges=sample.rows.ranges), sample), sample)
 
 
 def _with_final_scoring(model: FactorModel, sample: Sample) -> FactorModel:

@@ -30,7 +30,7 @@ class Point(NamedTuple):
     by_product: Array
     """Whatever the caller wants back: at the next evaluation as a warm start, and at the end."""
     hessian: Array | None = None
-    """(B, k, k), for Newton steps. Without it the steps are L-BFGS's."""
+    """(B, k, k), for Newton steps. Without it the last one serves, and with none at all the steps are L-BFGS's."""
 
 
 Evaluate = Callable[[Array, Array, Array | None], Point]
@@ -48,14 +48,23 @@ class Minima(NamedTuple):
 
 
 def descend(
-    evaluate: Evaluate, start: Array, lower: Array | float, *, tol: float, max_iter: int, longest_step: float = 1.0
+    evaluate: Evaluate,
+    start: Array,
+    lower: Array | float,
+    *,
+    tol: float,
+    max_iter: int,
+    longest_step: float = 1.0,
+    guess: Array | None = None,
+    noise: float = 0.0,
 ) -> Minima:
     """Minimize from `start` (B, k) until no free gradient exceeds `tol`, in units of √curvature.
 
-    No step moves a parameter by more than `longest_step` in those units.
+    No step moves a parameter by more than `longest_step` in those units. `guess` stands for the first by-product.
+    `noise` is the rounding error of a value that is a small difference of large terms.
     """
     here = np.maximum(start, lower)
-    point = evaluate(here, np.arange(len(start)), None)
+    point = evaluate(here, np.arange(len(start)), guess)
     ends = here.copy(), point.value.copy(), point.by_product.copy()
     loop = StackLoop(len(start), max_iter, first=0, results=ends)
     memory: _Memory = []
@@ -71,8 +80,10 @@ def descend(
         size = np.sqrt((step**2 * point.curvature).max(axis=1))
         there = np.maximum(here + step * (length * longest_step / np.maximum(size, longest_step))[:, None], lower)
         trial = evaluate(there, loop.live, point.by_product)
+        if trial.hessian is None and point.hessian is not None:
+            trial = trial._replace(hessian=point.hessian)
         predicted = np.minimum(np.vecdot(there - here, point.gradient), 0)
-        slack = _ROUNDING * (np.abs(point.value) + here.shape[1])
+        slack = _ROUNDING * (np.abs(point.value) + here.shape[1]) + noise
         accepted = trial.value <= point.value + _SUFFICIENT_DECREASE * predicted + slack
         if not accepted.all():
             rejected = ~accepted

@@ -1,7 +1,7 @@
 """From a finished scan to Rows: the final choice of columns, now that all values are known, and the chunks."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -90,7 +90,7 @@ def rows_of(
         positions, profile = [plan.numbers[column] for column in columns], scan.profile[columns]
         variables = tuple(plan.names[at] for at in positions)
         refuse_duplicates(variables, place)
-        size = max(BLOCK_CELLS // len(columns), min(2 * len(columns), 2048))
+        size = chunk_rows(len(columns))
         if model is None or spool.rows >= _FEWEST_ROWS_TO_GUESS:
             blocks = (values for values, _ in spool.regrouped(columns, size))
             refuse_missing_codes(variables, profile, top, blocks, settings, place, known)
@@ -118,13 +118,6 @@ def rows_of(
         for _, texts in selection.spool.regrouped(columns[:0], size):
             yield Table.of({}, {plan.names[at]: text_or_none(texts[plan.texts.index(at)]) for at in plan.kept})
 
-    @cache
-    def checksum() -> str:
-        digest = hashlib.sha256("\n".join(variables).encode())
-        for values, _ in spool.regrouped(columns, size):
-            digest.update(values.T.data)
-        return digest.hexdigest()
-
     reasons |= plan.left_out
     notices = (
         *scan.notices,
@@ -144,7 +137,7 @@ def rows_of(
     skipped = tuple(sorted(scan.skipped)) if scan.in_memory else ()
     origin = Origin(
         (),
-        checksum,
+        cache(lambda: checksum_of(variables, (values for values, _ in spool.regrouped(columns, size)))),
         tuple(left_out),
         tuple(dict.fromkeys(notices)),
         skipped=skipped,
@@ -206,3 +199,14 @@ def _id_notices(scan: Scan, spool: Spool) -> list[Notice]:
         )
         notices.append(Notice("duplicate_ids", message))
     return notices
+
+
+def chunk_rows(width: int) -> int:
+    return max(BLOCK_CELLS // width, min(2 * width, 2048))
+
+
+def checksum_of(variables: Sequence[str], blocks: Iterable[Array]) -> str:
+    digest = hashlib.sha256("\n".join(variables).encode())
+    for values in blocks:
+        digest.update(values.T.data)
+    return digest.hexdigest()
