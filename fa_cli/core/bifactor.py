@@ -33,7 +33,7 @@ def bifactor_keys(loadings: Array, general: int) -> Array:
         # Either of an item's two loadings may be the weak one, so their principal axis says which way it points.
         both = loadings[:, [general, group]] * ((sizes.argmax(axis=1) == group) & (sizes[:, group] > 0))[:, None]
         axis = np.linalg.eigh(both.T @ both)[1][:, -1]
-        keys[:, group] = np.sign(both @ axis * np.sign(axis[np.abs(axis).argmax()]))
+        keys[:, group] = np.sign(both @ axis * np.sign(axis[1]))
     keys[:, general] = np.sign(loadings[:, general])
     return keys
 

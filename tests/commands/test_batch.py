@@ -38,7 +38,7 @@ def test_each_file_gets_the_bytes_of_its_own_run_and_a_bad_one_stops_nothing(fa,
         alone = fa("efa", path, "-m", 3, "-o", tmp_path / "alone", "--json").json
         assert contents(tmp_path / "out" / path.stem) == contents(tmp_path / "alone")
         assert summary.loc[path.stem, "rmsea"] == pytest.approx(alone["fit"]["rmsea"], rel=1e-12)
-    assert list(fa_cli.load(tmp_path / "out").summary.index) == list(summary.index)
+    assert list(fa_cli.load(tmp_path / "out").table("summary").index) == list(summary.index)
 
 
 def test_a_rerun_tells_of_older_folders_and_keeps_a_summary_that_is_not_its_own(fa, files, tmp_path):
@@ -75,7 +75,7 @@ def test_groups_from_a_pipe_cannot_leave_the_folder_or_collide(fa, tmp_path):
     piped = rows.assign(site=groups * 50).to_csv(index=False).encode()
     outcome = fa("mdfa", "-", "-m", 1, "--by", "site", "-o", tmp_path / "deep" / "out", stdin=piped)
     assert outcome.code == 0 and "50 lack a cell" in outcome.err
-    summary = fa_cli.load(tmp_path / "deep" / "out").summary
+    summary = fa_cli.load(tmp_path / "deep" / "out").table("summary")
     assert dict(zip(summary["source"], summary["rows_used"], strict=True)) == {
         group: 100 if group == "1" else 50 for group in groups[:-1] if group != "1.0"
     }

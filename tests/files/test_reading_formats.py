@@ -123,7 +123,7 @@ def test_item_texts_reach_the_report_and_survive_rotation(fa, tmp_path, form):
     assert fa("rotate", tmp_path / "fit", "-o", tmp_path / "rotated").code == 0
     assert fa_cli.load(tmp_path / "rotated").data.item_texts == texts
     assert fa("report", tmp_path / "rotated", "-o", tmp_path / "page.html").code == 0
-    assert (tmp_path / "page.html").read_text().count("I &lt;b&gt;like&lt;/b&gt; q4</td></tr>") == 1
+    assert (tmp_path / "page.html").read_text().count("I &lt;b&gt;like&lt;/b&gt; q4</td>") == 1
 
 
 @pytest.mark.parametrize("form", ["sav", "dta", "binary", "string"])

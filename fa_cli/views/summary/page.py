@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.table import Table
 from fa_cli.schema.text import printable
-from fa_cli.views.summary.terms import Term, term_of
+from fa_cli.views.summary.terms import Heading, term_of
 
 Cell: TypeAlias = str | tuple[str, str]
 """Text, or text and its rich style. Outside a terminal, only `bold` and `italic` show."""
@@ -124,7 +124,7 @@ class Page:
         *,
         most: int = 40,
         ranked: Sequence[Array] = (),
-        kind: Term | None = None,
+        kind: Heading | None = None,
         level: float = 0.95,
     ) -> None:
         """A table of a Result, cut as `some` does. `kind` is that of columns which the user named, such as factors."""
@@ -143,11 +143,11 @@ class Page:
             header, rows, labels = header[1:], [row for own in spanned for row in own], labels - 1
         self.grid(header, rows, labels=labels)
 
-    def _published(self, table: Table, kind: Term | None, level: float) -> tuple[list[Cell], list[list[Any]], int]:
+    def _published(self, table: Table, kind: Heading | None, level: float) -> tuple[list[Cell], list[list[Any]], int]:
         """With the field's own headings, item texts, and limits paired in brackets."""
         header: list[Cell] = []
         columns: list[list[Any]] = []
-        labels, term = table.labels, Term("")
+        labels, term = table.labels, Heading("")
         for at, (name, cells) in enumerate(zip(table.names, (each.tolist() for each in table.columns), strict=True)):
             is_own = kind is None or at < table.labels
             if is_own and name.endswith("upper") and table.names[at - 1].endswith("lower"):
@@ -172,7 +172,7 @@ class Page:
                 labels += 1
         return header, columns, labels
 
-    def _figure(self, value: Any, term: Term) -> str:
+    def _figure(self, value: Any, term: Heading) -> str:
         if not isinstance(value, float) or math.isnan(value):
             return ("no", "yes")[value] if isinstance(value, bool) else number(value)
         if term.title == "p":

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Term(NamedTuple):
+class Heading(NamedTuple):
     title: str
     is_bounded: bool = False
     """Whether it cannot pass 1."""
@@ -14,7 +14,7 @@ class Term(NamedTuple):
     """The size from which a figure is in bold."""
 
 
-BOUNDED, PLAIN = Term("", is_bounded=True), Term("")
+BOUNDED, PLAIN = Heading("", is_bounded=True), Heading("")
 _BOUNDED = {
     **{"alpha": "α", "standardized_alpha": "Standardized α", "ordinal_alpha": "Ordinal α"},
     **{
@@ -29,18 +29,22 @@ _BOUNDED = {
 }
 _SYMBOLS = {"mean": "M", "sd": "SD", "se": "SE", "standardized_se": "SE", "sem": "SEM", "scored": "n", "answered": "n"}
 _TERMS = {
-    **{name: Term(title, True) for name, title in _BOUNDED.items()},
-    **{name: Term(title, is_symbol=True) for name, title in _SYMBOLS.items()},
-    **{name: Term(name.upper(), True, 3) for name in ("cfi", "tli", "rmsea", "srmr")},
-    **{name: Term(name.upper()) for name in ("mi", "epc", "aic", "bic", "ebic", "ric")},
-    **{name: Term(f"{name.capitalize()} %") for name in ("floor", "ceiling", "cumulative")},
-    **{"proportion": Term("Variance %"), "variable": Term("Item"), "standardized_epc": Term("Standardized EPC")},
-    **{"loading_se": Term("SE", True, is_symbol=True), "p_value": Term("p", is_symbol=True), "id": Term("ID")},
-    "loading": Term("Loading", True, salient=0.3),
-    **{"chi_square": Term("χ²"), "difference": Term("Δχ²"), "cfi_change": Term("ΔCFI", True, 3)},
-    **{"df": Term("df", digits=0, is_symbol=True), "difference_df": Term("Δdf", digits=0)},
+    **{name: Heading(title, True) for name, title in _BOUNDED.items()},
+    **{name: Heading(title, is_symbol=True) for name, title in _SYMBOLS.items()},
+    **{name: Heading(name.upper(), True, 3) for name in ("cfi", "tli", "rmsea", "srmr")},
+    **{name: Heading(name.upper()) for name in ("mi", "epc", "aic", "bic", "ebic", "ric")},
+    **{name: Heading(f"{name.capitalize()} %") for name in ("floor", "ceiling", "cumulative")},
+    **{
+        "proportion": Heading("Variance %"),
+        "variable": Heading("Item"),
+        "standardized_epc": Heading("Standardized EPC"),
+    },
+    **{"loading_se": Heading("SE", True, is_symbol=True), "p_value": Heading("p", is_symbol=True), "id": Heading("ID")},
+    "loading": Heading("Loading", True, salient=0.3),
+    **{"chi_square": Heading("χ²"), "difference": Heading("Δχ²"), "cfi_change": Heading("ΔCFI", True, 3)},
+    **{"df": Heading("df", digits=0, is_symbol=True), "difference_df": Heading("Δdf", digits=0)},
 }
 
 
-def term_of(name: str) -> Term:
-    return _TERMS.get(name) or Term(name.replace("_", " ").capitalize())
+def term_of(name: str) -> Heading:
+    return _TERMS.get(name) or Heading(name.replace("_", " ").capitalize())

@@ -24,7 +24,7 @@ from fa_cli.schema.table import Table
 
 
 @dataclass(frozen=True)
-class Items:
+class ScaleItems:
     """Before any item is reversed."""
 
     variables: tuple[str, ...]
@@ -63,11 +63,11 @@ class Items:
         return Table.of(labels, {"count": weights, "share": weights / np.repeat(totals, sizes)})
 
 
-def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, run: Run) -> Items:
+def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, run: Run) -> ScaleItems:
     missing = "auto" if settings.missing == "pairwise" and isinstance(data, Matrix) else settings.missing
     options = DataOptions(n_obs=settings.n_obs, missing=missing, correlation=settings.correlation)
     if isinstance(data, Matrix):
-        return Items(data.variables, data.values, estimate(data, options, run))
+        return ScaleItems(data.variables, data.values, estimate(data, options, run))
     refuse_senseless(data, options)
     first_pass.refuse_too_many_variables(width := len(data.variables))
     census = first_pass.take_census(data.counted(), width)
@@ -104,7 +104,7 @@ def items_of(data: Rows | Matrix, keys: Sequence[Key], settings: ScaleSettings, 
         for each, column in zip(seen, cases.values.T, strict=True):
             each.add(column, cases.weights)
     facts = under_design(facts, census, data.design, run) if data.design else facts
-    return Items(data.variables, covariances, facts, data, dict(zip(data.variables, seen, strict=True)))
+    return ScaleItems(data.variables, covariances, facts, data, dict(zip(data.variables, seen, strict=True)))
 
 
 def complete_rows(rows: Rows) -> Rows:

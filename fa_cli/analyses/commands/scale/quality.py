@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fa_cli.analyses.commands.scale.items import Items
+from fa_cli.analyses.commands.scale.items import ScaleItems
 from fa_cli.analyses.inputs.data import with_columns
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_of
@@ -39,7 +39,7 @@ _MOST_RESIDUAL = 0.08
 _UNLIKE_DEVIATIONS = 4
 
 
-class Latent(NamedTuple):
+class OrdinalFit(NamedTuple):
     """The WLSMV fit of one factor to a scale's keyed items."""
 
     summands: Summands
@@ -54,7 +54,7 @@ class Latent(NamedTuple):
         return self.summands.share(ones, loadings @ loadings.T)
 
 
-def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
+def one_factor_fits(keys: Sequence[Key], items: ScaleItems) -> dict[str, Fits]:
     """By maximum likelihood, of each scale with three items or more. Those of one length are fitted together."""
     fits: dict[str, Fits] = {}
     for size in {len(key.variables) for key in keys} - {1, 2}:
@@ -66,7 +66,7 @@ def one_factor_fits(keys: Sequence[Key], items: Items) -> dict[str, Fits]:
 
 
 def assess(
-    key: Key, items: Items, factor: Fits | None, settings: ScaleSettings, run: Run
+    key: Key, items: ScaleItems, factor: Fits | None, settings: ScaleSettings, run: Run
 ) -> tuple[dict[str, float], Table]:
     """The scale's figures, with `sem` in standard deviations of its sum, and its rows of `item_statistics`."""
     (covariances, correlations), size = items.keyed(key), len(key.variables)
@@ -110,7 +110,7 @@ def _one_factor(key: Key, fit: Fits, run: Run) -> tuple[Array, Array]:
     return loadings * np.sign(np.sign(loadings).sum() or loadings.sum() or 1), uniquenesses
 
 
-def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> Latent:
+def _latent_factor(key: Key, items: ScaleItems, start: Array, run: Run) -> OrdinalFit:
     assert items.rows is not None
     turned = tuple(item for item, sign in zip(key.variables, key.signs, strict=True) if sign < 0)
     options = DataOptions(correlation="polychoric", missing="pairwise", reverse=turned)
@@ -120,11 +120,18 @@ def _latent_factor(key: Key, items: Items, start: Array, run: Run) -> Latent:
     correlations = unsmoothed_correlations(sample)
     weights = wlsmv_weights(sample)
     loadings = fit_weighted(Covariances(correlations), start[:, None], weights).loadings[0, :, 0]
-    return Latent(replace(sample.summands, correlations=correlations), loadings * np.sign(loadings @ start), weights)
+    return OrdinalFit(
+        replace(sample.summands, correlations=correlations), loadings * np.sign(loadings @ start), weights
+    )
 
 
 def _with_limits(
-    figures: dict[str, float], gradients: dict[str, Array], latent: Latent | None, key: Key, items: Items, level: float
+    figures: dict[str, float],
+    gradients: dict[str, Array],
+    latent: OrdinalFit | None,
+    key: Key,
+    items: ScaleItems,
+    level: float,
 ) -> dict[str, float]:
     """`sem`, by omega if there is one, and all limits. They are symmetric in the log of the share that is error."""
     errors = np.array([max(1 - figures[name], 1e-12) for name in gradients])
@@ -150,7 +157,7 @@ def _with_limits(
     return found | {"sem_lower": found["sem"] / of_sem, "sem_upper": most[-1] ** 0.5 * of_sem}
 
 
-def _review(key: Key, items: Items, directions: Array, deviations: Array, residual: float, run: Run) -> None:
+def _review(key: Key, items: ScaleItems, directions: Array, deviations: Array, residual: float, run: Run) -> None:
     """Item-total correlations cannot tell which items are keyed wrongly where several are. Loadings can."""
     noise = 1 / np.sqrt(items.estimate.size.worth) if items.estimate.size else 0
     if wrong := [key.variables[at] for at in np.flatnonzero(directions < -max(_TELLING_CORRELATION, 2 * noise))]:
@@ -173,7 +180,7 @@ def _review(key: Key, items: Items, directions: Array, deviations: Array, residu
         )
 
 
-def _item_table(key: Key, items: Items, deviations: Array, columns: dict[str, Array]) -> Table:
+def _item_table(key: Key, items: ScaleItems, deviations: Array, columns: dict[str, Array]) -> Table:
     """The mean, floor and ceiling are those of the keyed answers."""
     labels, signs = {"scale": key.name, "variable": key.variables}, np.array(key.signs)
     if items.estimate.means is None or items.estimate.answers is None:
