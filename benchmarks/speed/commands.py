@@ -57,9 +57,9 @@ def rows():
         fit, other, large, large_fit = (folder / name for name in ("fit", "other", "large.csv", "large"))
         fa_cli.efa(**FIVE, out=fit)
         fa_cli.efa(**FIVE, seed=1, out=other)
-        pd.DataFrame(planted(np.random.default_rng(7), 25_000, 100, 8)[0].round(4)).add_prefix("q").to_csv(
-            large, index=False
-        )
+        pd.DataFrame(planted(np.random.default_rng(7), 25_000, 100, 8)[0].round(4)).add_prefix("q").assign(
+            site=["a", "b"] * 12_500
+        ).to_csv(large, index=False)
         fa_cli.efa(large, factors=8, out=large_fit)
         big = {"data": large, "factors": 8}
         for label, command, options in (
@@ -76,9 +76,11 @@ def rows():
             ("25,000 x 100", "mdfa", big),
             ("bfi", "sparse", FIVE),
             ("bfi, oblique", "sparse", FIVE | {"oblique": True}),
+            ("bfi, 200 bootstrap draws", "sparse", FIVE | {"bootstrap": 200}),
             ("25,000 x 100", "sparse", big),
             ("bfi", "penalized", FIVE),
             ("bfi, oblique prenet", "penalized", FIVE | {"oblique": True, "penalty": "prenet"}),
+            ("bfi, 200 bootstrap draws", "penalized", FIVE | {"bootstrap": 200}),
             ("25,000 x 100", "penalized", big),
             ("bfi, geomin", "rotate", {"result": fit, "rotation": "geomin"}),
             ("25,000 x 100, L1", "rotate", {"result": large_fit, "rotation": "l1"}),
@@ -86,6 +88,13 @@ def rows():
             ("bfi (ordinal)", "spi", FIVE),
             ("bfi, normal", "spi", FIVE | {"response": "normal"}),
             ("25,000 x 100, normal", "spi", big | {"response": "normal"}),
+            ("bfi", "cfa", {"data": BFI["data"], "model": fit}),
+            ("25,000 x 100", "cfa", {"data": large, "model": large_fit}),
+            ("bfi, by gender", "invariance", {"data": BFI["data"], "model": fit, "group_by": "gender"}),
+            ("25,000 x 100, 2 groups", "invariance", {"data": large, "model": large_fit, "group_by": "site"}),
+            ("bfi", "scale", {"data": BFI["data"], "keys": SAMPLES / "bfi-keys.yaml"}),
+            ("bfi, ordinal", "scale", {"data": BFI["data"], "keys": fit, "correlation": "polychoric"}),
+            ("25,000 x 100", "scale", {"data": large, "keys": large_fit}),
             ("bfi", "score", {"result": fit, "data": BFI["data"]}),
             ("25,000 x 100", "score", {"result": large_fit, "data": large}),
             ("bfi", "compare", {"first": fit, "second": other}),

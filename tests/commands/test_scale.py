@@ -6,7 +6,10 @@ import pytest
 from scipy import stats
 
 import fa_cli
+from fa_cli.core.likelihood import fit_dense
+from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.moments.distribution import Distribution
+from fa_cli.core.solution.consistency import omega_gradient
 from tests.data import REFERENCE, SAMPLES, items
 from tests.item_data import shaped_rows
 
@@ -96,6 +99,17 @@ def test_intervals_are_as_wide_as_those_of_a_jackknife(cuts, design):
     errors = np.std([logs(rows[site != each])[0] for each in range(60)], axis=0) * np.sqrt(59)
     widths = np.abs(np.subtract(*logs(rows))) / stats.t.ppf(0.975, 59 if "cluster" in design else 1199)
     np.testing.assert_allclose(widths, errors, rtol=0.1 if "cluster" in design else 0.2)
+
+
+def test_the_gradient_of_omega_is_exact_where_one_factor_is_wrong():
+    matrix, step = items("holzinger").cov().to_numpy(), np.random.default_rng(0).standard_normal((9, 9))
+    step = 1e-4 * (step + step.T)
+    fits = [fit_dense(Covariances(matrix + sign * step), 1, np.full(9, 0.5), tol=1e-10) for sign in (1, -1, 0)]
+    above, below = (
+        fit.loadings.sum() ** 2 / (matrix + sign * step).sum() for fit, sign in zip(fits, (1, -1), strict=False)
+    )
+    gradient = omega_gradient(matrix, fits[2].loadings[0, :, 0], fits[2].uniquenesses[0])
+    assert (gradient * step).sum() == pytest.approx((above - below) / 2, rel=1e-4)
 
 
 def test_a_matrix_gives_what_its_rows_give():

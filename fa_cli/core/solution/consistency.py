@@ -30,15 +30,23 @@ def alpha_gradient(covariances: Array) -> Array:
 def omega_gradient(covariances: Array, loadings: Array, uniquenesses: Array) -> Array:
     """Of (Σλ)² / ΣC. At its solution, maximum likelihood is least squares with the weights 1 / ψᵢψⱼ."""
     weights = (1 - np.eye(len(loadings))) / np.outer(uniquenesses, uniquenesses)
-    true = _through_loadings(np.ones_like(weights), covariances, loadings, weights)
+    true = _through_loadings(np.ones_like(weights), covariances, loadings, weights, loadings / uniquenesses)
     return np.asarray((true - loadings.sum() ** 2 / covariances.sum()) / covariances.sum())
 
 
-def _through_loadings(slopes: Array, observed: Array, loadings: Array, weights: Array) -> Array:
-    """From a gradient in λλ' to one in the matrix that λ was fitted to, by Σⱼ wᵢⱼ(cᵢⱼ - λᵢλⱼ)λⱼ = 0."""
-    curvature = np.diag(weights @ loadings**2) + weights * (2 * np.outer(loadings, loadings) - observed)
-    pull = np.outer(np.linalg.lstsq(curvature, slopes @ loadings)[0], loadings) * weights
-    return np.asarray(pull + pull.T)
+def _through_loadings(
+    slopes: Array, observed: Array, loadings: Array, weights: Array, ratios: Array | float = 0
+) -> Array:
+    """From a gradient in λλ' to one in the matrix that λ was fitted to, by Σⱼ wᵢⱼ(cᵢⱼ - λᵢλⱼ)λⱼ = 0.
+
+    `ratios`, λ/ψ, are for weights that move with ψ. That matters only where the model is wrong.
+    """
+    common = np.outer(loadings, loadings)
+    misfit = weights * (observed - common)
+    curvature = np.diag(weights @ loadings**2) + weights * common - misfit * (1 + 2 * loadings * ratios)
+    pull = np.linalg.lstsq(curvature.T, slopes @ loadings)[0]
+    half = np.outer(pull, loadings) * weights - np.diag(pull @ misfit * ratios)
+    return np.asarray(half + half.T)
 
 
 def row_parts(gradients: Array, covariances: Array, rows: Cases) -> Array:

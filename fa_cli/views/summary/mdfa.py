@@ -16,7 +16,9 @@ def describe(result: MdfaResult, page: Page) -> None:
     parts.factors(result, page)
     page.heading("Fit", "Model Fit")
     unexplained = fit.search.objective / model.variances.sum()
-    page.say(f"Loss {number(fit.search.objective, 6)}: {unexplained:.2%} of the variance is neither common nor unique.")
+    page.finding(
+        f"Loss {number(fit.search.objective, 6)}: {unexplained:.2%} of the variance is neither common nor unique."
+    )
     fit_lines(fit.indices, result.data, page)
     parts.convergence(fit.search, page)
     bootstrap_lines(result, fit.bootstrap, page)
