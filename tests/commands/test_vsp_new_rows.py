@@ -99,7 +99,7 @@ def test_unnamed_columns_are_in_the_order_of_the_fit_only_if_there_are_as_many()
         result = fa_cli.vsp(sparse.csr_array(COUNTS), factors=3, column_names=names)
         assert_allclose(fa_cli.score(result, sparse.csr_matrix(COUNTS)).scores, result.scores, atol=1e-9)
         for form in (np.asarray, sparse.csr_array):
-            with pytest.raises(DataError, match="138 columns.* 139"):
+            with pytest.raises(DataError, match=r"138 columns.* 139"):
                 fa_cli.score(result, form(COUNTS[:, 1:]))
 
 
