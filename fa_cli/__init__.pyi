@@ -121,19 +121,20 @@ def sparse(
 
 def penalized(
     data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
-    scores: Literal["regression", "bartlett", "ten-berge"] = "regression", keep: _List = (),
-    align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
-    frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0, starts: int | None = None,
-    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
-    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
-    sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
-    id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
-    columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",
-    "listwise", "pairwise", "em"] = "auto", correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto",
-    standardize: bool = True, out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv",
-    jobs: int | None = None, plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg",
-    report: bool = False, factors: int | None = None, penalty: Literal["mcp", "lasso", "scad", "enet",
-    "prenet"] = "mcp", rho: _List = (), gamma: _List = (), grid: _Table | None = None,
+    scores: Literal["regression", "bartlett", "ten-berge"] = "regression", bootstrap: int | None = None,
+    level: float = 0.95, keep: _List = (), align_to: _Table | None = None, names: _List = (),
+    weights: str | int | None = None, frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0,
+    starts: int | None = None, tol: float | None = None, max_iter: int | None = None,
+    delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None, encoding: str | int | None = None,
+    skip_rows: int | None = None, header: bool | None = None, sheet: str | int | None = None,
+    where: str | int | None = None, half: int | None = None, id: str | int | None = None, na: _List = (),
+    not_na: _List = (), answers: _List = (), as_is: bool = False, columns: _List = (), exclude: _List = (),
+    reverse: _List = (), n_obs: int | None = None, missing: Literal["auto", "listwise", "pairwise", "em"] = "auto",
+    correlation: Literal["auto", "pearson", "spearman", "polychoric"] = "auto", standardize: bool = True,
+    out: FileName | None = None, format: Literal["csv", "json", "parquet"] = "csv", jobs: int | None = None,
+    plots: FileName | None = None, plot_format: Literal["svg", "png"] = "svg", report: bool = False,
+    factors: int | None = None, penalty: Literal["mcp", "lasso", "scad", "enet", "prenet"] = "mcp", rho: _List = (),
+    gamma: _List = (), grid: _Table | None = None,
 ) -> PenalizedResult:
     """Minimize log|Σ| + tr(Σ⁻¹S) + 2ΣP(|λ|) over a grid of penalties, and report the fit with the best criterion."""
 

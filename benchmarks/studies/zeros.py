@@ -1,4 +1,7 @@
-"""False and lost loadings of both sparse methods: `python -m benchmarks.studies.zeros [defaults|criteria] [ROUNDS]`."""
+"""False and lost loadings of both sparse methods: `python -m benchmarks.studies.zeros STUDY [ROUNDS]`.
+
+The studies are `defaults`, `criteria` and `stability`.
+"""
 
 import sys
 import warnings
@@ -78,6 +81,24 @@ def criteria(rounds=100):
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def stability(rounds=20, commands=COMMANDS):
+    """Of the loadings kept in 90% of 200 draws: how many there are, and how many of them are true zeros."""
+    print("| Design | Command | False in the fit | Stable | False among them | True ones that are stable |")
+    print("|---|---|--:|--:|--:|--:|")
+    for name, design in DESIGNS.items():
+        for command in commands:
+            counts = np.zeros(4, dtype=int)
+            for seed in range(2000, 2000 + (rounds // 4 if "items" in design else rounds)):
+                rows, loadings = planted(seed, **design)
+                result = getattr(fa_cli, command)(rows, factors=loadings.shape[1], bootstrap=200, jobs=1)
+                found = result.model.loadings
+                true = loadings[:, linear_sum_assignment(-np.abs(found.T @ loadings))[1]] != 0
+                stable = result.loading_stability.kept.to_numpy().reshape(true.shape) >= 0.9
+                counts += np.count_nonzero(found[~true]), stable.sum(), stable[~true].sum(), true.sum()
+            in_fit, stable, false, true = counts
+            print(f"| {name} | {command} | {in_fit} | {stable} | {false} | {(stable - false) / true:.0%} |", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fa_cli.FaWarning)
-    {"defaults": defaults, "criteria": criteria}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"defaults": defaults, "criteria": criteria, "stability": stability}[sys.argv[1]](*map(int, sys.argv[2:]))

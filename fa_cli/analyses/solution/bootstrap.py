@@ -1,4 +1,4 @@
-"""--bootstrap: intervals for loadings, uniquenesses and factor correlations."""
+"""--bootstrap: intervals for loadings, uniquenesses and factor correlations, and the stability of zeros."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -30,7 +30,7 @@ _WORRYING_SHARE = 0.1
 
 
 class Refits(Protocol):
-    """A stack of unrotated fits."""
+    """A stack of fits, unrotated unless they are sparse, with their factors in any order."""
 
     @property
     def loadings(self) -> Array: ...
@@ -38,6 +38,9 @@ class Refits(Protocol):
     def uniquenesses(self) -> Array: ...
     @property
     def converged(self) -> Array: ...
+
+
+Refit = Callable[[Covariances, np.random.Generator], Refits]
 
 
 @dataclass(frozen=True)
@@ -71,30 +74,50 @@ def bootstrap(
     common_factors: bool = True,
 ) -> tuple[BootstrapRecord | None, Tables]:
     """`refit` fits a stack of S. Without `common_factors`, a variable that is fully explained is no Heywood case."""
-    model = oriented.model
     if settings.bootstrap is None:
         return None, {}
+    record, draws = _draw(
+        sample, oriented.model, lambda stack, _: refit(stack), settings, run, oriented, common_factors
+    )
+    return record, _tables(draws, oriented.model, settings.level)
+
+
+def loading_stability(
+    sample: Sample, model: FactorModel, select: Refit, settings: BootstrapOptions, run: Run
+) -> tuple[BootstrapRecord | None, Tables]:
+    """How often each loading of the final `model` is kept. `select` chooses the zeros anew for each S of a stack."""
+    if settings.bootstrap is None:
+        return None, {}
+    record, draws = _draw(sample, model, select, settings, run)
+    table = _loading_intervals(draws, model, settings.level)
+    return record, {"loading_stability": table.assigned(kept=(draws.loadings != 0).mean(axis=0).ravel())}
+
+
+def _draw(
+    sample: Sample,
+    model: FactorModel,
+    refit: Refit,
+    settings: BootstrapOptions,
+    run: Run,
+    oriented: Oriented | None = None,
+    common_factors: bool = True,
+) -> tuple[BootstrapRecord, _Draws]:
+    assert settings.bootstrap is not None
     draw, cells = replicator(sample)
+    rotation, order = (oriented.rotation, oriented.order) if oriented else (None, None)
 
     def work(rng: np.random.Generator, count: int) -> _Draws | None:
         stack = draw(rng, count)
         if not len(stack := stack[np.isfinite(stack).all(axis=(1, 2))]):
             return None
         covariances = Covariances(stack, sample.covariances.is_root)
-        fits = refit(covariances)
-        found = align(
-            fits.loadings,
-            model.loadings,
-            model.factor_correlations,
-            oriented.rotation,
-            sample.variances**0.5,
-            oriented.order,
-        )
+        fits = refit(covariances, rng)
+        found = align(fits.loadings, model.loadings, model.factor_correlations, rotation, sample.variances**0.5, order)
         heywood = np.asarray(is_heywood(fits.uniquenesses, covariances.variances).any(axis=1) & common_factors)
         converged = fits.converged & found.converged
-        return _Draws(
-            found.loadings, fits.uniquenesses, found.factor_correlations, converged, heywood, found.congruence
-        )
+        # A factor that the fit leaves empty cannot be lost.
+        congruence = np.where(model.loadings.any(axis=0), found.congruence, 1)
+        return _Draws(found.loadings, fits.uniquenesses, found.factor_correlations, converged, heywood, congruence)
 
     largest = min(_DRAWS_AT_ONCE, _CELLS_AT_ONCE // cells)
     made = run.workers.simulate(work, settings.bootstrap, largest, run.rng("bootstrap"), "Bootstrap")
@@ -111,7 +134,7 @@ def bootstrap(
         unstable=int((draws.congruence < _LEAST_CONGRUENCE).any(axis=1).sum()),
     )
     _review(record, draws, model, run)
-    return record, _tables(draws, model, settings.level)
+    return record, draws
 
 
 def _report_lost(asked: int, used: int, run: Run) -> None:
@@ -145,26 +168,31 @@ def _review(record: BootstrapRecord, draws: _Draws, model: FactorModel, run: Run
         )
 
 
-def _tables(draws: _Draws, model: FactorModel, level: float) -> Tables:
-    def intervals(labels: Mapping[str, ColumnLike], estimates: Array, values: Array) -> Table:
-        values = values.reshape(len(values), -1)
-        lower, upper = _percentiles(values, level)
-        columns = {"estimate": estimates.ravel(), "se": values.std(axis=0, ddof=1), "lower": lower, "upper": upper}
-        return Table.of(labels, columns)
+def _intervals(labels: Mapping[str, ColumnLike], estimates: Array, values: Array, level: float) -> Table:
+    values = values.reshape(len(values), -1)
+    lower, upper = _percentiles(values, level)
+    columns = {"estimate": estimates.ravel(), "se": values.std(axis=0, ddof=1), "lower": lower, "upper": upper}
+    return Table.of(labels, columns)
 
+
+def _loading_intervals(draws: _Draws, model: FactorModel, level: float) -> Table:
+    return _intervals(every_pair(variable=model.variables, factor=model.factors), model.loadings, draws.loadings, level)
+
+
+def _tables(draws: _Draws, model: FactorModel, level: float) -> Tables:
     assert model.uniquenesses is not None
     tables = {
-        "loading_intervals": intervals(
-            every_pair(variable=model.variables, factor=model.factors), model.loadings, draws.loadings
+        "loading_intervals": _loading_intervals(draws, model, level),
+        "uniqueness_intervals": _intervals(
+            {"variable": model.variables}, model.uniquenesses, draws.uniquenesses, level
         ),
-        "uniqueness_intervals": intervals({"variable": model.variables}, model.uniquenesses, draws.uniquenesses),
     }
     first, second = np.triu_indices(len(model.factors), 1)
     if np.abs(correlations := draws.factor_correlations[:, first, second]).max(initial=0) > 1e-9:
         names = np.array(model.factors)
         pairs = {"factor": names[first], "other_factor": names[second]}
         lower, upper = _correlation_limits(draws, model, level)[:, first, second]
-        table = intervals(pairs, model.factor_correlations[first, second], correlations)
+        table = _intervals(pairs, model.factor_correlations[first, second], correlations, level)
         tables["factor_correlation_intervals"] = table.assigned(lower=lower, upper=upper)
     return tables
 

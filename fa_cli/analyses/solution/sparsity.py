@@ -37,7 +37,21 @@ def sparsity_of(model: FactorModel, run: Run) -> Sparsity:
         )
     if unloaded and pattern.any():
         run.warn("unloaded_variable", f"No factor loads on {listed(unloaded)}: the chosen model leaves them unrelated.")
+    _note_if_not_sparse(pattern[:, sizes > 0], run)
     return Sparsity(nonzero=int(pattern.sum()), empty_factors=tuple(empty), unloaded_variables=tuple(unloaded))
+
+
+def _note_if_not_sparse(pattern: Array, run: Run) -> None:
+    """With one factor or two, even simple structure keeps half of the loadings, so the limit is that of three."""
+    imposed = run.settings.given({"cardinality", "rho", "grid"} & run.settings.options().keys())
+    if pattern.sum() > len(pattern) * max(pattern.shape[1], 3) / 2 and not imposed:
+        fewer = "a smaller --cardinality" if run.command == "sparse" else "--penalty prenet --gamma 1 or a larger --rho"
+        run.note(
+            "not_sparse",
+            f"{pattern.sum():,} of {pattern.size:,} loadings are kept, so these data are not sparse at this n: small "
+            "loadings are detected too, and the zeros may differ in another sample. --bootstrap shows which hold. For "
+            f"a simpler pattern that fits less well, try {fewer}; or read a rotation from fa efa.",
+        )
 
 
 def warn_of_collinear_factors(model: FactorModel, criterion: Criteria, run: Run, remedy: str) -> None:

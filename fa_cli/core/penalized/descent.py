@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from fa_cli.core.likelihood.fits import Fits
 from fa_cli.core.numerics.acceleration import Momentum
-from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.iteration import StackLoop
 from fa_cli.core.numerics.stacks import Stack
 from fa_cli.core.penalized.model import Expectation, Models, Specification, expectation
@@ -35,6 +36,15 @@ class Solutions(Stack):
     def unfitted(cls, count: int, factors: int, variables: int) -> Self:
         discrepancy, objective, gradient = np.full((3, count), np.inf)
         return cls(Models.blank(count, factors, variables), discrepancy, objective, gradient, np.zeros(count, int))
+
+    def as_fits(self, factors: int, tol: float) -> Fits:
+        """With empty factors added up to `factors`. Their correlations mean nothing, and are reported as zero."""
+        models, added = self.models, (0, factors - self.models.factors)
+        used = np.asarray(models.loadings.any(axis=2))
+        correlations = np.pad(models.factor_correlations * (used[:, :, None] & used[:, None]), [(0, 0), added, added])
+        diagonal(correlations)[...] = 1.0
+        loadings = np.pad(models.loadings.mT, [(0, 0), (0, 0), added])
+        return Fits(loadings, models.uniquenesses, correlations, self.objective, self.gradient <= tol, self.iterations)
 
 
 def descend(
@@ -70,7 +80,7 @@ def descend(
                 break
             penalty, models, at, objective, momentum = loop.remaining(penalty, models, at, objective, momentum)
             relaxation, last_step, last_objective = loop.remaining(relaxation, last_step, last_objective)
-            checked = objective
+            spec, checked = Specification(*loop.remaining(spec.correlations), spec.oblique), objective
         stepped = em_step(spec, penalty, models, at, relaxation)
         step, rose = stepped.parameters - models.parameters, objective > last_objective + _ROUNDING * models.variables
         # Steps are too long if the objective rose with no momentum to blame, or if they oscillate without dying down.

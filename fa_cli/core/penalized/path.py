@@ -4,6 +4,7 @@ A cell is one (ρ, γ) of the `grid`. The `search` tries the starts of `moves` i
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from fa_cli.core.likelihood import BestFit, best_dense, dense_parameters, fit_de
 from fa_cli.core.likelihood.criteria import Criteria, CriterionName, pattern_parameters
 from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.core.penalized.descent import Solutions
@@ -20,10 +21,12 @@ from fa_cli.core.penalized.grid import GAMMAS, PENALTIES, RHO_COUNT, PenaltyName
 from fa_cli.core.penalized.model import Specification
 from fa_cli.core.penalized.moves import rotated_starts
 from fa_cli.core.penalized.penalties import Penalty
+from fa_cli.core.penalized.reselection import WarmStart
 from fa_cli.core.penalized.search import SAME_OBJECTIVE, GridSearch
 
 _CRITERION_DIGITS = 6
 """Cells that hold one solution should tie, so that rounding error never chooses among them."""
+_CELLS_IN_A_DRAW = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class PenalizedPath:
     """Of the chosen cell."""
     factors: int
     """The most that any cell was allowed. The columns past these are zero."""
+    warm_start: WarmStart
 
 
 class _Task(NamedTuple):
@@ -107,7 +111,7 @@ def fit_path(
         smaller.append(_fit(task, best_dense(spec.correlations, fewer, rng=rng, workers=workers), rng, workers))
         if len(smaller) > 1 and smaller[-1].criteria[criterion].min() >= smaller[-2].criteria[criterion].min():
             break
-    return _widened(min([path, *smaller], key=lambda each: each.value), factors)
+    return min([path, *smaller], key=lambda each: each.value)
 
 
 def _fewest_factors(task: _Task, dense: BestFit) -> int:
@@ -131,14 +135,10 @@ def _fit(task: _Task, dense: BestFit, rng: np.random.Generator, workers: Workers
     else:
         grid = PENALTIES[task.name](task.rho, task.gamma)
 
-    def above_best(best: Solutions, handicap: Array | float = 0.0) -> Array:
-        values = _criteria(task, best[: len(grid)])[1][task.criterion.name] + handicap
-        return np.asarray(values - values.min())
-
     def priorities(best: Solutions) -> Array:
         """Shares that favour the cells with the best criterion, since only those can be chosen."""
-        shares = np.zeros(len(best))
-        shares[: len(grid)] = 1 / (3 + above_best(best).argsort(kind="stable").argsort()) ** 1.5
+        shares, values = np.zeros(len(best)), _criteria(task, best[: len(grid)])[1][task.criterion.name]
+        shares[: len(grid)] = 1 / (3 + values.argsort(kind="stable").argsort()) ** 1.5
         return shares / float(shares.sum())
 
     search = GridSearch(task.spec, _with_neighbours(grid, task.name), dense, rng, workers)
@@ -146,8 +146,8 @@ def _fit(task: _Task, dense: BestFit, rng: np.random.Generator, workers: Workers
     search.explore(task.starts, task.tol, task.max_iter, priorities)
     search.converge(np.arange(len(grid)), task.tol, task.max_iter)
     # Cells that could be chosen aim at a tighter tolerance. If they run out of steps, the last call restores `tol`.
-    contending = above_best(search.best, _handicaps(task, search.best[: len(grid)]))
-    near_best = np.flatnonzero(contending <= 10 * task.n_obs * task.tol)
+    values = _values(task, search.best[: len(grid)])
+    near_best = np.flatnonzero(values - values.min() <= 10 * task.n_obs * task.tol)
     search.converge(near_best, min(task.tol, max(task.tol / 1000, 1e-10)), min(task.max_iter, 200), share=False)
     search.converge(near_best, task.tol, task.max_iter, share=False)
     return _path_of(task, grid, search)
@@ -171,51 +171,53 @@ def _criteria(task: _Task, best: Solutions) -> tuple[Array, dict[str, Array]]:
     return counts, {name: values.round(_CRITERION_DIGITS) for name, values in criteria.items()}
 
 
-def _handicaps(task: _Task, best: Solutions) -> Array:
-    return task.criterion.handicaps(best.models.loadings.mT, best.models.factor_correlations)
+def _values(task: _Task, best: Solutions) -> Array:
+    """The criterion that chooses, with the handicap of an inadmissible solution."""
+    handicaps = task.criterion.handicaps(best.models.loadings.mT, best.models.factor_correlations)
+    return np.asarray(_criteria(task, best)[1][task.criterion.name] + handicaps)
 
 
 def _path_of(task: _Task, grid: Penalty, search: GridSearch) -> PenalizedPath:
     best, correlations = search.best[: len(grid)], task.spec.correlations
     parameters, criteria = _criteria(task, best)
-    values = criteria[task.criterion.name] + _handicaps(task, best)
+    values = _values(task, best)
     chosen = int(values.argmin())
     reached = np.concatenate([objectives[cells == chosen] for cells, objectives in search.attempts])
     at_best = int((reached <= best.objective[chosen] + SAME_OBJECTIVE).sum())
     sizes = np.abs(best.models.loadings[chosen, None])
     # At a stationary point, a factor's expected variance exceeds 1 by the penalty's slope in its scale.
     scale_slope = np.vecdot(sizes, grid[chosen : chosen + 1].slopes(sizes)).max()
-    objective, converged = best.objective + correlations.log_variances, best.gradient <= task.tol
+    fits = correlations.rescaled(best.as_fits(task.criterion.shape[1], task.tol))
+    near, oblique = _around(grid, values == values[chosen]), task.spec.oblique
     return PenalizedPath(
         rho=grid.rho,
         gamma=grid.gamma,
-        loadings=best.models.loadings.mT * correlations.deviations[:, :, None],
-        uniquenesses=best.models.uniquenesses * correlations.deviations**2,
-        factor_correlations=best.models.factor_correlations,
-        objective=objective,
+        loadings=fits.loadings,
+        uniquenesses=fits.uniquenesses,
+        factor_correlations=fits.factor_correlations,
+        objective=fits.objective,
         discrepancy=best.discrepancy + correlations.log_variances,
         parameters=parameters,
         criteria=criteria,
         gradient=best.gradient,
-        converged=converged,
+        converged=fits.converged,
         chosen=chosen,
         value=float(values[chosen]),
         shrinkage=float((1 + scale_slope) ** -0.5),
         search=Search(
-            objective=float(objective[chosen]),
-            converged=bool(converged[chosen]),
+            objective=float(fits.objective[chosen]),
+            converged=bool(fits.converged[chosen]),
             iterations=int(best.iterations[chosen]),
             # The cell's own descent, from the first start or a borrowed solution, counts as one.
             starts=len(reached) + 1,
             starts_at_best=at_best + 1,
         ),
         factors=best.models.factors,
+        warm_start=WarmStart(grid[near], best.models[near], oblique, partial(_values, task)),
     )
 
 
-def _widened(path: PenalizedPath, factors: int) -> PenalizedPath:
-    """With as many factors as were asked for. An empty factor's correlations mean nothing, and are reported as zero."""
-    used, added = np.asarray(path.loadings.any(axis=1)), (0, factors - path.factors)
-    correlations = np.pad(path.factor_correlations * (used[:, :, None] & used[:, None, :]), [(0, 0), added, added])
-    diagonal(correlations)[...] = 1.0
-    return replace(path, loadings=np.pad(path.loadings, [(0, 0), (0, 0), added]), factor_correlations=correlations)
+def _around(grid: Penalty, tied: Array) -> Array:
+    """The cells with the γ of the first of the `tied`, and a ρ nearest to theirs."""
+    alike = grid.gamma == grid.gamma[tied.argmax()]
+    return np.lexsort((np.abs(grid.rho - grid.rho[tied & alike].mean()), ~alike))[:_CELLS_IN_A_DRAW]

@@ -2,13 +2,13 @@ from pathlib import Path
 from typing import Literal
 
 from fa_cli.schema.options import option, with_default
-from fa_cli.schema.record import Inline
+from fa_cli.schema.record import Inline, Omitted
 from fa_cli.schema.results.base import FactorResult, Frame
-from fa_cli.schema.results.fit import FactorFit, FitIndices, Sparsity
-from fa_cli.schema.settings.common import FitOptions, ScoreOptions, SearchOptions, SelectionOptions
+from fa_cli.schema.results.fit import BootstrapRecord, FactorFit, FitIndices, Sparsity
+from fa_cli.schema.settings.common import FitOptions, ScoreOptions, SearchOptions, SelectionOptions, StabilityOptions
 
 
-class PenalizedSettings(FitOptions, ScoreOptions, SelectionOptions):
+class PenalizedSettings(FitOptions, StabilityOptions, ScoreOptions, SelectionOptions):
     penalty: Literal["mcp", "lasso", "scad", "enet", "prenet"] = option(
         "mcp", "Penalty on the standardized loadings. Prenet aims at one loading for each variable."
     )
@@ -44,9 +44,11 @@ class PenalizedFit(FactorFit):
     cells: int
     on_grid_edge: bool
     sparsity: Inline[Sparsity]
+    bootstrap: Omitted[BootstrapRecord]
 
 
 class PenalizedResult(FactorResult):
     fit: PenalizedFit
     path: Frame
     loading_path: Frame
+    loading_stability: Frame

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, TypedDict, cast
 
 from fa_cli.schema.limits import MOST_DRAWS, MOST_FACTORS, MOST_STARTS
-from fa_cli.schema.options import Settings, option
+from fa_cli.schema.options import Settings, option, with_default
 from fa_cli.schema.settings.input import ColumnOptions, DesignOptions, KeepOptions
 from fa_cli.schema.settings.input import SeedOptions as SeedOptions
 
@@ -123,6 +123,12 @@ class BootstrapOptions(Settings):
         maximum=MOST_DRAWS,
     )
     level: float = option(0.95, "Coverage of the intervals.", above=0, below=1)
+
+
+class StabilityOptions(BootstrapOptions):
+    bootstrap: int | None = with_default(
+        BootstrapOptions, "bootstrap", None, "Number of bootstrap draws, to show how often each loading is kept."
+    )
 
 
 class SelectionOptions(Settings):

@@ -8,7 +8,7 @@ import matplotlib.style
 
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.text import SIGNATURE
-from fa_cli.views.plots import gates, intervals, loadings, paths, selection, spectra
+from fa_cli.views.plots import gates, intervals, loadings, paths, selection, spectra, stability
 from fa_cli.views.plots.style import PARAMETERS, Drawing
 
 _PAINTERS = (
@@ -20,6 +20,7 @@ _PAINTERS = (
     selection.cardinality,
     selection.penalty_path,
     selection.criterion_surface,
+    stability.kept_loadings,
     paths.path_diagram,
     gates.agreement,
     gates.drift,

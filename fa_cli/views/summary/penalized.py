@@ -3,6 +3,7 @@ from fa_cli.schema.errors import counted
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.fit_indices import fit_lines
 from fa_cli.views.summary.page import Page, number
+from fa_cli.views.summary.stability import stability_lines
 
 _NAMES = {"mcp": "MC+", "lasso": "lasso", "scad": "SCAD", "enet": "elastic net", "prenet": "prenet"}
 
@@ -17,6 +18,7 @@ def describe(result: PenalizedResult, page: Page) -> None:
     page.say(f"Penalty: {_NAMES[settings['penalty']]} with rho {fit.rho:.4g}{shape}{choice}", indent=2)
     parts.sparse_loadings(model, fit.sparsity.nonzero, page)
     parts.factors(result, page)
+    stability_lines(result, fit.bootstrap, page)
     page.heading("Fit")
     fit_lines(fit.indices, result.data, page)
     page.say(f"Objective {number(fit.search.objective, 6)}, with {counted(fit.indices.parameters or 0, 'parameter')}.")

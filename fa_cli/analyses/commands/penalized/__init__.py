@@ -1,5 +1,9 @@
 """Sparse factor analysis by penalized likelihood."""
 
+import math
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from fa_cli.analyses.commands.penalized.cells import read_grid, requested_cells
@@ -8,12 +12,16 @@ from fa_cli.analyses.inputs.data import read_data
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_to_fit
 from fa_cli.analyses.sample.factor_count import choose_factors
+from fa_cli.analyses.sample.replicates import replicator
+from fa_cli.analyses.sample.sample import Sample
+from fa_cli.analyses.solution.bootstrap import check_bootstrap, loading_stability
 from fa_cli.analyses.solution.criterion import correlated_or_not, criterion_of
 from fa_cli.analyses.solution.fit_indices import fit_indices
 from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.analyses.solution.result import factor_result, fitted_model
 from fa_cli.analyses.solution.sparsity import sparsity_of, warn_of_collinear_factors, with_criteria
-from fa_cli.core.penalized import GAMMAS, PenalizedPath, fit_path
+from fa_cli.core.moments.covariances import Covariances
+from fa_cli.core.penalized import GAMMAS, PenalizedPath, fit_path, reselect
 from fa_cli.core.solution.ordering import standard_order
 from fa_cli.schema.commands.penalized import PenalizedFit, PenalizedResult, PenalizedSettings
 from fa_cli.schema.data import Matrix, Rows, Source
@@ -21,6 +29,7 @@ from fa_cli.schema.errors import UsageError, counted
 from fa_cli.schema.table import Table
 
 _MOST_SHRINKAGE = 0.75
+_DRAWS_PER_SEARCH = 40
 
 
 def penalized(data: Source, settings: PenalizedSettings, run: Run) -> PenalizedResult:
@@ -37,15 +46,16 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
     factors = choose_factors(sample, settings, run)
     if settings.penalty == "prenet" and factors == 1:
         raise UsageError("--penalty prenet acts on pairs of factors, so it needs -m 2 or more.")
+    check_bootstrap(sample, factors, settings)
     rho, gamma = requested_cells(grid, settings, len(sample.variables), factors, n_obs)
     criterion = criterion_of(sample, settings.criterion, factors, run)
 
-    def search(oblique: bool) -> PenalizedPath:
+    def search(oblique: bool, covariances: Covariances = sample.covariances, stage: str = "fit") -> PenalizedPath:
         return fit_path(
-            sample.covariances,
+            covariances,
             n_obs,
             factors,
-            rng=run.rng("fit"),
+            rng=run.rng(stage),
             oblique=oblique,
             penalty=settings.penalty,
             rho=rho,
@@ -63,6 +73,11 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
     model = fitted_model(sample, loadings, path.uniquenesses[cell].copy(), settings.scores, correlations)
     model = as_asked(model.transformed(standard_order(loadings, correlations)), run)[0]
     indices = fit_indices(sample, model, int(path.parameters[cell]), run.workers, maximum=path.shrinkage == 1)
+    starts = [path.warm_start] + [
+        search(path.warm_start.oblique, each, f"draw {number}").warm_start
+        for number, each in enumerate(_draws_to_search(sample, settings, run))
+    ]
+    draws, stability = loading_stability(sample, model, partial(reselect, starts, factors), settings, run)
     record = PenalizedFit(
         factors=factors,
         heywood=model.heywood_cases,
@@ -75,11 +90,21 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
         on_grid_edge=_warn_of_edge(path, settings, run),
         sparsity=sparsity_of(model, run),
         indices=with_criteria(indices, criterion, path.criteria, cell),
+        bootstrap=draws,
     )
     _report_search(path, factors, settings.criterion, run)
     warn_of_collinear_factors(model, criterion, run, "Use a smaller --rho or fewer factors.")
-    tables = {"path": path_table(path), "loading_path": loading_path_table(path, model)}
+    tables = {"path": path_table(path), "loading_path": loading_path_table(path, model), **stability}
     return factor_result(PenalizedResult, sample, model, run, record, tables)
+
+
+def _draws_to_search(sample: Sample, settings: PenalizedSettings, run: Run) -> Iterator[Covariances]:
+    """Draws that all start from the fit stay near its own local minimum, and make its pattern look too stable."""
+    if settings.bootstrap is not None:
+        draw, rng = replicator(sample)[0], run.rng("searched draws")
+        for _ in range(math.ceil(settings.bootstrap / _DRAWS_PER_SEARCH)):
+            if np.isfinite(values := draw(rng, 1)[0]).all():
+                yield Covariances(values, sample.covariances.is_root)
 
 
 def _warn_of_edge(path: PenalizedPath, settings: PenalizedSettings, run: Run) -> bool:
