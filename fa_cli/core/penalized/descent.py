@@ -1,6 +1,6 @@
 """Taking a stack of models, each under its own penalty, down to stationary points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,11 +16,12 @@ from fa_cli.core.penalized.step import em_step, floored
 from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
 _CHECK_EVERY = 4
-_GAINS_TO_COME = 2
-"""An objective is expected to fall by at most this many times what it fell since the last check."""
-_ROUNDING = 1e-12
-"""The rounding error of the objective, for each variable."""
+_GAINS_TO_COME, _SQUARED_STEPS_TO_COME = 2, 30
+"""An objective is expected to fall by at most so many times its fall since the last check, or its last step squared."""
+_ROUNDING = 100
+"""The rounding error of the objective for each variable, in units of the last place."""
 _LEAST_RELAXATION = 0.02
+_FEWEST_IN_SINGLE, _MOST_SINGLE_STEPS, _SINGLE_TOL = 8000, 24, 1e-4
 
 
 @dataclass(frozen=True)
@@ -52,55 +53,84 @@ def descend(
     penalty: Penalty,
     models: Models,
     *,
-    tol: float,
+    tol: Array | float,
     max_iter: int,
     to_beat: Array | None = None,
     least_gain: float = 0.0,
 ) -> Solutions:
-    """EM with Nesterov's momentum, until no stationarity condition of a model is violated by more than `tol`.
+    """EM with Nesterov's momentum, until no stationarity condition of a model is violated by more than its `tol`.
 
     With `to_beat` (B,), a model also stops once its objective falls too slowly to get below its entry there, or has
     less than `least_gain` left to fall.
     """
-    count = len(models)
-    found = Solutions.unfitted(count, models.factors, models.variables)
-    results = (found.models, found.discrepancy, found.objective, found.gradient)
-    loop = StackLoop(count, max_iter, first=0, results=results)
-    momentum, relaxation = Momentum(models.parameters, np.zeros(count), delay=1, offset=2), np.ones(count)
-    last_step, last_objective, checked = np.zeros_like(models.parameters), *np.full((2, count), np.inf)
+    if (
+        models.parameters.size < _FEWEST_IN_SINGLE
+        or not 0 < max_iter <= _MOST_SINGLE_STEPS
+        or np.min(tol) < _SINGLE_TOL
+    ):
+        return _descend(spec, penalty, models, tol, max_iter, to_beat, least_gain)
+    # A short descent of many models is faster in single precision. Its ends are then evaluated in double.
+    with np.errstate(all="ignore"):
+        rough = _descend(spec.single, penalty, models, 0.9 * tol, max_iter, to_beat, least_gain)
+    diverged = ~np.isfinite(rough.objective)
+    rough.models[diverged] = models[diverged]
+    return replace(_descend(spec, penalty, rough.models, tol, 0, None, 0.0), iterations=rough.iterations)
+
+
+def _descend(
+    spec: Specification,
+    penalty: Penalty,
+    models: Models,
+    tol: Array | float,
+    max_iter: int,
+    to_beat: Array | None,
+    least_gain: float,
+) -> Solutions:
+    """In the precision of the correlations."""
+    count, kind = len(models), spec.correlations.values.dtype
+    found, tols = Solutions.unfitted(count, models.factors, models.variables), np.broadcast_to(tol, count)
+    loop = StackLoop(
+        count, max_iter, first=0, results=(found.models, found.discrepancy, found.objective, found.gradient)
+    )
+    penalty = type(penalty)(penalty.rho.astype(kind), penalty.gamma.astype(kind))
+    models = _feasible(spec, Models(models.parameters.astype(kind), models.factors), models.uniquenesses)
+    momentum, relaxation = Momentum(models.parameters, np.zeros(count, kind), offset=0.3), np.ones(count, kind)
+    last_step, last_length, checked = np.zeros_like(models.parameters), *np.full((2, count), np.inf)
     for iteration in loop:
-        at, sizes = expectation(spec, models), np.abs(models.loadings)
-        objective = at.discrepancy + 2 * penalty.total(sizes)
+        at, rose = expectation(spec, models), False
         if iteration % _CHECK_EVERY == 0 or iteration == max_iter:
-            gradient = _violation(spec, models, at, penalty.slopes(sizes))
-            to_come = _GAINS_TO_COME * np.abs(checked - objective)
+            discrepancy, sizes = at.discrepancy(models), np.abs(models.loadings)
+            objective = discrepancy + 2 * penalty.total(sizes)
+            gradient, gain = _violation(spec, models, at, penalty.slopes(sizes)), checked - objective
+            to_come = np.minimum(_GAINS_TO_COME * np.abs(gain), _SQUARED_STEPS_TO_COME * last_length)
             futile = None if to_beat is None else (objective - to_come > to_beat[loop.live]) | (to_come < least_gain)
-            loop.retire(gradient <= tol, futile, results=(models, at.discrepancy, objective, gradient))
+            loop.retire(gradient <= tols[loop.live], futile, results=(models, discrepancy, objective, gradient))
             if loop.finished:
                 break
-            penalty, models, at, objective, momentum = loop.remaining(penalty, models, at, objective, momentum)
-            relaxation, last_step, last_objective = loop.remaining(relaxation, last_step, last_objective)
-            spec, checked = Specification(*loop.remaining(spec.correlations), spec.oblique), objective
+            spec, penalty, models, at, momentum = loop.remaining(spec, penalty, models, at, momentum)
+            relaxation, last_step, last_length = loop.remaining(relaxation, last_step, last_length)
+            checked, rose = loop.remaining(objective, gain < -_ROUNDING * np.finfo(kind).eps * models.variables)
         stepped = em_step(spec, penalty, models, at, relaxation)
-        step, rose = stepped.parameters - models.parameters, objective > last_objective + _ROUNDING * models.variables
-        # Steps are too long if the objective rose with no momentum to blame, or if they oscillate without dying down.
-        too_long = (rose & (momentum.age < 2)) | (np.vecdot(step, last_step) < -0.8 * np.vecdot(last_step, last_step))
-        relaxation = np.minimum(np.maximum(relaxation * np.where(too_long, 0.7, 1.03), _LEAST_RELAXATION), 1)
-        models = _extrapolated(spec, stepped, momentum.push(stepped.parameters, step, restart=rose))
-        last_step, last_objective = step, objective
+        step = stepped.parameters - models.parameters
+        # Steps are too long if the objective rose, or if they oscillate without dying down.
+        relaxation *= np.where(rose | (np.vecdot(step, last_step) < -0.8 * last_length), 0.7, 1.03)
+        relaxation = np.minimum(np.maximum(relaxation, _LEAST_RELAXATION), 1)
+        # Zeros stay zero, so that every iterate is a sparse model.
+        move = momentum.push(stepped.parameters, step, restart=rose)
+        move *= stepped.parameters != 0
+        move += stepped.parameters
+        models = _feasible(spec, Models(move, models.factors), stepped.uniquenesses)
+        last_step, last_length = step, np.vecdot(step, step)
     found.iterations[...] = loop.iterations
     return found
 
 
-def _extrapolated(spec: Specification, models: Models, move: Array) -> Models:
-    """`models` plus `move`, which is overwritten. Zeros stay zero, so that every iterate is a sparse model."""
-    move *= models.parameters != 0
-    move += models.parameters
-    ahead = Models(move, models.factors)
-    ahead.uniquenesses[...] = floored(ahead.uniquenesses, models.uniquenesses)
+def _feasible(spec: Specification, models: Models, earlier_uniquenesses: Array) -> Models:
+    """`models`, changed in place to have uniquenesses above the floor and factors of unit variance."""
+    models.uniquenesses[...] = floored(models.uniquenesses, earlier_uniquenesses)
     if spec.oblique:
-        ahead.roots /= np.sqrt(np.vecdot(ahead.roots, ahead.roots))[:, :, None]
-    return ahead
+        models.roots /= np.sqrt(np.vecdot(models.roots, models.roots))[:, :, None]
+    return models
 
 
 def _violation(spec: Specification, models: Models, at: Expectation, slopes: Array) -> Array:
@@ -112,7 +142,6 @@ def _violation(spec: Specification, models: Models, at: Expectation, slopes: Arr
     in_uniquenesses = np.maximum(at.uniqueness_gap / models.uniquenesses**2, UNIQUENESS_FLOOR - models.uniquenesses)
     largest: Array = np.maximum(2 * excess.reshape(len(models), -1).max(axis=1), np.abs(in_uniquenesses).max(axis=1))
     if spec.oblique:
-        tangent = at.correlation_score @ models.roots
-        tangent -= np.vecdot(tangent, models.roots)[:, :, None] * models.roots
+        tangent = at.root_score - np.vecdot(at.root_score, models.roots)[:, :, None] * models.roots
         largest = np.maximum(largest, 2 * np.abs(tangent).max(axis=(1, 2)))
     return largest

@@ -78,7 +78,7 @@ def _zeroing_rho(spec: Specification, starts: Models) -> float:
     first = starts[:1]
     alone = np.eye(starts.factors)[:, :, None] * first.loadings
     models = Models.joined([starts, Models.of(alone, np.maximum(1 - (alone**2).sum(axis=1), first.uniquenesses))])
-    discrepancy, rho = expectation(spec, models).discrepancy, _LEAST_THRESHOLD
+    discrepancy, rho = expectation(spec, models).discrepancy(models), _LEAST_THRESHOLD
     for _ in range(_RATIO_ROUNDS):
         ratios = (starts.variables - discrepancy) / (2 * np.abs(models.loadings).sum(axis=(1, 2)) + 1e-6)
         earlier, rho = rho, max(rho, float(ratios.max()))

@@ -4,33 +4,41 @@ Loadings are held as Λ' (B x m x p), so that one factor's loadings lie together
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fa_cli.core.likelihood.standardized import Standardized
 from fa_cli.core.numerics.arrays import Array, swept
-from fa_cli.core.numerics.stacks import Stack
 
 _LEAST_STARTING_UNIQUENESS = 0.05
-_FEWEST_SWEPT = 30
+_FEWEST_SWEPT = 80
 """Smaller stacks are inverted faster by LAPACK, one matrix at a time."""
 _MOST_SWEPT_FACTORS = 16
 
 
 # Making these anew would be a tenth of a small step, so they are cached, and must never be written to.
-identity: Callable[[int], Array] = cache(np.eye)
-ones: Callable[[int], Array] = cache(np.ones)
+identity: Callable[[int, np.dtype[Any]], Array] = cache(np.identity)
+ones: Callable[[int, np.dtype[Any]], Array] = cache(np.ones)
 """A product with these is several times faster than `sum` over short rows."""
 
 
-class Specification(NamedTuple):
+@dataclass(frozen=True)
+class Specification:
     """What all cells have in common: the correlations to fit, and whether the factors may correlate."""
 
     correlations: Standardized
     oblique: bool
+
+    def __getitem__(self, which: Array) -> Self:
+        return type(self)(self.correlations[which], self.oblique)
+
+    @cached_property
+    def single(self) -> Self:
+        """In single precision."""
+        return type(self)(replace(self.correlations, values=self.correlations.values.astype(np.float32)), self.oblique)
 
 
 class Models:
@@ -80,65 +88,58 @@ class Models:
         return np.asarray(self.roots @ self.roots.mT)
 
 
-@dataclass(frozen=True)
-class Expectation(Stack):
-    """The E step at a stack of models: F, and the terms of its gradient and of the M step."""
+class Expectation(NamedTuple):
+    """The E step at a stack of models: the terms of F, of its gradient and of the M step."""
 
-    discrepancy: Array
-    """F = log|Σ| + tr(Σ⁻¹S)."""
+    information: Array
+    """I + W'Λ'Ψ⁻¹ΛW, whose determinant is |Σ|/|Ψ|."""
+    unexplained: Array
+    """The diagonal of ΨΣ⁻¹S."""
     moments: Array
     """A, the expected second moments of the factors."""
     residuals: Array
     """The expected products of factors and residuals, which are -½ ∂F/∂Λ' Ψ."""
     uniqueness_gap: Array
     """The expected squared residual less Ψ, which is -Ψ² ∂F/∂Ψ."""
-    correlation_score: Array
-    """-∂F/∂Φ."""
+    root_score: Array
+    """-½ ∂F/∂W."""
     unique_share: Array
     """Ψ_jj (Σ⁻¹)_jj. It is near zero for a variable that all but defines a factor, where EM is very slow."""
 
+    def discrepancy(self, models: Models) -> Array:
+        """F = log|Σ| + tr(Σ⁻¹S)."""
+        each = np.log(models.uniquenesses) + self.unexplained / models.uniquenesses
+        return np.asarray(np.linalg.slogdet(self.information)[1] + each @ ones(models.variables, each.dtype))
+
 
 def expectation(spec: Specification, models: Models) -> Expectation:
-    """By Woodbury's identity, the only inverse is the factors' posterior covariance (Φ⁻¹ + Λ'Ψ⁻¹Λ)⁻¹, m x m."""
-    loadings, uniquenesses, roots = models.loadings, models.uniquenesses, models.roots
-    precisions = 1 / uniquenesses
-    weighted = loadings * precisions[:, None]
-    information = weighted @ loadings.mT
-    unit = identity(models.factors)
+    """By Woodbury's identity, the only inverse is m x m. It is taken for ΛW, whose factors are uncorrelated."""
+    roots, uniquenesses, unit = models.roots, models.uniquenesses, identity(models.factors, models.parameters.dtype)
+    loadings = roots.mT @ models.loadings if spec.oblique else models.loadings
+    weighted = loadings / uniquenesses[:, None]
+    information = weighted @ loadings.mT + unit
+    posterior = _inverse(information)
+    regression = posterior @ weighted
+    residuals = spec.correlations.times(regression)
+    moments = posterior + residuals @ regression.mT
+    unexplained = 1 - _column_dots(loadings, residuals)
+    residuals -= moments @ loadings
+    gap = unexplained - _column_dots(loadings, residuals) - uniquenesses
     if spec.oblique:
-        posterior, log_determinant = _inverse(roots.mT @ information @ roots + unit)
-        posterior = roots @ posterior @ roots.mT
+        score = models.loadings @ (residuals / uniquenesses[:, None]).mT
+        moments, residuals = roots @ moments @ roots.mT, roots @ residuals
     else:
-        posterior, log_determinant = _inverse(information + unit)
-    product = spec.correlations.times(weighted)
-    observed = product @ weighted.mT
-    covariances = posterior @ product
-    moments = posterior + posterior @ observed @ posterior
-    residuals = covariances - moments @ loadings
-    unexplained = 1 - _column_dots(loadings, covariances)
-    if spec.oblique:
-        remainder = unit - information @ posterior
-        correlation_score = remainder @ (observed @ remainder.mT - information)
-    else:
-        correlation_score = moments - unit
-    return Expectation(
-        discrepancy=log_determinant + (np.log(uniquenesses) + unexplained * precisions) @ ones(models.variables),
-        moments=moments,
-        residuals=residuals,
-        uniqueness_gap=unexplained - _column_dots(loadings, residuals) - uniquenesses,
-        correlation_score=correlation_score,
-        unique_share=1 - _column_dots(loadings, posterior @ weighted),
-    )
+        score = moments - unit
+    return Expectation(information, unexplained, moments, residuals, gap, score, 1 - _column_dots(loadings, regression))
 
 
 def _column_dots(left: Array, right: Array) -> Array:
     return np.asarray(np.einsum("bkj,bkj->bj", left, right))
 
 
-def _inverse(matrices: Array) -> tuple[Array, Array]:
-    """Inverses and log determinants of positive definite matrices (B, m, m)."""
+def _inverse(matrices: Array) -> Array:
+    """Of positive definite matrices (B, m, m)."""
     count, size = matrices.shape[:2]
     if count < _FEWEST_SWEPT or size > _MOST_SWEPT_FACTORS:
-        return np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
-    negated, log_determinants = swept(matrices.transpose(1, 2, 0).copy())
-    return np.negative(negated.transpose(2, 0, 1), order="C"), log_determinants
+        return np.linalg.inv(matrices)
+    return np.negative(swept(matrices.transpose(1, 2, 0).copy())[0].transpose(2, 0, 1), order="C")

@@ -141,15 +141,15 @@ def _fit(task: _Task, dense: BestFit, rng: np.random.Generator, workers: Workers
         shares[: len(grid)] = 1 / (3 + values.argsort(kind="stable").argsort()) ** 1.5
         return shares / float(shares.sum())
 
+    def contending(best: Solutions) -> Array:
+        """A mask of the cells that could be chosen, given the error that `tol` leaves."""
+        values = _values(task, best[: len(grid)])
+        return np.asarray(values - values.min() <= 10 * task.n_obs * task.tol)
+
     search = GridSearch(task.spec, _with_neighbours(grid, task.name), dense, rng, workers)
     search.begin(starts, task.max_iter)
     search.explore(task.starts, task.tol, task.max_iter, priorities)
-    search.converge(np.arange(len(grid)), task.tol, task.max_iter)
-    # Cells that could be chosen aim at a tighter tolerance. If they run out of steps, the last call restores `tol`.
-    values = _values(task, search.best[: len(grid)])
-    near_best = np.flatnonzero(values - values.min() <= 10 * task.n_obs * task.tol)
-    search.converge(near_best, min(task.tol, max(task.tol / 1000, 1e-10)), min(task.max_iter, 200), share=False)
-    search.converge(near_best, task.tol, task.max_iter, share=False)
+    search.converge(len(grid), task.tol, task.max_iter, contending)
     return _path_of(task, grid, search)
 
 

@@ -17,6 +17,8 @@ from fa_cli.core.penalized.penalties import Penalty
 
 _ENTRIES_AT_ONCE = 400_000
 _ROUND_STEPS, _RELAXED_STEPS, _RELAXATION = 12, 4, 0.4
+_MOST_LOADINGS_TURNED = 300
+"""With more, the zeros fix the rotation so well that turning one cross-loading away seldom gains."""
 _TOL, _MAX_ITER = 1e-3, 2000
 
 
@@ -33,11 +35,10 @@ class WarmStart:
 def reselect(starts: Sequence[WarmStart], factors: int, draws: Covariances, rng: np.random.Generator) -> Fits:
     """The chosen fit to each S of a stack. The `starts` take equal shares of the draws."""
     fits = []
-    for share, own in zip(rng.permutation(len(starts)), np.array_split(draws.values, len(starts)), strict=True):
-        if len(own):
-            start = starts[share]
-            for part in chunks(len(own), _ENTRIES_AT_ONCE // (len(start.penalty) * own[0].size)):
-                fits.append(_choose(start, factors, Standardized.of(Covariances(own[part], draws.is_root)), rng))
+    shares = np.array_split(draws.values, min(len(starts), len(draws.values)))
+    for own, turn in zip(shares, rng.permutation(len(starts)), strict=False):
+        for part in chunks(len(own), _ENTRIES_AT_ONCE // (len(starts[turn].penalty) * own[0].size)):
+            fits.append(_choose(starts[turn], factors, Standardized.of(Covariances(own[part], draws.is_root)), rng))
     return Fits.joined(fits)
 
 
@@ -63,8 +64,9 @@ def _choose(start: WarmStart, factors: int, draws: Standardized, rng: np.random.
         return descend(spec, weaker, models, tol=_TOL, max_iter=_RELAXED_STEPS).models
 
     attempt(relaxed(start.models[cells]))
-    attempt(with_a_cross_loading_turned_away(spec, best.models, rng))
-    attempt(relaxed(with_a_cross_loading_turned_away(spec, best.models, rng)))
+    if best.models.loadings[0].size <= _MOST_LOADINGS_TURNED:
+        attempt(with_a_cross_loading_turned_away(spec, best.models, rng))
+        attempt(relaxed(with_a_cross_loading_turned_away(spec, best.models, rng)))
     attempt(pruned(best.models, rng))
     chosen = start.criterion(best).reshape(count, size).argmin(axis=1) + size * np.arange(count)
     spec = Specification(draws, start.oblique)

@@ -22,12 +22,13 @@ _SINGULAR = 0.01
 """An eigenvalue of Φ below this counts as zero."""
 _LEAST_GAIN = 2e-5
 """A cell takes another solution only for a larger gain, because it must then converge again."""
-_LOADINGS_AT_ONCE = 60_000
+_LOADINGS_AT_ONCE = 120_000
 _FEWEST_FACTORS_AT_ONCE = 20
 """A product of S with fewer rows than this is limited by the speed of memory."""
 _ROUGH_TOL = 1e-2
 _NEIGHBOURS = 10
-_STEPS_BETWEEN_SHARING = (48, 96, 96, 192)
+_STEPS_BETWEEN_SHARING = (24, 96, 96, 192)
+_TIGHTENING_STEPS = 200
 _STARTS_PER_ROUND, _MOST_ROUNDS, _ROUND_STEPS = 100, 14, 16
 _FEW_IMPROVED, _MANY_IMPROVED = 0.08, 0.3
 """Shares of the cells. If the first round improves few, the starts are halved, and if many, they are doubled."""
@@ -93,17 +94,28 @@ class GridSearch:
             if not number and not starts:
                 each = each // 2 if share < _FEW_IMPROVED else each * 2 if share > _MANY_IMPROVED else each
 
-    def converge(self, cells: Array, tol: float, max_iter: int, *, share: bool = True) -> None:
-        """Take cells to stationary points. If they `share`, they pause a few times to take any better solution."""
-        for steps in (*_STEPS_BETWEEN_SHARING * share, None):
-            if len(pending := cells[self.best.gradient[cells] > tol]):
-                most = min(steps or max_iter, max_iter)
-                self._advance("Converging", tol, most, resumed=pending, share=steps is not None)
+    def converge(self, count: int, tol: float, max_iter: int, contending: Callable[[Solutions], Array]) -> None:
+        """Take the first `count` cells to stationary points, with a few pauses to take any better solution.
+
+        The `contending` cells aim at a tighter tolerance. If they run out of steps, the last descent restores `tol`.
+        """
+        tight = min(tol, max(tol / 1000, 1e-10))
+
+        def stage(steps: int, *, tighten: bool, share: bool = False) -> None:
+            tols = np.where(contending(self.best), tight, tol) if tighten else np.full(count, tol)
+            if len(cells := np.flatnonzero(self.best.gradient[:count] > tols)):
+                self._advance("Converging", tols[cells], min(steps, max_iter), resumed=cells, share=share)
+
+        for number, steps in enumerate(_STEPS_BETWEEN_SHARING):
+            stage(steps, tighten=number == 1, share=True)
+        stage(max_iter, tighten=False)
+        stage(_TIGHTENING_STEPS, tighten=True)
+        stage(max_iter, tighten=False)
 
     def _advance(
         self,
         label: str,
-        tol: float,
+        tol: Array | float,
         max_iter: int,
         *,
         resumed: Array = _NONE,
@@ -118,13 +130,19 @@ class GridSearch:
         """
         best, first_new, all_cells = self.best, len(resumed), np.concatenate([resumed, cells])
         to_beat = np.concatenate([np.full(first_new, np.inf), best.objective[cells] - _LEAST_GAIN])
-        fit = partial(descend, self.spec, tol=tol, max_iter=max_iter, least_gain=least_gain or 0.0)
+        fit = partial(descend, self.spec, max_iter=max_iter, least_gain=least_gain or 0.0)
+        tols = np.broadcast_to(tol, len(all_cells))
 
         def work(part: slice) -> tuple[Solutions, Array]:
             models = best.models[resumed[part]]
             if starts is not None:
                 models = Models.joined([models, starts[max(part.start - first_new, 0) : max(part.stop - first_new, 0)]])
-            found = fit(self.penalty[all_cells[part]], models, to_beat=None if least_gain is None else to_beat[part])
+            found = fit(
+                self.penalty[all_cells[part]],
+                models,
+                tol=tols[part],
+                to_beat=None if least_gain is None else to_beat[part],
+            )
             return found, found.discrepancy[:, None] + 2 * self.penalty.cross_totals(np.abs(found.models.loadings))
 
         at_once = max(_LOADINGS_AT_ONCE // best.models.variables, _FEWEST_FACTORS_AT_ONCE) // best.models.factors
@@ -203,5 +221,6 @@ def _nearest(penalty: Penalty) -> Array:
     distances = np.zeros((len(penalty), len(penalty)))
     for logs in np.log(penalty.cross_totals(probes) + 1e-12):
         distances += (logs[:, None] - logs) ** 2
-    np.fill_diagonal(distances, -1)
-    return distances.argsort(axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
+    np.fill_diagonal(distances, np.inf)
+    count = min(_NEIGHBOURS, len(penalty) - 1)
+    return distances.argpartition(count, axis=1)[:, :count]

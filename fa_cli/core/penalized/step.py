@@ -13,7 +13,7 @@ from fa_cli.core.penalized.model import Expectation, Models, Specification, iden
 from fa_cli.core.penalized.penalties import Penalty
 from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
-_ROTATION_STIFFNESS = 4.0
+_ROTATION_STIFFNESS = 3.0
 """The curvature taken for a rotation that no zero resists."""
 
 
@@ -32,11 +32,11 @@ def em_step(spec: Specification, penalty: Penalty, models: Models, at: Expectati
     # At the minimizer, linear - curvature·λ is the penalty's subgradient.
     curvatures *= loadings
     linear -= curvatures
-    nonzero, weights = (loadings != 0).astype(float), loadings * loadings
+    nonzero, weights = (loadings != 0).astype(loadings.dtype), loadings * loadings
     weights *= precisions
-    information = (weights @ ones(models.variables))[:, :, None]
+    information = (weights @ ones(models.variables, weights.dtype))[:, :, None]
     slope, resistance = loadings @ linear.mT, information - weights @ nonzero.mT
-    stepped = Models.blank(len(models), models.factors, models.variables)
+    stepped = Models(np.empty_like(models.parameters), models.factors)
     if spec.oblique:
         change, stepped.roots[...] = _oblique_expansion(models.roots, at, slope, resistance, information, relaxation)
     else:
@@ -53,31 +53,33 @@ def floored(uniquenesses: Array, earlier: Array) -> Array:
 
 def _curvatures(loadings: Array, moments: Array, relaxation: Array) -> Array:
     """A_kk plus |A_kl| for a variable's other factors (Gershgorin's bound), so that all loadings can move at once."""
-    ties = np.abs(moments) * (1 - identity(moments.shape[1])) * (1 - 0.3 * relaxation)
-    curvatures: Array = ties @ (loadings != 0).astype(float)
+    ties = np.abs(moments) * (1 - 0.3 * relaxation)
+    diagonal(ties)[...] = 0
+    curvatures: Array = ties @ (loadings != 0).astype(loadings.dtype)
     curvatures += moments.diagonal(0, 1, 2)[:, :, None]
     return curvatures
 
 
 def _orthogonal_expansion(at: Expectation, slope: Array, resistance: Array, relaxation: Array) -> Array:
     """T: a Newton step for each of its entries alone."""
-    unit = identity(at.moments.shape[1])
+    unit = identity(slope.shape[1], slope.dtype)
     spread = np.maximum(at.moments.diagonal(0, 1, 2), 1) + slope.diagonal(0, 1, 2) / 2
-    stiffness = (spread[:, :, None] + spread[:, None]) * np.where(unit, 1, _ROTATION_STIFFNESS / 2)
-    return np.asarray(unit + relaxation * (at.correlation_score - slope) / (stiffness + 2 * resistance))
+    stiffness = (spread[:, :, None] + spread[:, None]) * (_ROTATION_STIFFNESS / 2)
+    diagonal(stiffness)[...] = 2 * spread
+    return np.asarray(unit + relaxation * (at.root_score - slope) / (stiffness + 2 * resistance))
 
 
 def _oblique_expansion(
     roots: Array, at: Expectation, slope: Array, resistance: Array, information: Array, relaxation: Array
 ) -> tuple[Array, Array]:
     """T and W: a scoring step for Φ with a free diagonal, a rotation that keeps ΛΦΛ', then unit variances again."""
-    unit, correlations = identity(roots.shape[1]), roots @ roots.mT
+    unit, correlations = identity(slope.shape[1], slope.dtype), roots @ roots.mT
     scale_slope = np.abs(slope.diagonal(0, 1, 2))[:, :, None]
     variances = np.maximum(at.moments.diagonal(0, 1, 2)[:, :, None], 1 + correlations**2 @ scale_slope)
     spread = variances.max(axis=1, keepdims=True)
     # EM's own metric is Φ, whose steps vanish as it nears a singular matrix. The likelihood's is Φ + (Λ'Ψ⁻¹Λ)⁻¹.
-    metric = (correlations + 1.5 * unit / (1 + information)) * (relaxation / (2 * spread))
-    roots = roots + metric @ (at.correlation_score - scale_slope * unit) @ roots
+    metric = (correlations + 1.5 * unit / (1 + information)) * (relaxation / (3 * spread))
+    roots = roots + metric @ (at.root_score - scale_slope * roots)
     stiffness = _ROTATION_STIFFNESS * spread**2 + 2 * resistance
     rotation = relaxation * (scale_slope * correlations - slope) / stiffness
     diagonal(rotation)[...] -= np.vecdot(rotation, correlations)
