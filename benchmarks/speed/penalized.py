@@ -1,6 +1,7 @@
-"""`fa penalized` against fanc, each on its default grid of 270 cells, and on large inputs."""
+"""`fa penalized` against fanc, each on its default grid of 270 cells, with --bootstrap, and on large inputs."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +38,20 @@ def rows():
     for name, oblique in AGAINST_FANC:
         data, keywords = workload(name, oblique)
         label = f"{name}, m = {keywords['factors']}" + ", oblique" * oblique
-        yield beside_fanc("penalized", label, data, {**keywords, "oblique": oblique}, fanc(name, oblique), 20)
+        yield beside_fanc("penalized", label, data, {**keywords, "oblique": oblique}, fanc(name, oblique), 40)
 
     group = "penalized, awkward data"
     judges = items("judges")
     yield beside_fanc(group, "judges, m = 3 (Heywood)", judges, {"factors": 3}, fanc_on(judges.to_numpy(), 3, False), 8)
     peer = fanc_on(correlations("harman74")[0], 6, False, 145)
     yield beside_fanc(group, "harman74, m = 6", workload("harman74", False)[0], {"factors": 6, "n_obs": 145}, peer, 8)
+
+    for name in ("holzinger", "bfi", "planted 60", "planted 200"):
+        data, keywords = workload(name)
+        run = partial(fa_cli.penalized, data, jobs=1, **keywords)
+        one, (seconds, result) = timed(run)[0], timed(partial(run, bootstrap=200))
+        stable = f"{(result.loading_stability.kept >= 0.9).sum()} of {result.fit['nonzero']} loadings are stable"
+        yield Row("penalized, 200 draws", name, seconds - one, "20 fits", 20 * one, stable, 1)
 
     group = "penalized, large data"
     for n, p, m in ((5_000, 500, 5), (200, 2_000, 4)):

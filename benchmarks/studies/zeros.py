@@ -81,14 +81,14 @@ def criteria(rounds=100):
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def stability(rounds=20, commands=COMMANDS):
+def stability(rounds=10, commands=COMMANDS):
     """Of the loadings kept in 90% of 200 draws: how many there are, and how many of them are true zeros."""
     print("| Design | Command | False in the fit | Stable | False among them | True ones that are stable |")
     print("|---|---|--:|--:|--:|--:|")
     for name, design in DESIGNS.items():
         for command in commands:
             counts = np.zeros(4, dtype=int)
-            for seed in range(2000, 2000 + (rounds // 4 if "items" in design else rounds)):
+            for seed in range(2000, 2000 + (rounds // 2 if "items" in design else rounds)):
                 rows, loadings = planted(seed, **design)
                 result = getattr(fa_cli, command)(rows, factors=loadings.shape[1], bootstrap=200, jobs=1)
                 found = result.model.loadings

@@ -60,7 +60,7 @@ class Momentum:
     age: Array
     """Rounds since the last restart: (B,), or of no dimensions for one problem that is not in a stack."""
     delay: int = 0
-    offset: float = 3
+    offset: int = 3
     """The share of the last move that is repeated is (age - delay) / (age + offset), once that is positive."""
 
     def __getitem__(self, which: Array) -> Self:

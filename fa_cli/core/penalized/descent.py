@@ -16,8 +16,8 @@ from fa_cli.core.penalized.step import em_step, floored
 from fa_cli.core.solution.heywood import UNIQUENESS_FLOOR
 
 _CHECK_EVERY = 4
-_GAINS_TO_COME, _SQUARED_STEPS_TO_COME = 2, 30
-"""An objective is expected to fall by at most so many times its fall since the last check, or its last step squared."""
+_GAINS_TO_COME = 2
+"""An objective is expected to fall by at most this many times what it fell since the last check."""
 _ROUNDING = 100
 """The rounding error of the objective for each variable, in units of the last place."""
 _LEAST_RELAXATION = 0.02
@@ -94,33 +94,33 @@ def _descend(
     )
     penalty = type(penalty)(penalty.rho.astype(kind), penalty.gamma.astype(kind))
     models = _feasible(spec, Models(models.parameters.astype(kind), models.factors), models.uniquenesses)
-    momentum, relaxation = Momentum(models.parameters, np.zeros(count, kind), offset=0.3), np.ones(count, kind)
-    last_step, last_length, checked = np.zeros_like(models.parameters), *np.full((2, count), np.inf)
+    momentum, relaxation = Momentum(models.parameters, np.zeros(count, kind), offset=1), np.ones(count, kind)
+    last_step, checked = np.zeros_like(models.parameters), np.full(count, np.inf)
     for iteration in loop:
         at, rose = expectation(spec, models), False
         if iteration % _CHECK_EVERY == 0 or iteration == max_iter:
             discrepancy, sizes = at.discrepancy(models), np.abs(models.loadings)
             objective = discrepancy + 2 * penalty.total(sizes)
             gradient, gain = _violation(spec, models, at, penalty.slopes(sizes)), checked - objective
-            to_come = np.minimum(_GAINS_TO_COME * np.abs(gain), _SQUARED_STEPS_TO_COME * last_length)
+            to_come = _GAINS_TO_COME * np.abs(gain)
             futile = None if to_beat is None else (objective - to_come > to_beat[loop.live]) | (to_come < least_gain)
             loop.retire(gradient <= tols[loop.live], futile, results=(models, discrepancy, objective, gradient))
             if loop.finished:
                 break
             spec, penalty, models, at, momentum = loop.remaining(spec, penalty, models, at, momentum)
-            relaxation, last_step, last_length = loop.remaining(relaxation, last_step, last_length)
-            checked, rose = loop.remaining(objective, gain < -_ROUNDING * np.finfo(kind).eps * models.variables)
+            relaxation, last_step, checked, gain = loop.remaining(relaxation, last_step, objective, gain)
+            rose = gain < -_ROUNDING * np.finfo(kind).eps * models.variables
         stepped = em_step(spec, penalty, models, at, relaxation)
         step = stepped.parameters - models.parameters
         # Steps are too long if the objective rose, or if they oscillate without dying down.
-        relaxation *= np.where(rose | (np.vecdot(step, last_step) < -0.8 * last_length), 0.7, 1.03)
+        too_long = rose | (np.vecdot(step, last_step) < -0.8 * np.vecdot(last_step, last_step))
+        relaxation *= np.where(too_long, 0.7, 1.03)
         relaxation = np.minimum(np.maximum(relaxation, _LEAST_RELAXATION), 1)
         # Zeros stay zero, so that every iterate is a sparse model.
         move = momentum.push(stepped.parameters, step, restart=rose)
         move *= stepped.parameters != 0
         move += stepped.parameters
-        models = _feasible(spec, Models(move, models.factors), stepped.uniquenesses)
-        last_step, last_length = step, np.vecdot(step, step)
+        models, last_step = _feasible(spec, Models(move, models.factors), stepped.uniquenesses), step
     found.iterations[...] = loop.iterations
     return found
 

@@ -30,7 +30,7 @@ _NEIGHBOURS = 10
 _STEPS_BETWEEN_SHARING = (24, 96, 96, 192)
 _TIGHTENING_STEPS = 200
 _STARTS_PER_ROUND, _MOST_ROUNDS, _ROUND_STEPS = 100, 14, 16
-_FEW_IMPROVED, _MANY_IMPROVED = 0.08, 0.3
+_FEW_IMPROVED, _MANY_IMPROVED = 0.06, 0.3
 """Shares of the cells. If the first round improves few, the starts are halved, and if many, they are doubled."""
 _MOST_RELATIVE_COST = 0.3
 _NONE = np.zeros(0, dtype=int)
@@ -70,7 +70,7 @@ class GridSearch:
         each, weights = starts or round(_STARTS_PER_ROUND * effort), self._weights()
         recent_gains, improved = np.ones(count), np.ones(count, dtype=bool)
         # Correlated factors and Heywood cases bring many more local minima, so the search goes on for longer.
-        few = _FEW_IMPROVED * (0.3 if self.spec.oblique or self.dense.uniquenesses.min() < 0.02 else 1)
+        few = _FEW_IMPROVED * (0.4 if self.spec.oblique or self.dense.uniquenesses.min() < 0.02 else 1)
         for number in range(round(_MOST_ROUNDS * effort)):
             chances = 0.75 * recent_gains * weights / (recent_gains @ weights) + 0.25 * priorities(self.best)
             changed = self.rng.choice(count, each, p=chances)

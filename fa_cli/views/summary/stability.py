@@ -17,10 +17,12 @@ def stability_lines(result: ModelResult, facts: BootstrapRecord | None, page: Pa
     kept, nonzero = table["kept"], table["estimate"] != 0
     how = "resampling rows" if facts.resampled == "rows" else "assuming normal data"
     page.heading(f"Stability: the zeros chosen again in {facts.used:,} draws, {how}")
-    page.say(
-        f"In at least {STABLE:.0%} of draws, {(kept[nonzero] >= STABLE).sum():,} of the {nonzero.sum():,} loadings "
-        f"were kept, and {(1 - kept[~nonzero] >= STABLE).sum():,} of the {(~nonzero).sum():,} zeros stayed zero."
-    )
+    counts = [
+        f"{(shares >= STABLE).sum():,} of the {len(shares):,} {what}"
+        for shares, what in ((kept[nonzero], "loadings were kept"), (1 - kept[~nonzero], "zeros stayed zero"))
+        if len(shares)
+    ]
+    page.say(f"In at least {STABLE:.0%} of draws, {', and '.join(counts)}.")
     if len(shown := np.flatnonzero(np.where(nonzero, kept < STABLE, kept >= 0.5) | page.whole)):
         which = "All loadings" if page.whole else "Loadings kept less often, and zeros kept in half of the draws"
         page.say(f"{which}, with {100 * facts.level:g}% intervals:")
