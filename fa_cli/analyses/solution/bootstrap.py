@@ -76,9 +76,7 @@ def bootstrap(
     """`refit` fits a stack of S. Without `common_factors`, a variable that is fully explained is no Heywood case."""
     if settings.bootstrap is None:
         return None, {}
-    record, draws = _draw(
-        sample, oriented.model, lambda stack, _: refit(stack), settings, run, oriented, common_factors
-    )
+    record, draws = _draw(sample, oriented, lambda stack, _: refit(stack), settings, run, common_factors)
     return record, _tables(draws, oriented.model, settings.level)
 
 
@@ -94,17 +92,11 @@ def loading_stability(
 
 
 def _draw(
-    sample: Sample,
-    model: FactorModel,
-    refit: Refit,
-    settings: BootstrapOptions,
-    run: Run,
-    oriented: Oriented | None = None,
-    common_factors: bool = True,
+    sample: Sample, fit: Oriented | FactorModel, refit: Refit, settings: BootstrapOptions, run: Run, common: bool = True
 ) -> tuple[BootstrapRecord, _Draws]:
     assert settings.bootstrap is not None
     draw, cells = replicator(sample)
-    rotation, order = (oriented.rotation, oriented.order) if oriented else (None, None)
+    model, rotation, order = (fit.model, fit.rotation, fit.order) if isinstance(fit, Oriented) else (fit, None, None)
 
     def work(rng: np.random.Generator, count: int) -> _Draws | None:
         stack = draw(rng, count)
@@ -113,7 +105,7 @@ def _draw(
         covariances = Covariances(stack, sample.covariances.is_root)
         fits = refit(covariances, rng)
         found = align(fits.loadings, model.loadings, model.factor_correlations, rotation, sample.variances**0.5, order)
-        heywood = np.asarray(is_heywood(fits.uniquenesses, covariances.variances).any(axis=1) & common_factors)
+        heywood = np.asarray(is_heywood(fits.uniquenesses, covariances.variances).any(axis=1) & common)
         converged = fits.converged & found.converged
         # A factor that the fit leaves empty cannot be lost.
         congruence = np.where(model.loadings.any(axis=0), found.congruence, 1)
@@ -181,12 +173,8 @@ def _loading_intervals(draws: _Draws, model: FactorModel, level: float) -> Table
 
 def _tables(draws: _Draws, model: FactorModel, level: float) -> Tables:
     assert model.uniquenesses is not None
-    tables = {
-        "loading_intervals": _loading_intervals(draws, model, level),
-        "uniqueness_intervals": _intervals(
-            {"variable": model.variables}, model.uniquenesses, draws.uniquenesses, level
-        ),
-    }
+    uniquenesses = _intervals({"variable": model.variables}, model.uniquenesses, draws.uniquenesses, level)
+    tables = {"loading_intervals": _loading_intervals(draws, model, level), "uniqueness_intervals": uniquenesses}
     first, second = np.triu_indices(len(model.factors), 1)
     if np.abs(correlations := draws.factor_correlations[:, first, second]).max(initial=0) > 1e-9:
         names = np.array(model.factors)

@@ -1,6 +1,7 @@
 """Taking a stack of models, each under its own penalty, down to stationary points."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -63,35 +64,19 @@ def descend(
     With `to_beat` (B,), a model also stops once its objective falls too slowly to get below its entry there, or has
     less than `least_gain` left to fall.
     """
-    if (
-        models.parameters.size < _FEWEST_IN_SINGLE
-        or not 0 < max_iter <= _MOST_SINGLE_STEPS
-        or np.min(tol) < _SINGLE_TOL
-    ):
-        return _descend(spec, penalty, models, tol, max_iter, to_beat, least_gain)
-    # A short descent of many models is faster in single precision. Its ends are then evaluated in double.
-    with np.errstate(all="ignore"):
-        rough = _descend(spec.single, penalty, models, 0.9 * tol, max_iter, to_beat, least_gain)
-    diverged = ~np.isfinite(rough.objective)
-    rough.models[diverged] = models[diverged]
-    return replace(_descend(spec, penalty, rough.models, tol, 0, None, 0.0), iterations=rough.iterations)
-
-
-def _descend(
-    spec: Specification,
-    penalty: Penalty,
-    models: Models,
-    tol: Array | float,
-    max_iter: int,
-    to_beat: Array | None,
-    least_gain: float,
-) -> Solutions:
-    """In the precision of the correlations."""
     count, kind = len(models), spec.correlations.values.dtype
+    short = 0 < max_iter <= _MOST_SINGLE_STEPS and np.min(tol) >= _SINGLE_TOL
+    if short and kind == np.float64 and models.parameters.size >= _FEWEST_IN_SINGLE:
+        # A short descent of many models is faster in single precision. Its ends are then evaluated in double.
+        in_single = partial(descend, spec.single, max_iter=max_iter, to_beat=to_beat, least_gain=least_gain)
+        with np.errstate(all="ignore"):
+            rough = in_single(penalty, models, tol=0.9 * tol)
+        diverged = ~np.isfinite(rough.objective)
+        rough.models[diverged] = models[diverged]
+        return replace(descend(spec, penalty, rough.models, tol=tol, max_iter=0), iterations=rough.iterations)
     found, tols = Solutions.unfitted(count, models.factors, models.variables), np.broadcast_to(tol, count)
-    loop = StackLoop(
-        count, max_iter, first=0, results=(found.models, found.discrepancy, found.objective, found.gradient)
-    )
+    results = (found.models, found.discrepancy, found.objective, found.gradient)
+    loop = StackLoop(count, max_iter, first=0, results=results)
     penalty = type(penalty)(penalty.rho.astype(kind), penalty.gamma.astype(kind))
     models = _feasible(spec, Models(models.parameters.astype(kind), models.factors), models.uniquenesses)
     momentum, relaxation = Momentum(models.parameters, np.zeros(count, kind), offset=1), np.ones(count, kind)

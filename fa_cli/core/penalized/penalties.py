@@ -10,7 +10,6 @@ import numpy as np
 
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.stacks import Stack
-from fa_cli.core.penalized.model import ones
 
 _TINY = 1e-30
 
@@ -42,7 +41,7 @@ class Mcp(Penalty):
 
     def total(self, sizes: Array) -> Array:
         capped = np.minimum(_flat(sizes), _knot(self.rho, self.gamma)[:, None])
-        return np.asarray(self.rho * _sums(capped) - np.vecdot(capped, capped) / (2 * self.gamma))
+        return np.asarray(self.rho * capped.sum(axis=1) - np.vecdot(capped, capped) / (2 * self.gamma))
 
     def cross_totals(self, sizes: Array) -> Array:
         sums, squares = _capped_sums(sizes, _knot(self.rho, self.gamma))
@@ -71,7 +70,7 @@ class Scad(Penalty):
     def total(self, sizes: Array) -> Array:
         capped = np.minimum(_flat(sizes), _knot(self.rho, self.gamma)[:, None])
         beyond = np.maximum(capped - self.rho[:, None], 0)
-        return np.asarray(self.rho * _sums(capped) - np.vecdot(beyond, beyond) / (2 * (self.gamma - 1)))
+        return np.asarray(self.rho * capped.sum(axis=1) - np.vecdot(beyond, beyond) / (2 * (self.gamma - 1)))
 
     def cross_totals(self, sizes: Array) -> Array:
         sums, squares = _capped_sums(sizes, _knot(self.rho, self.gamma))
@@ -122,7 +121,7 @@ class ElasticNet(_Mixture):
 
     def _parts(self, sizes: Array) -> tuple[Array, Array]:
         flat = _flat(sizes)
-        return _sums(flat), np.vecdot(flat, flat)
+        return flat.sum(axis=1), np.vecdot(flat, flat)
 
     def slopes(self, sizes: Array) -> Array:
         threshold, ridge = self._weights
@@ -156,10 +155,6 @@ class Prenet(_Mixture):
 
 def _soft_threshold(linear: Array, threshold: Array, curvature: Array) -> Array:
     return np.asarray(np.copysign(np.maximum(np.abs(linear) - threshold, 0) / curvature, linear))
-
-
-def _sums(rows: Array) -> Array:
-    return np.asarray(rows @ ones(rows.shape[1], rows.dtype))
 
 
 def _flat(stack: Array) -> Array:

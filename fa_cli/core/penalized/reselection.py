@@ -1,7 +1,8 @@
 """Choosing the zeros again for bootstrap draws of S, from the solutions of a whole search on similar data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ _MOST_LOADINGS_TURNED = 300
 _TOL, _MAX_ITER = 1e-3, 2000
 
 
-@dataclass(frozen=True)
-class WarmStart:
+class WarmStart(NamedTuple):
     """The cells around a search's choice, with their solutions."""
 
     penalty: Penalty

@@ -137,12 +137,8 @@ class GridSearch:
             models = best.models[resumed[part]]
             if starts is not None:
                 models = Models.joined([models, starts[max(part.start - first_new, 0) : max(part.stop - first_new, 0)]])
-            found = fit(
-                self.penalty[all_cells[part]],
-                models,
-                tol=tols[part],
-                to_beat=None if least_gain is None else to_beat[part],
-            )
+            targets = None if least_gain is None else to_beat[part]
+            found = fit(self.penalty[all_cells[part]], models, tol=tols[part], to_beat=targets)
             return found, found.discrepancy[:, None] + 2 * self.penalty.cross_totals(np.abs(found.models.loadings))
 
         at_once = max(_LOADINGS_AT_ONCE // best.models.variables, _FEWEST_FACTORS_AT_ONCE) // best.models.factors
