@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from fa_cli.schema.errors import UsageError, listed, suggestion
 from fa_cli.schema.results.base import Result
 from fa_cli.schema.text import SIGNATURE
-from fa_cli.views.plots import gates, intervals, items, loadings, paths, selection, spectra
+from fa_cli.views.plots import gates, intervals, items, loadings, paths, selection, spectra, stability
 from fa_cli.views.plots.style import EASEL, PARAMETERS, Drawing, Easel
 
 _PAINTERS = (
@@ -22,6 +22,7 @@ _PAINTERS = (
     selection.cardinality,
     selection.penalty_path,
     selection.criterion_surface,
+    stability.kept_loadings,
     paths.path_diagram,
     items.item_totals,
     gates.agreement,

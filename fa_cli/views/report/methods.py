@@ -62,6 +62,7 @@ def _keys(result: Result) -> Said:
         yield key if key in _wording()["sentences"] else "rotation", {"name": rotation.name, "how": how}
     if draws := fit.get("bootstrap"):
         yield f"bootstrap.{draws['resampled']}", {**draws, "level": f"{100 * draws['level']:g}%"}
+        yield "bootstrap.selection" * ("loading_stability" in result.tables), {}
     if (indices := fit.indices) is not None and indices.df and indices.test.chi_square and source is None:
         yield f"test.{indices.correction or 'plain' * ('estimator' in fit) or 'bartlett'}", {}
         yield "test.refit" * bool(indices.test_of_refit or command == "sparse"), {}

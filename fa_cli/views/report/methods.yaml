@@ -91,6 +91,7 @@ sentences:
   rotation.lp: *sparse
   bootstrap.rows: "The {level} intervals rest on {used:,} bootstrap resamples."
   bootstrap.wishart: "The {level} intervals rest on {used:,} parametric bootstrap draws, which assume normal data."
+  bootstrap.selection: "The zeros were chosen again in each."
   test.bartlett: "The χ² test has Bartlett's correction (Bartlett, 1950)."
   test.satorra-bentler: "The χ² test is scaled for non-normality (Satorra & Bentler, 1994)."
   test.yuan-bentler: "The χ² test is scaled for non-normality (Yuan & Bentler, 2000)."

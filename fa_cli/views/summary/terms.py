@@ -25,7 +25,7 @@ _BOUNDED = {
     },
     **{"item_total": "r(it)", "alpha_without": "α if dropped", "average_correlation": "Average r"},
     **{name: name.upper() for name in ("ave", "ecv", "kmo", "smc")},
-    **{name: name.capitalize() for name in ("correlation", "determinacy", "standardized", "corrected")},
+    **{name: name.capitalize() for name in ("correlation", "determinacy", "standardized", "corrected", "kept")},
 }
 _SYMBOLS = {"mean": "M", "sd": "SD", "se": "SE", "standardized_se": "SE", "sem": "SEM", "scored": "n", "answered": "n"}
 _TERMS = {
