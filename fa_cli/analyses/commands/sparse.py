@@ -15,10 +15,9 @@ from fa_cli.analyses.solution.naming import as_asked
 from fa_cli.analyses.solution.result import factor_result
 from fa_cli.analyses.solution.sparsity import sparsity_of, warn_of_collinear_factors, with_criteria
 from fa_cli.analyses.solution.tables import model_tables
-from fa_cli.core.likelihood import information_criterion
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.solution.ordering import standard_order
-from fa_cli.core.sparse import Effort, SparsePath, fit_sparse, most_loadings
-from fa_cli.core.sparse.path import NEIGHBOURS
+from fa_cli.core.sparse import SparsePath, default_starts, fit_sparse, most_loadings
 from fa_cli.schema.commands.sparse import SparseFit, SparseResult, SparseSettings
 from fa_cli.schema.data import Matrix, Rows, Source
 from fa_cli.schema.errors import UsageError, counted, listed
@@ -41,7 +40,7 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     if settings.cardinality is None:
         sample.require_n_obs(f"Choosing the number of loadings by {settings.criterion.upper()}")
     factors = choose_factors(sample, settings, run)
-    _refuse_sizes(settings, len(sample.variables), factors, sample.criterion_rows)
+    _refuse_sizes(settings, len(sample.variables), factors)
     warn_of_unlike_variances(sample, run, "the zeros will follow the units")
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
@@ -49,8 +48,8 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     if oblique is None and (settings.cardinality or 0) > most_loadings(*criterion.shape, oblique=True):
         oblique, run.reasons["oblique"] = False, "so many loadings leave correlations unidentified"
 
-    def search(oblique: bool, strict: bool = False) -> SparsePath:
-        path = fit_sparse(
+    def search(oblique: bool) -> SparsePath:
+        return fit_sparse(
             sample.matrix,
             criterion.n_obs,
             factors,
@@ -60,14 +59,10 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
             robust_rows=criterion.robust_rows,
             cardinality=settings.cardinality,
             every=settings.all_cardinalities,
-            strict=strict,
             workers=run.workers,
             starts=settings.starts,
             **settings.limits(),
         )
-        # Handicaps steer the whole search, so they are kept out of one that ends well without them.
-        inadmissible = path.value > path.criteria[criterion.name][path.chosen]
-        return search(oblique, True) if inadmissible and not strict and settings.cardinality is None else path
 
     path = correlated_or_not(search, oblique, sample, criterion, run)
     found, row = path.estimates, path.chosen
@@ -81,7 +76,7 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
         search=path.search,
         cardinality=path.cardinalities[row],
         cardinalities_fitted=int(np.isfinite(path.loss).sum()),
-        cardinalities_ruled_out=int(np.isnan(path.loss).sum()),
+        cardinalities_ruled_out=int(_ruled_out(path).sum()),
         sparsity=sparsity_of(model, run),
         indices=with_criteria(
             fit_indices(sample, refit, int(path.parameters[row]), run.workers), criterion, path.criteria, row
@@ -119,7 +114,7 @@ def _refuse_conflicts(settings: SparseSettings) -> None:
         raise UsageError("--criterion chooses the number of loadings, which --cardinality has fixed. Give only one.")
 
 
-def _refuse_sizes(settings: SparseSettings, variables: int, factors: int, n_obs: int | None) -> None:
+def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> None:
     most = most_loadings(variables, factors, oblique=bool(settings.oblique))
     size = f"{variables:,} variables and {counted(factors, 'factor')}"
     if settings.cardinality is not None and settings.cardinality > most:
@@ -127,28 +122,18 @@ def _refuse_sizes(settings: SparseSettings, variables: int, factors: int, n_obs:
             f"With {size}, at most {most:,} loadings are identified, not {settings.cardinality:,}. "
             f"Use --cardinality {most} or fewer."
         )
-    effort = Effort.of(variables, settings.starts)
-    fits = effort.finalists * _fits_expected(settings, variables, factors, n_obs)
-    if fits * variables**3 > MOST_WORK_IN_SEARCH:
+    starts = settings.starts or default_starts(variables)
+    searched = most - variables + 1 if settings.all_cardinalities else min(2 * starts + 1, most)
+    if (fits := starts * searched) * variables**3 > MOST_WORK_IN_SEARCH:
         raise UsageError(
-            f"A search with {size} would make about {fits:,.0f} fits, and the limit with so many variables is "
-            f"{MOST_WORK_IN_SEARCH // variables**3:,.0f}. Use fa penalized."
+            f"A search with {size} would make about {fits:,} fits, and the limit with so many variables is "
+            f"{MOST_WORK_IN_SEARCH // variables**3:,.0f}. Leave out --all-cardinalities and --starts, or use fa penalized."
         )
-    searched = most if settings.cardinality is None else 4 * (2 * NEIGHBOURS + 1)
-    if (held := effort.starts * searched * variables * factors) > MOST_LOADINGS_IN_SEARCH:
+    if (held := 2 * fits * variables * factors) > MOST_LOADINGS_IN_SEARCH:
         raise UsageError(
             f"A search with {size} could hold {held:,} loadings, and the limit is {MOST_LOADINGS_IN_SEARCH:,}. "
             "Use fewer --starts or factors, one --cardinality, or fa penalized."
         )
-
-
-def _fits_expected(settings: SparseSettings, variables: int, factors: int, n_obs: int | None) -> float:
-    """The bound leaves a cardinality open until the price of its loadings passes the zeros' χ², about 1 each."""
-    if settings.cardinality is not None or n_obs is None:
-        return 2 * NEIGHBOURS + 1
-    price = float(information_criterion(settings.criterion, 0.0, n_obs, 1, nonzero=1, cells=variables * factors))
-    zeros = most_loadings(variables, factors, oblique=bool(settings.oblique)) - variables
-    return variables / 10 + zeros / (1 if settings.all_cardinalities else max(price, 1))
 
 
 def _warn_of_refit(model: FactorModel, refit: FactorModel, run: Run) -> None:
@@ -160,17 +145,23 @@ def _warn_of_refit(model: FactorModel, refit: FactorModel, run: Run) -> None:
         )
 
 
+def _ruled_out(path: SparsePath) -> Array:
+    return np.asarray(np.isnan(path.loss) & (path.bound > path.value))
+
+
 def _path_table(path: SparsePath) -> Table:
+    statuses = {"ruled_out": _ruled_out(path), "skipped": np.isnan(path.loss), "fitted": path.converged == 1}
     columns: dict[str, ColumnLike] = {
         "cardinality": path.cardinalities,
         "loss": path.loss,
         **{str(name): values for name, values in path.criteria.items()},
         "bound": path.bound,
-        "status": np.select([np.isnan(path.loss), path.converged == 1], ["ruled_out", "fitted"], "not_converged"),
+        "status": np.select(list(statuses.values()), list(statuses), "not_converged"),
         "factors": path.factors,
         "candidate_loss": path.candidate_loss,
         "discrepancy": path.discrepancy,
         "parameters": path.parameters,
         "chosen": np.arange(len(path.loss)) == path.chosen,
+        "screened": path.screened,
     }
     return Table.of({}, columns)

@@ -43,7 +43,7 @@ def correlated_or_not(
     if oblique is not None or criterion.shape[1] == 1:
         run.decided(oblique=bool(oblique))
         return fit(bool(oblique))
-    kinds = [RefitCriterion(sample.covariances, criterion, each, run.workers, strict=True) for each in (False, True)]
+    kinds = [RefitCriterion(sample.covariances, criterion, each, run.workers) for each in (False, True)]
     values, error = forecast(kinds, run.rng("pilot"))
     oblique = values[True] < values[False]
     paths = {oblique: fit(oblique)}

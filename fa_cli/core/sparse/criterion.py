@@ -4,44 +4,58 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fa_cli.core.likelihood import Fits
 from fa_cli.core.likelihood.criteria import Criteria, pattern_parameters
 from fa_cli.core.likelihood.pattern import fit_pattern
-from fa_cli.core.mdfa.minimize import MdfaFits
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, symmetric_power
 from fa_cli.core.numerics.workers import Workers
-from fa_cli.core.sparse.starts import Starts
+from fa_cli.core.sparse.starts import Starts, most_loadings
 
-_ROUGH_TOL, _ROUGH_STEPS = 3e-4, 40
+_ROUGH_ERROR, _ROUGH_STEPS = 0.05, 40
+"""About what a rough refit leaves of error in the criterion, and its most iterations."""
+
+
+@dataclass(frozen=True)
+class Refits(Starts):
+    discrepancy: Array
+    parameters: Array
+    converged: Array
+    value: Array
+    """The criterion, with the handicap of an inadmissible fit."""
 
 
 @dataclass(frozen=True)
 class RefitCriterion:
     covariances: Covariances
+    """One S, or a stack with one for each pattern."""
     formula: Criteria
     oblique: bool
     workers: Workers
-    strict: bool = False
-    """Whether inadmissible fits are handicapped."""
 
-    def bound(self, discrepancy: Array | float, parameters: Array, counts: Array) -> Array:
-        """The least criterion of fits with these numbers of `parameters`, of which `counts` are loadings."""
-        loaded = np.minimum(counts, self.covariances.size)
+    def value(self, discrepancy: Array | float, parameters: Array | int, counts: Array, loaded: Array) -> Array:
         return self.formula.values(discrepancy, parameters, counts, loaded)[self.formula.name]
 
-    def handicaps(self, fits: Fits | MdfaFits) -> Array:
-        correlations = fits.factor_correlations if isinstance(fits, Fits) else fits.mixing @ fits.mixing.mT
-        return self.formula.handicaps(fits.loadings, correlations, self.covariances.variances)
+    def bound(self, discrepancy: float, factors: int, counts: Array) -> Array:
+        """The least criterion of patterns with `counts` loadings on this many `factors`, given the least discrepancy."""
+        variables = self.covariances.size
+        parameters = counts + variables + self.oblique * factors * (factors - 1) // 2
+        return self.value(discrepancy, parameters, counts, np.minimum(counts, variables))
 
-    def refit(self, fits: MdfaFits | Starts, tol: float, max_iter: int) -> Fits:
-        start = (fits.loadings, fits.uniquenesses, fits.mixing @ fits.mixing.mT if self.oblique else None)
-        return fit_pattern(self.covariances, *start, tol=tol, max_iter=max_iter, workers=self.workers)
+    def path_bound(self, discrepancies: dict[int, float], counts: Array) -> Array:
+        """With any number of factors, given the dense discrepancy of each from m down. The last stands for the rest."""
+        bounds = [self.bound(each, size * (size > min(discrepancies)), counts) for size, each in discrepancies.items()]
+        most = [[most_loadings(self.covariances.size, size, oblique=self.oblique)] for size in discrepancies]
+        return np.asarray(np.where(counts <= np.array(most), bounds, np.inf).min(axis=0))
 
-    def rough_refit(self, starts: Starts) -> tuple[Array, Starts]:
-        """The criterion of each pattern after a short refit, and those refits."""
-        refits = self.refit(starts, _ROUGH_TOL, _ROUGH_STEPS)
+    def handicaps(self, fits: Starts) -> Array:
+        return self.formula.handicaps(fits.loadings, fits.factor_correlations, self.covariances.variances)
+
+    def refit(self, starts: Starts, tol: float | None = None, max_iter: int = _ROUGH_STEPS) -> Refits:
+        """Without `tol`, just precisely enough to rank the patterns."""
+        tol = tol or (_ROUGH_ERROR / 100 / (self.formula.n_obs or 1)) ** 0.5
+        start = starts.loadings, starts.uniquenesses, starts.factor_correlations if self.oblique else None
+        fits = fit_pattern(self.covariances, *start, tol=tol, max_iter=max_iter, workers=self.workers)
+        ends = Starts(fits.loadings, fits.uniquenesses, symmetric_power(fits.factor_correlations, 0.5))
         parameters = pattern_parameters(starts.loadings, oblique=self.oblique)
-        values = self.formula.of(refits.objective, parameters, starts.loadings)[self.formula.name]
-        values += self.strict * self.handicaps(refits)
-        return values, Starts(refits.loadings, refits.uniquenesses, symmetric_power(refits.factor_correlations, 0.5))
+        values = self.formula.of(fits.objective, parameters, starts.loadings)[self.formula.name] + self.handicaps(ends)
+        return Refits(ends.loadings, ends.uniquenesses, ends.mixing, fits.objective, parameters, fits.converged, values)

@@ -1,67 +1,69 @@
 """Searching the orientations of a dense fit for the patterns that are worth fitting.
 
 Screening has many local optima too, and the best often have narrow basins that random starts miss. So only the first
-round starts at random. Each later one perturbs the best orientations of nearby cardinalities, until few of them gain.
+round starts at random. Each later one turns the best orientations so far until one more loading is zero.
 """
-
-from collections import Counter, defaultdict
 
 import numpy as np
 
 from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa.minimize import firmness
-from fa_cli.core.numerics.arrays import Array, nearest_orthonormal, random_orthonormal
+from fa_cli.core.numerics.arrays import Array, random_orthonormal
 from fa_cli.core.numerics.workers import Workers, chunks
-from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, restricted, screen
-from fa_cli.core.sparse.starts import Starts, simple_orientations
+from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, ranks_within, restricted, screen
+from fa_cli.core.sparse.starts import Starts
 
-_MOST_ROUNDS = 8
-_LEAST_GAIN, _LEAST_GAINING_SHARE = 0.005, 0.03
+_LEAST_GAIN = 0.002
 _PARENTS, _PARENT_REACH = 3, 6
-"""A new start perturbs one of the 3 best orientations of a cardinality that is at most 6 places away."""
-_CELLS_PER_STRIDE = 400
-_PERTURBATION_RANGE = (0.05, 0.5)
+"""A new start comes from one of the 3 best orientations of a cardinality that is at most 6 places away."""
+_TURNS_TRIED, _WIDEST_TURN = 3, 1.0
 _CELLS_AT_ONCE = 40_000
 
 
 class OrientationSearch:
-    """Keeps a pool of the orientations that did well, so that each call of `best_starts` builds on the last."""
+    """Keeps a `pool` of the orientations W that did well. `scales` (p, 1) multiply the variables' errors."""
 
-    def __init__(self, dense: BestFit, rng: np.random.Generator, workers: Workers, *, oblique: bool) -> None:
-        self.dense, self.target, self.rng, self.workers, self.oblique = dense, dense.loadings, rng, workers, oblique
-        self.weights = firmness(dense.loadings[None], dense.uniquenesses[None])
-        self.pool = simple_orientations(dense.loadings, rng, oblique=oblique)
-        self.arrivals: defaultdict[int, Counter[int]] = defaultdict(Counter)
-        """For each cardinality, how many starts ended at each pattern."""
+    def __init__(
+        self, dense: BestFit, pool: Array, rng: np.random.Generator, workers: Workers, *, oblique: bool, scales: Array
+    ) -> None:
+        self.dense, self.pool, self.rng, self.workers, self.oblique = dense, pool, rng, workers, oblique
+        self.scales, self.target = scales, dense.loadings * scales
+        self.weights = firmness(self.target[None], dense.uniquenesses[None] * scales.T**2)
 
     def quick_starts(self, cardinalities: Array) -> Starts:
         """One pattern for each cardinality, from the orientations known so far."""
-        return Starts.from_dense(self.dense, self._from_pool(self.pool, cardinalities))
+        return self._starts(self._from_pool(self.pool, cardinalities))
 
-    def best_starts(self, cardinalities: Array, starts: int, keep: int) -> Starts:
-        """Up to `keep` distinct patterns for each of the rising `cardinalities`, from `starts` starts each a round."""
-        factors = self.target.shape[1]
-        # In a large matrix one loading more hardly moves the best orientation, so neighbours can share their starts.
-        stride = max(1, self.target.size // _CELLS_PER_STRIDE)
-        places = np.repeat(np.arange(0, len(cardinalities), stride), starts)
+    def best_starts(self, cardinalities: Array, starts: int, keep: int, patience: int) -> Starts:
+        """Up to `keep` distinct patterns for each of the rising `cardinalities`, from `starts` starts each a round.
+
+        The search ends when `patience` rounds in a row have gained nothing.
+        """
+        factors, places = self.target.shape[1], np.repeat(np.arange(len(cardinalities)), starts)
         trials = random_orthonormal(self.rng, len(places), factors, factors)
         kept = self._from_pool(self.pool, cardinalities)
-        lowest = np.full(len(cardinalities), np.inf)
-        for _ in range(_MOST_ROUNDS if factors > 1 else 0):
+        lowest, idle = kept.distance, 0
+        for _ in range(4 * patience if factors > 1 else 0):
             own = self._screened(trials, cardinalities[places])
             shared = self._from_pool(own.mixing, cardinalities)
             kept, ranks = _best(Screened.joined([kept, own, shared]), max(keep, _PARENTS))
             first = np.flatnonzero(ranks == 0)
             gaining = kept.distance[first] < lowest * (1 - _LEAST_GAIN) - 1e-10 * (self.target**2).sum()
-            lowest = kept.distance[first]
-            if gaining.mean() < _LEAST_GAINING_SHARE:
+            lowest, idle = kept.distance[first], 0 if gaining.any() else idle + 1
+            if idle == patience:
                 break
-            near = (places + self.rng.integers(-_PARENT_REACH, _PARENT_REACH + 1, len(places))).clip(0, len(first) - 1)
+            near = (places + self.rng.integers(-_PARENT_REACH, _PARENT_REACH + 1, len(places))) % len(first)
             choices = np.minimum(np.diff(first, append=len(ranks)), _PARENTS)
-            trials = self._perturbed(kept.mixing[first[near] + self.rng.integers(choices[near])])
+            trials = self._turned(kept[first[near] + self.rng.integers(choices[near])])
         self.pool = np.concatenate([self.pool, kept.mixing])
         kept, ranks = _best(kept, keep)
-        return Starts.from_dense(self.dense, Screened.joined([kept, self._with_every_variable(kept[ranks == 0])]))
+        return self._starts(Screened.joined([kept, self._with_every_variable(kept[ranks == 0])]))
+
+    def _starts(self, found: Screened) -> Starts:
+        """Half of the variance that screening takes from the dense loadings is added to the uniquenesses."""
+        loadings = found.loadings / self.scales
+        lost = ((self.dense.loadings - loadings @ found.mixing) ** 2).sum(axis=2)
+        return Starts(loadings, self.dense.uniquenesses + lost / 2, found.mixing)
 
     def _with_every_variable(self, found: Screened) -> Screened:
         """The nearest patterns that leave no variable out. Screening underrates a variable's last loading."""
@@ -73,14 +75,26 @@ class OrientationSearch:
         np.put_along_axis(sizes, sizes.argmax(axis=2, keepdims=True), np.inf, axis=2)
         return Screened(restricted(values, largest(sizes, counts[lacking])), found.mixing, found.distance)
 
-    def _perturbed(self, mixing: Array) -> Array:
-        noise = self.rng.standard_normal(mixing.shape) * self.rng.uniform(*_PERTURBATION_RANGE, (len(mixing), 1, 1))
-        perturbed: Array = nearest_orthonormal(np.eye(mixing.shape[1]) + noise) @ mixing
-        if self.oblique:
-            # Half of them start from the nearest uncorrelated factors.
-            perturbed[::2] = nearest_orthonormal(perturbed[::2])
-            perturbed /= np.linalg.norm(perturbed, axis=2, keepdims=True)
-        return perturbed
+    def _turned(self, parents: Screened) -> Array:
+        """Turn a factor in its plane with another until a variable leaves it: the sparsest of a few random such turns."""
+        each, factors = np.arange(len(parents)), self.target.shape[1]
+        first = self.rng.integers(factors, size=(_TURNS_TRIED, len(each)))
+        second = (first + self.rng.integers(1, factors, first.shape)) % factors
+        values, kept = (self.target @ np.linalg.inv(parents.mixing)).mT, parents.loadings.mT != 0
+        x, y = values[each, first], values[each, second]
+        row = (kept[each, first] * kept[each, second] + self.rng.random(x.shape)).argmax(axis=2, keepdims=True)
+        angles = np.take_along_axis(np.arctan2(x * np.sign(y), np.abs(y)), row, 2).clip(-_WIDEST_TURN, _WIDEST_TURN)
+        cos, sin = np.cos(angles), np.sin(angles)
+        weakest = np.where(kept, parents.loadings.mT**2, np.inf).min(axis=(1, 2))[:, None]
+        pairs = [(x, cos * x - sin * y), (y, sin * x + cos * y)][: 1 if self.oblique else 2]
+        changes = np.sum([np.minimum(new**2, weakest) - np.minimum(old**2, weakest) for old, new in pairs], axis=(0, 3))
+        first, second, cos, sin = (a[changes.argmin(axis=0), each] for a in (first, second, cos[..., 0], sin[..., 0]))
+        turns = np.tile(np.eye(factors), (len(each), 1, 1))
+        turns[each, first, first], turns[each, second, first] = cos, -sin
+        if not self.oblique:
+            turns[each, second, second], turns[each, first, second] = cos, sin
+        mixing = np.linalg.solve(turns, parents.mixing)
+        return np.asarray(mixing / np.linalg.norm(mixing, axis=2, keepdims=True))
 
     def _from_pool(self, pool: Array, cardinalities: Array) -> Screened:
         """Screen each cardinality from the orientation of `pool` in which the loadings it drops are smallest."""
@@ -98,16 +112,12 @@ class OrientationSearch:
             return found
 
         parts = chunks(len(mixing), _CELLS_AT_ONCE // self.target.size)
-        found = Screened.joined(self.workers.map(work, parts, "Screening starts", pure=True))
-        for count, key in zip(cardinalities.tolist(), pattern_keys(found.loadings).tolist(), strict=True):
-            self.arrivals[count][key] += 1
-        return found
+        return Screened.joined(self.workers.map(work, parts, "Screening starts", pure=True))
 
 
 def _best(found: Screened, keep: int) -> tuple[Screened, Array]:
     """The `keep` nearest distinct patterns of each cardinality, in order, and the rank of each from 0."""
-    cardinalities = np.count_nonzero(found.loadings, axis=(1, 2))
-    order = np.lexsort((found.distance, cardinalities))
-    order = order[np.sort(np.unique(pattern_keys(found.loadings)[order], return_index=True)[1])]
-    ranks = np.arange(len(order)) - np.searchsorted(cardinalities[order], cardinalities[order])
+    found = found[found.distance.argsort(kind="stable")]
+    found = found[np.unique(pattern_keys(found.loadings), return_index=True)[1]]
+    order, ranks = ranks_within(np.count_nonzero(found.loadings, axis=(1, 2)), found.distance)
     return found[order[ranks < keep]], ranks[ranks < keep]

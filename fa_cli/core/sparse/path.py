@@ -1,31 +1,27 @@
-"""The whole procedure: a fit for each cardinality, with fewer factors competing, and the choice among them.
+"""The whole procedure. Likelihood steps find where the criterion is least, and the loss is minimized only there.
 
-For each number of factors, `selection` decides which cardinalities to fit. `orientations` proposes their patterns by
-`screening`, `search` fits them, and `criterion` refits them. Last, `stepwise` looks for a better pattern off the path.
+`pilot` finds the likeliest patterns, from `orientations` that do well in `screening` and by `stepwise` moves. `search`
+minimizes the loss from them and at the cardinalities nearby. The `criterion` of each fit's refit chooses among these.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fa_cli.core.likelihood import BestFit, best_dense
 from fa_cli.core.likelihood.criteria import Criteria, CriterionName
-from fa_cli.core.mdfa import fit_mdfa
-from fa_cli.core.mdfa.minimize import MAX_ITER, TOL, MdfaLoss, minimize
+from fa_cli.core.mdfa.minimize import MAX_ITER, TOL, MdfaFits, MdfaLoss, same_loss
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.numerics.workers import SERIAL, Workers
-from fa_cli.core.sparse.criterion import RefitCriterion
-from fa_cli.core.sparse.effort import Effort
-from fa_cli.core.sparse.orientations import OrientationSearch
+from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.pilot import E_, likeliest
+from fa_cli.core.sparse.screening import pattern_keys, ranks_within
 from fa_cli.core.sparse.search import PatternSearch
-from fa_cli.core.sparse.selection import Selection
+from fa_cli.core.sparse.starts import Starts, most_loadings, padded
 
-NEIGHBOURS = 6
-"""A single cardinality is searched with up to this many on each side, which give it starts."""
-_MOST_VARIABLES_SEARCHED_DEEPLY = 500
-"""With more, one fit takes seconds, and competing patterns differ in a few loadings among thousands."""
+_PATH_TOL, _PATH_STEPS = 3e-5, 500
+_CLEARLY_BETTER = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,20 +35,23 @@ class Estimates:
 
 @dataclass(frozen=True)
 class SparsePath:
-    """The chosen fit, and arrays with an entry for each cardinality, which is NaN where the bound ruled it out."""
+    """The chosen fit, and arrays with an entry for each cardinality, which is NaN where the loss was not minimized."""
 
     chosen: int
     estimates: Estimates
     refit: Estimates
     """By maximum likelihood, with the same zeros."""
+    value: float
+    """The chosen fit's criterion, with the handicap if it is inadmissible."""
     lowest_loss: bool
-    """Whether the chosen pattern is the one with the lowest loss, and not one that the stepwise search found."""
+    """False if a pattern with as many loadings and a worse criterion has a lower loss."""
     search: Search
-    """Of the chosen fit. Its starts are those that were screened at the chosen cardinality."""
     cardinalities: Array
+    bound: Array
+    screened: Array
+    """The criterion of a screened pattern, at some cardinalities."""
     loss: Array
     """The lowest found. The chosen entry is the chosen fit's own, unless that would make the loss rise."""
-    bound: Array
     factors: Array
     """This and the rest describe the candidate: the fit with the best criterion at each cardinality."""
     candidate_loss: Array
@@ -60,8 +59,11 @@ class SparsePath:
     parameters: Array
     converged: Array
     criteria: dict[str, Array]
-    value: float
-    """The chosen fit's criterion, with the handicap if it is inadmissible."""
+
+
+def default_starts(variables: int) -> int:
+    """Fewer as p grows, because fits cost more and patterns differ less."""
+    return min(6, max(1, 250 // variables))
 
 
 def fit_sparse(
@@ -75,7 +77,6 @@ def fit_sparse(
     robust_rows: int | None = None,
     cardinality: int | None = None,
     every: bool = False,
-    strict: bool = False,
     starts: int | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -84,150 +85,109 @@ def fit_sparse(
     """Minimize the MDFA loss ‖X - FΛ' - UΨ^½‖²/n over Λ (p, m) with exactly c nonzero entries, given S (p, p).
 
     c is `cardinality`, and then `n_obs` may be None. Or else c is chosen by the `criterion` of each pattern's maximum
-    likelihood refit, and unless `every`, a c that cannot win is not fitted. If `oblique`, the factors may correlate.
-    `starts` sets the `Effort`. `tol` and `max_iter` apply to the chosen fit and its refit. If `strict`, an
-    inadmissible fit is handicapped.
+    likelihood refit, and unless `every`, only those near the best are fitted. If `oblique`, the factors may correlate.
+    `starts` widens every stage of the search. `tol` and `max_iter` apply to the chosen fit and its refit.
 
     Source: Adachi, "A comparison of penalized and penalty-free procedures for sparse factor analysis".
     """
-    variables = len(covariances)
+    variables, starts = len(covariances), starts or default_starts(len(covariances))
     formula = Criteria(criterion, n_obs, (variables, factors), robust_rows)
-    by_refit = RefitCriterion(Covariances(covariances), formula, oblique, workers, strict)
-    loss, effort = MdfaLoss.of(covariances), Effort.of(variables, starts)
+    by_refit = RefitCriterion(Covariances(covariances), formula, oblique, workers)
+    search = PatternSearch(covariances, MdfaLoss.of(covariances), oblique, starts, workers)
+    counts = np.arange(most_loadings(variables, factors, oblique=oblique) + 1)
+    bound, screened = np.full((2, len(counts)), np.nan)
+    if cardinality is None:
+        likely, at_best, discrepancies = likeliest(by_refit, rng, starts)
+        bound = by_refit.path_bound(discrepancies, counts)
+        fits = _near_minimum(search, by_refit, likely, counts[bound <= likely.value[0]], screened, rng)
+        if every:
+            whole = search.lowest(search.orientations(factors, rng), counts[min(variables, counts[-1]) :])
+            fits = MdfaFits.joined([whole, fits])
+    else:
+        nearby = counts[(counts > 0) & (np.abs(counts - cardinality) <= search.thorough * starts)]
+        fits, at_best = search.lowest(search.orientations(factors, rng), nearby, deep=True), (1, 1)
+        fits = fits[nearby == cardinality]
+    refits = by_refit.refit(Starts.of(fits), _PATH_TOL, _PATH_STEPS)
 
-    def selection(size: int, likelihood_fit: BestFit) -> Selection:
-        dense = fit_mdfa(covariances, size, rng=rng, workers=workers)
-        orientations = OrientationSearch(dense, rng, workers, oblique=oblique and size > 1)
-        return Selection(PatternSearch(loss, orientations, effort), by_refit, likelihood_fit)
+    def ranked() -> tuple[Array, Array, int]:
+        """The fit with the lowest loss and the one with the best criterion at each cardinality, and the best of all."""
+        order, ranks = ranks_within(refits.counts, fits.loss)
+        least = order[ranks == 0]
+        higher = fits.loss > fits.loss[least][np.searchsorted(refits.counts[least], refits.counts)] + search.tie
+        values = np.maximum(refits.value, refits.value - by_refit.handicaps(refits) + by_refit.handicaps(Starts.of(fits)))
+        values += _CLEARLY_BETTER * higher + 1e-3 * fits.loadings.any(axis=1).sum(axis=1)
+        order, ranks = ranks_within(refits.counts, values)
+        return least, order[ranks == 0], int(values.argmin())
 
-    full = selection(factors, best_dense(by_refit.covariances, factors, rng=rng, workers=workers))
-    candidates = _Candidates(full)
-    if cardinality is not None:
-        deep = effort.starts > 1 or variables <= _MOST_VARIABLES_SEARCHED_DEEPLY
-        reach = NEIGHBOURS if effort.wide else int(deep)
-        nearby = range(max(1, cardinality - reach), min(full.search.most, cardinality + reach) + 1)
-        full.search.extend(nearby, deep=deep)
-        return candidates.path(full, cardinality, np.array([cardinality]), tol, max_iter)
+    at = ranked()[2]
+    chosen = slice(at, at + 1)
+    fits[chosen] = search.finished(fits[chosen], tol, max_iter)
+    same = pattern_keys(fits.loadings[chosen]) == pattern_keys(refits.loadings[chosen])
+    refits[chosen] = by_refit.refit(refits[chosen] if same else Starts.of(fits[chosen]), 10 * tol, max_iter)
+    least, candidates, _ = ranked()
+    fit, refit, fitted = fits[chosen], refits[chosen], refits.counts[least]
+    count = int(refit.counts[0])
+    candidates[fitted == count] = at
+    losses = np.minimum.accumulate(fits.loss[least])
+    lowest_loss = bool(fit.loss[0] <= fits.loss[least][fitted == count][0] + search.tie)
+    # A fit is also a fit with more loadings, the extra ones as small as one likes, so the loss cannot rise.
+    losses[fitted == count] = min(fit.loss[0], *losses[fitted < count], np.inf)
+    shown = (counts == count) | (counts >= min(count or variables, variables)) & (cardinality is None)
 
-    full.choose(np.inf)
-    for size in range(factors - 1, 0, -1):
-        dense = best_dense(by_refit.covariances, size, rng=rng, workers=workers)
-        best, value, _ = candidates.best()
-        loaded = np.array(best.loaded_variables())
-        # Still fewer factors fit no better, so this bound rules them out too.
-        if by_refit.bound(dense.search.objective, loaded + variables, loaded) > value:
-            candidates.unsearched = dense.search.objective
-            break
-        candidates.selections.append(selection(size, dense))
-        candidates.selections[-1].choose(value)
-    value = candidates.best()[1]
-    candidates.selections += filter(None, [each.stepwise_alternative(value) for each in candidates.selections])
+    def column(values: Array) -> Array:
+        whole = np.full(len(counts), np.nan)
+        whole[fitted] = values
+        return whole[shown]
 
-    # The path needs a fit with m factors at every cardinality where any number of factors had a chance.
-    while True:
-        best, value, count = candidates.best()
-        counts = np.arange(min(count, variables), full.search.most + 1)
-        wanted = counts[every | (counts == count) | (candidates.bound(counts) <= value)].tolist()
-        if set(wanted) <= set(full.refits):
-            return _or_no_loadings(candidates.path(best, count, counts, tol, max_iter), by_refit, loss, tol, max_iter)
-        full.extend(wanted)
-
-
-class _Candidates:
-    """The selections that compete: the `full` one with m factors, those with fewer, and the stepwise alternatives."""
-
-    def __init__(self, full: Selection) -> None:
-        self.full, self.selections, self.criterion = full, [full], full.criterion
-        self.unsearched = np.inf
-        """The discrepancy of the largest dense model that was ruled out without a search."""
-
-    def best(self) -> tuple[Selection, float, int]:
-        """The selection with the lowest criterion, that value, and its cardinality. Fewer factors win a tie."""
-        best = min(self.selections, key=lambda each: each.best()[0] + 1e-3 * each.search.factors)
-        return best, *best.best()
-
-    def bound(self, counts: Array) -> Array:
-        """The least that the criterion can be at each cardinality, with any number of factors."""
-        bounds = [np.where(counts <= each.search.most, each.bound(counts), np.inf) for each in self.selections]
-        bounds.append(self.criterion.bound(self.unsearched, counts + self.criterion.covariances.size, counts))
-        return np.asarray(np.min(bounds, axis=0))
-
-    def path(self, best: Selection, count: int, counts: Array, tol: float, max_iter: int) -> SparsePath:
-        """The path over `counts`, on which the fit of `best` with `count` loadings is chosen."""
-        fit, refit = best.finish(count, tol, max_iter)
-        reported = best.refits[count].criteria
-        names = ("loss", "factors", "candidate_loss", "discrepancy", "parameters", "converged", *reported)
-        table = np.full((len(names), len(counts)), np.nan)
-        for row, each in enumerate(counts.tolist()):
-            if each in self.full.refits:
-                fitted = [selection for selection in self.selections if each in selection.refits]
-                candidate = best if each == count else min(fitted, key=lambda selection: selection.values([each])[0])
-                own, refitted = candidate.search.kept[each][0], candidate.refits[each]
-                table[:, row] = (
-                    min(selection.search.lowest_loss(each) for selection in fitted),
-                    own.loadings[0].any(axis=0).sum(),
-                    own.loss[0],
-                    refitted.discrepancy,
-                    refitted.parameters,
-                    own.converged[0] and refitted.converged,
-                    *refitted.criteria.values(),
-                )
-        columns, chosen = dict(zip(names, table, strict=True)), count - int(counts[0])
-        # A fit is also a fit with more loadings, the extra ones as small as one likes, so the loss cannot rise.
-        columns["loss"] = np.where(np.isnan(columns["loss"]), np.nan, np.fmin.accumulate(columns["loss"]))
-        if not chosen or fit.loss[0] <= columns["loss"][chosen - 1]:
-            columns["loss"][chosen] = fit.loss[0]
-        at_best, starts = best.search.agreement(count)
-        factors, converged = self.criterion.formula.shape[1], bool(columns["converged"][chosen])
-        return SparsePath(
-            chosen=chosen,
-            estimates=_padded(fit.loadings[0], fit.uniquenesses[0], fit.mixing[0] @ fit.mixing[0].T, factors),
-            refit=_padded(refit.loadings[0], refit.uniquenesses[0], refit.factor_correlations[0], factors),
-            lowest_loss=best.stepwise_fit is None,
-            search=Search(float(fit.loss[0]), converged, int(fit.iterations[0]), max(1, starts), max(1, at_best)),
-            value=float(columns[self.criterion.formula.name][chosen] + best.refits[count].handicap),
-            cardinalities=counts,
-            bound=self.bound(counts),
-            criteria={name: columns.pop(name) for name in reported},
-            **columns,
-        )
-
-
-def _or_no_loadings(
-    path: SparsePath, criterion: RefitCriterion, loss: MdfaLoss, tol: float, max_iter: int
-) -> SparsePath:
-    """The path with c = 0 put first and chosen, if unrelated variables are the better model.
-
-    Without this model, pure noise would get one loading, of any size, that only stands in for a uniqueness.
-    """
-    formula, variances = criterion.formula, criterion.covariances.variances
-    variables, factors = formula.shape
-    discrepancy, none = np.log(variances).sum() + variables, np.zeros(formula.shape)
-    criteria = formula.values(discrepancy, variables, 0, 0)
-    if criteria[formula.name] > path.criteria[formula.name][path.chosen]:
-        return path
-    fit = minimize(loss, none[None], variances[None], tol=tol, max_iter=max_iter, sparse=True)
+    rows, converged = refits[candidates], fits.converged & refits.converged
     return SparsePath(
-        chosen=0,
-        estimates=Estimates(none, fit.uniquenesses[0], np.eye(factors)),
-        refit=Estimates(none, variances, np.eye(factors)),
-        lowest_loss=True,
-        value=float(criteria[formula.name]),
-        search=Search(float(fit.loss[0]), bool(fit.converged[0]), int(fit.iterations[0])),
-        cardinalities=np.append(0, path.cardinalities),
-        loss=np.append(fit.loss, np.minimum(path.loss, fit.loss)),
-        bound=np.append(criteria[formula.name], path.bound),
-        factors=np.append(0, path.factors),
-        candidate_loss=np.append(fit.loss, path.candidate_loss),
-        discrepancy=np.append(discrepancy, path.discrepancy),
-        parameters=np.append(variables, path.parameters),
-        converged=np.append(fit.converged, path.converged),
-        criteria={name: np.append(value, path.criteria[name]) for name, value in criteria.items()},
+        chosen=int(shown[:count].sum()),
+        estimates=_estimates(Starts.of(fit)),
+        refit=_estimates(refit),
+        value=float(refit.value[0]),
+        lowest_loss=lowest_loss,
+        search=Search(float(fit.loss[0]), bool(converged[at]), int(fit.iterations[0]), *at_best),
+        cardinalities=counts[shown],
+        bound=bound[shown],
+        screened=screened[shown],
+        loss=column(losses),
+        factors=column(rows.loadings.any(axis=1).sum(axis=1)),
+        candidate_loss=column(fits.loss[candidates]),
+        discrepancy=column(rows.discrepancy),
+        parameters=column(rows.parameters),
+        converged=column(converged[candidates]),
+        criteria={n: column(each) for n, each in formula.of(rows.discrepancy, rows.parameters, rows.loadings).items()},
     )
 
 
-def _padded(loadings: Array, uniquenesses: Array, correlations: Array, factors: int) -> Estimates:
-    used, extra = loadings.any(axis=0), (0, factors - loadings.shape[1])
-    correlations = np.pad(correlations * np.outer(used, used), extra)
+def _near_minimum(
+    search: PatternSearch,
+    criterion: RefitCriterion,
+    likely: Refits,
+    possible: Array,
+    screened: Array,
+    rng: np.random.Generator,
+) -> MdfaFits:
+    """Fits from the `likely` patterns, and at the `possible` cardinalities near theirs. It also fills in `screened`."""
+    fits, count = search.fit(likely), int(likely.counts[0])
+    if E_("SETTLE", 1):
+        fits = search.settled(fits)
+    if not count:
+        return fits
+    (variables, factors), used = likely.loadings.shape[1:], likely.loadings[0].any(axis=0)
+    orientations = search.orientations(int(used.sum()), rng, likely[:1])
+    possible = np.union1d(possible, count)
+    most = most_loadings(variables, int(used.sum()), oblique=search.oblique)
+    possible = possible[(possible >= min(count, variables)) & (possible <= max(most, count))]
+    distances = np.abs(possible - count)
+    sampled = possible[distances & (distances - 1) == 0]
+    screened[sampled] = criterion.refit(orientations.quick_starts(sampled)).value
+    nearest = np.abs(possible - np.nanargmin(screened)).argsort(kind="stable")[: 2 * search.starts - 1]
+    return MdfaFits.joined([padded(search.lowest(orientations, np.sort(possible[nearest])), factors), fits])
+
+
+def _estimates(fit: Starts) -> Estimates:
+    used = fit.loadings[0].any(axis=0)
+    correlations = fit.factor_correlations[0] * np.outer(used, used)
     diagonal(correlations)[...] = 1.0
-    return Estimates(np.pad(loadings, ((0, 0), extra)), uniquenesses, correlations)
+    return Estimates(fit.loadings[0], fit.uniquenesses[0], correlations)

@@ -1,50 +1,99 @@
-"""A quick forecast of whether a search for zeros will end better with correlated factors or without."""
+"""Finding the patterns with the lowest criterion by likelihood steps, which cost far less than a fit of the loss."""
 
-from operator import itemgetter
+from collections.abc import Callable
 
 import numpy as np
 
 from fa_cli.core.likelihood import BestFit, best_dense
-from fa_cli.core.sparse.criterion import RefitCriterion
+from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.sparse.criterion import RefitCriterion, Refits
 from fa_cli.core.sparse.orientations import OrientationSearch
-from fa_cli.core.sparse.starts import Starts, most_loadings
+from fa_cli.core.sparse.starts import Starts, most_loadings, padded, simple_orientations
+from fa_cli.core.sparse.stepwise import best_distinct, explored, improved
 
-_CARDINALITIES = 8
 _ERROR, _ERROR_PER_CROSS_LOADING = 10.0, 1.5
-"""About how much further a full search may get."""
+"""About how much further than its pilot a full search may get."""
+_LEAST_UNIQUENESS = 0.1
+import os
+E_ = lambda k, d: type(d)(os.environ.get(k, d))
+
+
+def likeliest(
+    criterion: RefitCriterion, rng: np.random.Generator, starts: int
+) -> tuple[Refits, tuple[int, int], dict[int, float]]:
+    """The best few patterns with m factors or fewer, how many starts there were and how many of them reached the best,
+    and the dense discrepancy of each number of factors that was looked at.
+    """
+    variables, factors = criterion.formula.shape
+    # Without this model, pure noise would get one loading, of any size, that only stands in for a uniqueness.
+    none = Starts(np.zeros((1, variables, factors)), criterion.covariances.variances[None], np.eye(factors)[None])
+    ends = []
+
+    def search(dense: BestFit) -> Refits:
+        orientations, fits = _pilot(criterion, dense, rng)
+        count = int(fits.counts[fits.value.argmin()])
+        # Optima multiply with the cross-loadings. Where those are few, the simple rotations have found the best.
+        crossed = min(count / variables - 1, 3)
+        if dense.loadings.shape[1] > 1 and (starts > 2 or crossed > E_("CR", 0.3)):
+            counts = np.rint(count * np.linspace(0.7, 1.1, 2 * starts + 2)).astype(int)
+            counts = np.unique(counts.clip(1, most_loadings(*dense.loadings.shape, oblique=criterion.oblique)))
+            tries = max(2 * starts, round(E_("TR", 6) * crossed))
+            screened = criterion.refit(orientations.best_starts(counts, tries, starts, 3 if tries > 4 else 1))
+            fits = Refits.joined([fits, improved(criterion, best_distinct(screened, 2 * starts**2 + 1))])
+        ends.append(fits.value)
+        return explored(criterion, fits, starts) if starts > 2 else fits
+
+    fits, discrepancies = _of_each_size(criterion, rng, search)
+    best, values = best_distinct(Refits.joined([criterion.refit(none), fits]), starts if starts > 2 else 1), np.concatenate(ends)
+    return best, (len(values), max(1, int((values < best.value[0] + 0.1).sum()))), discrepancies
 
 
 def forecast(kinds: list[RefitCriterion], rng: np.random.Generator) -> tuple[list[float], float]:
     """The criterion with each of the two `kinds` of factors, and how far the worse may yet fall."""
-    covariances, (variables, factors) = kinds[0].covariances, kinds[0].formula.shape
-    found: list[list[tuple[float, Starts]]] = [[], []]
-    for size in range(factors, 0, -1):
-        dense = best_dense(covariances, size, rng=rng, tol=1e-3, workers=kinds[0].workers)
-        bound = kinds[0].bound(dense.search.objective, np.array(2 * variables), np.array(variables))
-        if any(bound > value for value, _ in found[0] + found[1]):
-            break
-        for kind, pilots in zip(kinds, found, strict=True):
-            pilots.append(_pilot(kind, dense, rng))
-    best = [min(pilots, key=itemgetter(0)) for pilots in found]
-    values = [value for value, _ in best]
-    worse = int(values[1] > values[0])
-    borrowed = float(kinds[worse].rough_refit(best[1 - worse][1])[0][0])
-    crossed = int(best[worse][1].counts[0]) - variables
+    pilots: list[list[Refits]] = [[], []]
+
+    def search(dense: BestFit) -> Refits:
+        for kind, found in zip(kinds, pilots, strict=True):
+            found.append(padded(_pilot(kind, dense, rng)[1], kind.formula.shape[1]))
+        return Refits.joined([found[-1] for found in pilots])
+
+    _of_each_size(kinds[0], rng, search)
+    best = [best_distinct(Refits.joined(found), 1) for found in pilots]
+    values = [float(fit.value[0]) for fit in best]
+    worse, variables = int(values[1] > values[0]), kinds[0].covariances.size
+    borrowed = float(kinds[worse].refit(best[1 - worse]).value[0])
+    crossed = int(best[worse].counts[0]) - variables
     # Where one simple pattern suits both kinds, a full search gains as much for one as for the other.
     alike = borrowed < values[worse] + 0.5 and crossed < variables / 2
     values[worse] = min(values[worse], borrowed)
-    return values, _ERROR + (0 if alike else _ERROR_PER_CROSS_LOADING * crossed)
+    return values, _ERROR + (0 if alike else _ERROR_PER_CROSS_LOADING * max(crossed, 0))
 
 
-def _pilot(criterion: RefitCriterion, dense: BestFit, rng: np.random.Generator) -> tuple[float, Starts]:
-    """Refit one screened pattern at each of a few cardinalities, and close in on the best of them."""
+def _of_each_size(
+    criterion: RefitCriterion, rng: np.random.Generator, search: Callable[[BestFit], Refits]
+) -> tuple[Refits, dict[int, float]]:
+    """Search from the dense fit with m factors, and then with one fewer for as long as that could win."""
+    factors, found, discrepancies = criterion.formula.shape[1], list[Refits](), {}
+    for size in range(factors, 0, -1):
+        dense = best_dense(criterion.covariances, size, rng=rng, tol=1e-4, workers=criterion.workers)
+        discrepancies[size] = dense.search.objective
+        if found:
+            best = best_distinct(Refits.joined(found), 1)
+            if criterion.bound(dense.search.objective, 0, best.loadings.any(axis=2).sum()) > best.value[0]:
+                break
+        found.append(padded(search(dense), factors))
+    return Refits.joined(found), discrepancies
+
+
+def _pilot(criterion: RefitCriterion, dense: BestFit, rng: np.random.Generator) -> tuple[OrientationSearch, Refits]:
+    """Improve a few patterns, of which the fullest has the loadings that a simple rotation shows to be worth keeping."""
     variables, factors = dense.loadings.shape
-    orientations = OrientationSearch(dense, rng, criterion.workers, oblique=criterion.oblique and factors > 1)
-    low, high = variables, most_loadings(variables, factors, oblique=criterion.oblique)
-    while True:
-        counts = np.unique(np.geomspace(low, high, _CARDINALITIES).round().astype(int))
-        values, refits = criterion.rough_refit(orientations.quick_starts(counts))
-        at = int(values.argmin())
-        if high - low < _CARDINALITIES:
-            return float(values[at]), refits[at : at + 1]
-        low, high = counts[max(at - 1, 0)], counts[min(at + 1, len(counts) - 1)]
+    oblique = criterion.oblique and factors > 1
+    scales = np.maximum(dense.uniquenesses, _LEAST_UNIQUENESS * criterion.covariances.variances)[:, None] ** -0.5
+    pool = simple_orientations(dense.loadings * scales, rng, oblique=oblique)
+    orientations = OrientationSearch(dense, pool, rng, criterion.workers, oblique=oblique, scales=scales)
+    squares: Array = (orientations.target @ np.linalg.inv(pool)) ** 2
+    worth = (criterion.value(-squares, 1, np.array(1), np.array(0)) < 0).sum(axis=(1, 2)).min()
+    most = np.clip(worth, 1, most_loadings(variables, factors, oblique=oblique))
+    counts = np.unique(np.geomspace(min(variables, most), most, 3).round().astype(int))
+    return orientations, improved(criterion, criterion.refit(orientations.quick_starts(counts)))

@@ -38,6 +38,12 @@ def largest(sizes: Array, counts: Array) -> Array:
     return np.reshape(mask, sizes.shape)
 
 
+def ranks_within(groups: Array, values: Array) -> tuple[Array, Array]:
+    """The order by group and then by value, and in that order each one's rank within its group, from 0."""
+    order = np.lexsort((values, groups))
+    return order, np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+
+
 def restricted(values: Array, mask: Array) -> Array:
     """Zero outside `mask` and nonzero inside it, so that the loadings alone tell the pattern."""
     return np.where(mask, np.where(values == 0, _TINY * np.abs(values).max(initial=_TINY), values), 0.0)

@@ -1,101 +1,116 @@
-"""Finding the pattern with the lowest MDFA loss at each cardinality, for one number of factors.
+"""Finding the pattern with the lowest MDFA loss at given cardinalities, for one number of factors.
 
-The best few screened patterns of each cardinality are fitted. Each fit that is among the best of its cardinality then
-gives starts to the neighbouring cardinalities, by adding, dropping or swapping loadings, until nothing improves.
+Each fit that is among the best of its cardinality gives starts to that and the neighbouring cardinalities, by adding,
+dropping or swapping loadings, until nothing improves.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from copy import copy
-from functools import partial
-from itertools import pairwise
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from fa_cli.core.mdfa.minimize import MdfaFits, MdfaLoss, firmness, minimize, same_loss
-from fa_cli.core.numerics.arrays import Array
-from fa_cli.core.numerics.workers import chunks
-from fa_cli.core.sparse.effort import SEARCH_TOL, Effort
+from fa_cli.core.numerics.arrays import Array, nearest_orthonormal
+from fa_cli.core.mdfa import fit_mdfa
 from fa_cli.core.sparse.orientations import OrientationSearch
-from fa_cli.core.sparse.screening import largest, pattern_keys, restricted
-from fa_cli.core.sparse.starts import Starts, most_loadings, saturated
+from fa_cli.core.sparse.pilot import E_
+from fa_cli.core.numerics.workers import Workers, chunks
+from fa_cli.core.sparse.screening import largest, ranks_within, restricted
+from fa_cli.core.sparse.starts import Starts, most_loadings, saturated, simple_orientations
 
-_SEARCH_STEPS, _PATH_STEPS = 40, 200
-_GAINS_TO_COME = 8
-"""A fit is unlikely to gain more than this many times what its next loading step would."""
+SEARCH_TOL, _SEARCH_STEPS = 1e-3, 40
+"""Enough to rank patterns. The error left in the loss is roughly p tol²."""
+_PATH_TOL, _PATH_STEPS, _DENSE_TOL = 1e-4, 200, 1e-4
+_FEWEST_THOROUGH_STARTS = 5
 _CELLS_AT_ONCE = 40_000
 
 
+@dataclass(frozen=True)
 class PatternSearch:
-    """The best fits found so far. `extend` adds cardinalities, and may improve those that were searched before."""
+    covariances: Array
+    loss: MdfaLoss
+    oblique: bool
+    starts: int
+    workers: Workers
 
-    def __init__(self, loss: MdfaLoss, orientations: OrientationSearch, effort: Effort) -> None:
-        self.loss, self.orientations, self.effort = loss, orientations, effort
-        self.dense, self.oblique = orientations.dense, orientations.oblique
-        self.variables, self.factors = self.dense.loadings.shape
-        self.most = most_loadings(self.variables, self.factors, oblique=self.oblique)
-        self.kept: dict[int, list[MdfaFits]] = {}
-        """The best few fits of each cardinality, the best first. Each is a stack of one."""
-        self.all_fits: defaultdict[int, list[MdfaFits]] = defaultdict(list)
-        self.tried: set[int] = set()
-        self.unpolished: set[int] = set()
-        self.same_loss = same_loss(loss.variances)
+    @property
+    def thorough(self) -> bool:
+        return self.starts >= _FEWEST_THOROUGH_STARTS
 
-    def best(self, *cardinalities: int) -> MdfaFits:
-        return MdfaFits.joined([self.kept[count][0] for count in cardinalities])
+    @property
+    def tie(self) -> float:
+        """Searched fits whose losses are closer than this may be one optimum."""
+        return same_loss(self.loss.variances) * (1 if self.thorough else 10 * len(self.covariances))
 
-    def lowest_loss(self, count: int) -> float:
-        return float(self.kept[count][0].loss[0])
+    def orientations(self, factors: int, rng: np.random.Generator, like: Starts | None = None) -> OrientationSearch:
+        """Of the dense fit. They start from simple rotations, or from the one that is nearest the pattern `like`."""
+        starts = None if self.thorough else 1
+        dense = fit_mdfa(self.covariances, factors, rng=rng, starts=starts, tol=_DENSE_TOL, workers=self.workers)
+        oblique, scales = self.oblique and factors > 1, np.ones((len(self.covariances), 1))
+        if like is None:
+            pool = simple_orientations(dense.loadings, rng, oblique=oblique)
+        else:
+            used = like.loadings[0].any(axis=0)
+            pool = nearest_orthonormal((like.loadings @ like.mixing)[0].T @ dense.loadings)
+            pool = like.mixing[:, used] @ pool + 1e-3 * np.eye(factors)
+            pool = pool / np.linalg.norm(pool, axis=2, keepdims=True) if oblique else nearest_orthonormal(pool)
+        return OrientationSearch(dense, pool, rng, self.workers, oblique=oblique, scales=scales)
 
-    def agreement(self, count: int) -> tuple[int, int]:
-        """How many screened starts ended at the best pattern of this cardinality, and how many there were."""
-        arrivals = self.orientations.arrivals[count]
-        return arrivals[int(pattern_keys(self.kept[count][0].loadings)[0])], arrivals.total()
+    def fit(self, starts: Starts, tol: float = SEARCH_TOL, steps: int = _SEARCH_STEPS, fresh: bool = True) -> MdfaFits:
+        def work(part: slice) -> MdfaFits:
+            start = starts.loadings[part], starts.uniquenesses[part], starts.mixing[part] if self.oblique else None
+            return minimize(self.loss, *start, tol=tol, max_iter=steps, sparse=True, fresh=fresh)
 
-    def extend(self, cardinalities: Sequence[int], *, deep: bool = False) -> None:
-        """Search these rising cardinalities."""
-        effort, wanted = self.effort.deepened() if deep else self.effort, np.array(cardinalities)
-        nearby = [fits[0] for count, fits in self.kept.items() if np.abs(wanted - count).min() <= effort.reach]
-        starts = self.orientations.best_starts(wanted, effort.starts, effort.finalists).untried(self.tried)
-        if self.most in wanted:
-            exact = Starts.from_dense(self.dense, saturated(self.dense.loadings, oblique=self.oblique))
-            starts = Starts.joined([starts, exact])
-        sources = self._fit_and_keep(starts, effort) + nearby
-        while sources:
-            sources = self._fit_and_keep(self._neighbouring_starts(MdfaFits.joined(sources), effort), effort)
-        self.polish(sorted(self.unpolished) if self.effort.tol < SEARCH_TOL else [], self.effort.tol)
+        parts = chunks(len(starts), _CELLS_AT_ONCE // starts.loadings.shape[1] ** 2)
+        return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns", pure=True))
 
-    def polish(self, cardinalities: Sequence[int], tol: float, max_iter: int = _PATH_STEPS) -> None:
-        """Take the best fits of these cardinalities on to `tol`, and see that the loss never rises along the path."""
-        if cardinalities:
-            best = self.best(*cardinalities)
-            fits = self._fit(Starts.of(best), tol, max_iter, fresh=False)
-            fits.iterations[...] += best.iterations
-            for at, count in enumerate(cardinalities):
-                self.kept[count][0] = fits[at : at + 1]
-        self.unpolished.clear()
-        for fewer, count in pairwise(sorted(self.kept)):
-            if self.lowest_loss(fewer) < self.lowest_loss(count) - self.same_loss / 1000:
-                # Add loadings to the smaller pattern by a short step downhill. Neither that nor a fit raises its loss.
-                smaller = self.kept[fewer][0]
-                step = _loading_step(smaller) / self.factors
-                mask = largest(np.where(smaller.loadings != 0, np.inf, step**2), np.array([count]))
-                start = Starts(restricted(smaller.loadings + step, mask), smaller.uniquenesses, smaller.mixing)
-                self.kept[count][0] = self._fit(start, self.effort.tol, _PATH_STEPS, fresh=False)
+    def lowest(self, orientations: OrientationSearch, counts: Array, *, deep: bool = False) -> MdfaFits:
+        """The best fit that is found at each of the rising `counts`. Without `deep`, few starts mean no new ones."""
+        tried, thorough, kept = set[int](), self.thorough, 1 + self.thorough
+        if thorough or deep:
+            starts = orientations.best_starts(counts, max(self.starts, 12 * deep), self.starts + deep, patience=3)
+        else:
+            starts = orientations.quick_starts(counts)
+        if counts[-1] == most_loadings(*orientations.target.shape, oblique=self.oblique):
+            starts = Starts.joined([starts, saturated(orientations.dense, oblique=orientations.oblique)])
+        fits = new = self.fit(starts.untried(tried))
+        while True:
+            order, ranks = ranks_within(Starts.of(fits).counts, fits.loss)
+            sources = fits[order[(ranks < kept) & (order >= len(fits) - len(new))]]
+            best, fits = fits[order[ranks == 0]], fits[order[ranks < kept]]
+            if not len(sources) or not len(starts := self._exchanges(sources, best).untried(tried)):
+                return self.fit(Starts.of(best), _PATH_TOL, _PATH_STEPS, fresh=False) if thorough else best
+            new = self.fit(starts)
+            fits = MdfaFits.joined([fits, new])
 
-    def of_one_pattern(self, start: Starts) -> Self:
-        """A search that holds only the fit from this start."""
-        other = copy(self)
-        other.kept = {int(start.counts[0]): [self._fit(start, self.effort.tol, _PATH_STEPS)]}
-        return other
+    def finished(self, fits: MdfaFits, tol: float, steps: int) -> MdfaFits:
+        better = self.fit(Starts.of(fits), tol, steps, fresh=False)
+        better.iterations[...] += fits.iterations
+        return self.settled(better, tol, steps) if E_("SETTLE", 1) else better
 
-    def _neighbouring_starts(self, fits: MdfaFits, effort: Effort) -> Starts:
-        """Each fit's pattern, cut or grown to nearby cardinalities, where it is predicted to beat the best fit there.
+    def settled(self, fits: MdfaFits, tol: float = SEARCH_TOL, steps: int = _SEARCH_STEPS) -> MdfaFits:
+        """The fits after the published step, which keeps the c largest loadings, has stopped changing their zeros."""
+        fits, live = MdfaFits.joined([fits]), np.flatnonzero(fits.loadings.any(axis=(1, 2)))
+        while len(live):
+            now = Starts.of(fits[live])
+            values = now.loadings + _loading_step(fits[live])
+            masks = largest(values**2, now.counts)
+            moving = (masks != (now.loadings != 0)).any(axis=(1, 2))
+            if not moving.any():
+                break
+            trials = self.fit(Starts(restricted(values, masks), now.uniquenesses, now.mixing)[moving], tol, steps)
+            live = live[moving]
+            trials.iterations[...] += fits.iterations[live]
+            better = trials.loss < fits.loss[live] - same_loss(self.loss.variances)
+            fits[live[better]], live = trials[better], live[better]
+        return fits
+
+    def _exchanges(self, fits: MdfaFits, best: MdfaFits) -> Starts:
+        """Each fit's pattern, cut or grown to nearby cardinalities, where it is predicted to beat the `best` there.
 
         The fitted scores adapt to the zeros, so the largest entries of X'F/n are nearly always the same pattern again.
         Dividing a zero's step by the firmness estimates the loading it would have once the scores had followed it.
         """
+        reach, optimism = (2, 1.8) if self.thorough else (0, 1.0)
         nonzero, firm = fits.loadings != 0, firmness(fits.loadings, fits.uniquenesses)
         values = np.where(nonzero, fits.loadings, _loading_step(fits) / firm)
         # A loading's saliency is roughly how much lower the loss is with it than without it.
@@ -103,60 +118,17 @@ class PatternSearch:
         if not self.oblique:
             # A factor's only loading can pass to the uniqueness at no cost.
             saliency[nonzero & (nonzero.sum(axis=1, keepdims=True) == 1)] = 0
-        weakest = np.where(nonzero, saliency, np.inf).min(axis=(1, 2))
-        counts, reach = nonzero.sum(axis=(1, 2)), range(-effort.reach, effort.reach + 1)
-        pairs = [(at, count + step) for at, count in enumerate(counts) for step in reach if count + step in self.kept]
-        sources, wanted = np.array(pairs).T
+        counts = Starts.of(best).counts
+        sources, rivals = np.nonzero(np.abs(Starts.of(fits).counts[:, None] - counts) <= reach)
         saliency, nonzero = saliency[sources], nonzero[sources]
-        masks = largest(saliency, wanted)
+        masks = largest(saliency, counts[rivals])
         costs, gains = ((saliency * cells).sum(axis=(1, 2)) for cells in (nonzero & ~masks, masks & ~nonzero))
-        predicted = fits.loss[sources] + costs / effort.optimism - gains * effort.optimism
-        predicted += effort.margin * weakest[sources]
-        promising = predicted < np.array([self.lowest_loss(count) for count in wanted]) - self.same_loss
+        predicted = fits.loss[sources] + costs / optimism - gains * optimism
+        promising = predicted < best.loss[rivals] - same_loss(self.loss.variances)
         sources, masks = sources[promising], masks[promising]
         # Most of the variance that the dropped loadings explained passes to the uniquenesses.
         uniquenesses = fits.uniquenesses[sources] + 0.7 * (fits.loadings[sources] ** 2 * ~masks).sum(axis=2)
-        return Starts(restricted(values[sources], masks), uniquenesses, fits.mixing[sources]).untried(self.tried)
-
-    def _fit(self, starts: Starts, tol: float, max_iter: int, *, fresh: bool = True) -> MdfaFits:
-        fit = partial(minimize, self.loss, tol=tol, max_iter=max_iter, sparse=True, fresh=fresh)
-
-        def work(part: slice) -> MdfaFits:
-            return fit(starts.loadings[part], starts.uniquenesses[part], starts.mixing[part] if self.oblique else None)
-
-        parts = chunks(len(starts), _CELLS_AT_ONCE // self.variables**2)
-        return MdfaFits.joined(self.orientations.workers.map(work, parts, "Fitting patterns", pure=True))
-
-    def _fit_promising(self, starts: Starts, effort: Effort) -> MdfaFits:
-        """Take one step from every start, and finish only the fits that may still be the best of their cardinality."""
-        fits = self._fit(starts, SEARCH_TOL, 1)
-        counts = np.count_nonzero(fits.loadings, axis=(1, 2)).tolist()
-        lowest = {count: self.lowest_loss(count) for count in self.kept}
-        for count, loss in zip(counts, fits.loss, strict=True):
-            lowest[count] = min(lowest.get(count, np.inf), loss)
-        next_gain = ((_loading_step(fits) * (fits.loadings != 0)) ** 2).sum(axis=(1, 2))
-        predicted = fits.loss - _GAINS_TO_COME * effort.optimism * next_gain
-        if (going := ~fits.converged & (predicted <= [lowest[count] for count in counts])).any():
-            fits[going] = self._fit(Starts.of(fits[going]), SEARCH_TOL, _SEARCH_STEPS, fresh=False)
-        return fits
-
-    def _fit_and_keep(self, starts: Starts, effort: Effort) -> list[MdfaFits]:
-        """Fit the starts, and return the fits that were kept among the best of their cardinality."""
-        if not len(starts):
-            return []
-        fits = self._fit_promising(starts, effort) if effort.wide else self._fit(starts, SEARCH_TOL, _SEARCH_STEPS)
-        newly_kept = []
-        for at in fits.loss.argsort(kind="stable"):
-            fit, count = fits[at : at + 1], int(np.count_nonzero(fits.loadings[at]))
-            self.all_fits[count].append(fit)
-            kept = self.kept.setdefault(count, [])
-            rank = sum(other.loss[0] <= fit.loss[0] + self.same_loss for other in kept)
-            if rank < effort.kept:
-                kept[rank:] = [fit, *kept[rank : effort.kept - 1]]
-                newly_kept.append(fit)
-            if rank == 0:
-                self.unpolished.add(count)
-        return newly_kept
+        return Starts(restricted(values[sources], masks), uniquenesses, fits.mixing[sources])
 
 
 def _loading_step(fits: MdfaFits) -> Array:

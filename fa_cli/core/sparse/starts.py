@@ -1,7 +1,7 @@
 """Starts for the fit of a pattern, and the first orientations W of the dense loadings ΛW in which to seek zeros."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from fa_cli.core.mdfa.minimize import MdfaFits
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.stacks import Stack
 from fa_cli.core.rotation import Rotation, rotate
-from fa_cli.core.sparse.screening import Screened, pattern_keys, restricted
+from fa_cli.core.sparse.screening import pattern_keys, restricted
 
 _ROTATION_STARTS = 8
 
@@ -27,11 +27,9 @@ class Starts(Stack):
     def of(cls, fits: MdfaFits) -> Self:
         return cls(fits.loadings, fits.uniquenesses, fits.mixing)
 
-    @classmethod
-    def from_dense(cls, dense: BestFit, found: Screened) -> Self:
-        """Half of the variance that screening takes from the `dense` loadings is added to the uniquenesses."""
-        lost = ((dense.loadings - found.loadings @ found.mixing) ** 2).sum(axis=2)
-        return cls(found.loadings, dense.uniquenesses + lost / 2, found.mixing)
+    @property
+    def factor_correlations(self) -> Array:
+        return np.asarray(self.mixing @ self.mixing.mT)
 
     @property
     def counts(self) -> Array:
@@ -42,6 +40,19 @@ class Starts(Stack):
         new = {key: at for at, key in enumerate(pattern_keys(self.loadings).tolist()) if key not in tried}
         tried.update(new)
         return self[np.array(list(new.values()), dtype=int)]
+
+
+_Fits = TypeVar("_Fits", bound=Starts | MdfaFits)
+
+
+def padded(fits: _Fits, factors: int) -> _Fits:
+    """With empty factors added, uncorrelated with the rest, so that there are this many."""
+    size, fields = fits.mixing.shape[1], dict(vars(fits))
+    for name in fields.keys() & {"loadings", "with_common"}:
+        fields[name] = fields[name] @ np.eye(size, factors)
+    fields["mixing"] = np.tile(np.eye(factors), (len(fits), 1, 1))
+    fields["mixing"][:, :size, :size] = fits.mixing
+    return type(fits)(**fields)
 
 
 def most_loadings(variables: int, factors: int, *, oblique: bool) -> int:
@@ -58,9 +69,9 @@ def simple_orientations(dense: Array, rng: np.random.Generator, *, oblique: bool
     return np.concatenate(found)
 
 
-def saturated(dense: Array, *, oblique: bool) -> Screened:
+def saturated(fit: BestFit, *, oblique: bool) -> Starts:
     """Λ with `most_loadings` entries, and W, for which ΛW is exactly the dense fit. A stack of one."""
-    factors, rest = dense.shape[1], dense.copy()
+    dense, factors, rest = fit.loadings, fit.loadings.shape[1], fit.loadings.copy()
     # The zeros go in the rows of the m variables that a pivoted QR would pick, which are the least collinear.
     pivots: list[int] = []
     for _ in range(factors):
@@ -74,4 +85,4 @@ def saturated(dense: Array, *, oblique: bool) -> Screened:
     if oblique:
         mixing = dense[pivots] + 1e-10 * np.abs(dense).max(initial=1e-100) * mixing
         mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
-    return Screened(restricted(dense @ np.linalg.inv(mixing), mask)[None], mixing[None], np.zeros(1))
+    return Starts(restricted(dense @ np.linalg.inv(mixing), mask)[None], fit.uniquenesses[None], mixing[None])

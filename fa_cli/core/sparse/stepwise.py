@@ -1,68 +1,132 @@
-"""A stepwise search for a pattern with a lower criterion than any on the path, though its loss is not the lowest.
+"""Lowering the criterion by adding, dropping and swapping loadings, with likelihood steps alone.
 
-Loss and likelihood rank close patterns differently, and with few variables or a Heywood case they can prefer different
-factors altogether. So the best patterns by the criterion add, drop or swap single loadings for as long as it falls.
+Given the other rows of Λ, the likelihood of a variable is that of its regression on the factor scores from the other
+variables. So every variable's best move is known at once, with no p x p factorization.
 """
 
-from itertools import product
+from dataclasses import replace
 
 import numpy as np
 
+from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.sparse.criterion import RefitCriterion
-from fa_cli.core.sparse.screening import pattern_keys
+from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.screening import pattern_keys, restricted
 from fa_cli.core.sparse.starts import Starts
 
-_BEAM_WIDTH, _MOST_STEPS = 4, 12
-_SINGLE_MOVES, _SWAPS = 5, 3
-_LEAST_EIGENVALUE = 0.02
-"""Of Φ. Factors that nearly coincide can mimic a correlated error with huge opposed loadings, so they are refused."""
-_ADDED_LOADING = 0.05
-"""The size at which a new loading starts, in standard deviations of its variable."""
+_MOST_ROUNDS = 12
+_LEAST_GAIN = 0.02
+_FORCED_MOVES = 12
+_RIDGE = 1e-6
 
 
-def stepwise_search(criterion: RefitCriterion, starts: Starts, most: int, *, refit_only: bool) -> tuple[float, Starts]:
-    """The lowest criterion reached from `starts` with at most `most` loadings, and its refit as a stack of one."""
-    covariances, tried = criterion.covariances.matrix, set(pattern_keys(starts.loadings).tolist())
-    values, fits = _refitted(criterion, starts)
-    expanded = np.zeros(len(values), dtype=bool)
-    for _ in range(0 if refit_only else _MOST_STEPS):
-        best = values.argsort(kind="stable")[:_BEAM_WIDTH]
-        values, fits, expanded = values[best], fits[best], expanded[best]
-        if expanded.all():
+def improved(criterion: RefitCriterion, fits: Refits) -> Refits:
+    """Each fit after all its variables have made their best moves, round after round, while the criterion falls."""
+    fits, live, least_share = Refits.joined([fits]), np.arange(len(fits)), np.zeros(len(fits))
+    for _ in range(_MOST_ROUNDS):
+        gains, moved = _best_moves(_of(criterion, live), fits[live])
+        moving = gains >= np.maximum(least_share[live, None] * gains.max(axis=1, keepdims=True), _LEAST_GAIN)
+        starts, live = _with_rows(fits[live], moved, moving)[moving.any(axis=1)], live[moving.any(axis=1)]
+        if not len(live):
             break
-        steps = Starts.joined([_steps(covariances, fits[at : at + 1]) for at in np.flatnonzero(~expanded)])
-        steps = steps[(steps.counts > 0) & (steps.counts <= most)].untried(tried)
-        if not len(steps):
+        trials = _of(criterion, live).refit(starts)
+        better = trials.value < fits.value[live]
+        fits[live[better]] = trials[better]
+        # Moves that gain alone can clash, so after a failure only the best are made.
+        least_share[live] = np.where(better, 0, least_share[live] + 0.5)
+        live = live[better | (moving.sum(axis=1)[moving.any(axis=1)] > 1) & (least_share[live] <= 1)]
+        if not len(live):
             break
-        new_values, new_fits = _refitted(criterion, steps)
-        expanded = np.arange(len(values) + len(steps)) < len(values)
-        values, fits = np.concatenate([values, new_values]), Starts.joined([fits, new_fits])
-    return float(values.min()), fits[values.argmin(axis=0, keepdims=True)]
+    return fits
 
 
-def _refitted(criterion: RefitCriterion, starts: Starts) -> tuple[Array, Starts]:
-    values, fits = criterion.rough_refit(starts)
-    return np.where(np.linalg.eigvalsh(fits.mixing)[:, 0] ** 2 < _LEAST_EIGENVALUE, np.inf, values), fits
+def explored(criterion: RefitCriterion, fits: Refits, width: int) -> Refits:
+    """The `width` best patterns that are found by also forcing the least costly moves on the best so far.
+
+    A move that loses while the other rows stand still may gain once the factors have turned.
+    """
+    fits, expanded = best_distinct(fits, width), set[int]()
+    for _ in range(_MOST_ROUNDS):
+        if not len(new := fits.untried(expanded)):
+            break
+        gains, moved = _best_moves(criterion, new)
+        rows = np.argsort(-gains, axis=1, kind="stable")[:, :_FORCED_MOVES]
+        each = np.repeat(np.arange(len(new)), rows.shape[1])
+        forced = _with_rows(new[each], moved[each], np.arange(gains.shape[1]) == rows.reshape(-1, 1))
+        fits = best_distinct(Refits.joined([fits, improved(criterion, criterion.refit(forced))]), width)
+    return fits
 
 
-def _steps(covariances: Array, fit: Starts) -> Starts:
-    """The patterns that drop one of the weakest loadings, add one where the likelihood is steepest, or do both."""
-    loadings, common = fit.loadings[0], fit.loadings[0] @ fit.mixing[0]
-    precision = np.linalg.inv(common @ common.T + np.diag(fit.uniquenesses[0]))
-    weights = precision @ common @ fit.mixing[0].T
-    # A loading's standard error is roughly proportional to 1 / scale, so these rank as Wald and score tests would.
-    scale = np.sqrt(diagonal(precision))[:, None]
-    slope = (precision @ (covariances @ weights) - weights) / scale
-    nonzero, zero = np.flatnonzero(loadings), np.flatnonzero(loadings == 0)
-    drops = nonzero[np.abs(loadings * scale).flat[nonzero].argsort(kind="stable")[:_SINGLE_MOVES]].tolist()
-    adds = zero[(-np.abs(slope)).flat[zero].argsort(kind="stable")[:_SINGLE_MOVES]].tolist()
-    moves = [*product(drops, [None]), *product([None], adds), *product(drops[:_SWAPS], adds[:_SWAPS])]
-    added = np.copysign(_ADDED_LOADING * np.sqrt(diagonal(covariances))[:, None], slope)
-    steps = fit[np.zeros(len(moves), dtype=int)]
-    for pattern, (drop, add) in zip(steps.loadings, moves, strict=True):
-        if drop is not None:
-            pattern.flat[drop] = 0.0
-        if add is not None:
-            pattern.flat[add] = added.flat[add]
-    return steps
+def best_distinct(fits: Refits, count: int) -> Refits:
+    fits = fits[fits.value.argsort(kind="stable")]
+    return fits[np.sort(np.unique(pattern_keys(fits.loadings), return_index=True)[1])[:count]]
+
+
+def _of(criterion: RefitCriterion, which: Array) -> RefitCriterion:
+    values, is_root = criterion.covariances.values, criterion.covariances.is_root
+    return criterion if values.ndim == 2 else replace(criterion, covariances=Covariances(values[which], is_root))
+
+
+def _with_rows(fits: Starts, other: Starts, rows: Array) -> Starts:
+    loadings = np.where(rows[..., None], other.loadings, fits.loadings)
+    return Starts(loadings, np.where(rows, other.uniquenesses, fits.uniquenesses), fits.mixing)
+
+
+def _best_moves(criterion: RefitCriterion, fits: Starts) -> tuple[Array, Starts]:
+    """How far the criterion falls by each variable's best addition, removal or swap (B, p), and the rows after it."""
+    factors = fits.loadings.shape[2]
+    moments, kept = _score_moments(criterion.covariances, fits), np.moveaxis(fits.loadings != 0, 2, 0)
+    swept, each = _swept(moments, kept), np.arange(factors)
+    residual, slopes, between = swept[-1, -1], swept[-1, :-1], swept[:-1, :-1]
+    pivots = between[each, each]
+    single = residual - slopes**2 / pivots
+    # Cell (k, l) drops k and adds l. The diagonal drops or adds one loading.
+    swap, shares = kept[:, None] & ~kept, between / pivots[:, None]
+    after = single[:, None] - (slopes - shares * slopes[:, None]) ** 2 / np.where(swap, pivots - shares * between, 1)
+    after[each, each] = single
+    counts, none = np.arange(factors + 1), np.array(0)
+    prices, count = criterion.value(0.0, counts, counts, counts.clip(max=1)), kept.sum(axis=0)
+    changes = criterion.value(np.log(np.maximum(after / residual, _RIDGE)), 0, none, none)
+    singles = changes[each, each] + prices[count + 1 - 2 * kept] - prices[count]
+    changes[~swap] = np.inf
+    changes[each, each] = singles
+    changes = changes.reshape(factors**2, *count.shape)
+    first, second = np.divmod(changes.argmin(axis=0), factors)
+    kept = kept ^ ((each[:, None, None] == first) | (each[:, None, None] == second))
+    moved = _swept(moments, kept)[-1]
+    loadings = np.moveaxis(restricted(moved[:-1], kept), 0, 2)
+    return -changes.min(axis=0), Starts(loadings, fits.uniquenesses * moved[-1] / residual, fits.mixing)
+
+
+def _score_moments(covariances: Covariances, fits: Starts) -> Array:
+    """(m + 1, m + 1, B, p): the covariances of the factor scores from all variables but one, and that variable."""
+    loadings, common, factors = fits.loadings.mT, (fits.loadings @ fits.mixing).mT, fits.loadings.shape[2]
+    weighted = common / fits.uniquenesses[:, None]
+    weights = fits.mixing @ np.linalg.solve(weighted @ common.mT + np.eye(factors), weighted)
+    stack = Covariances(covariances.values.reshape(-1, *covariances.values.shape[-2:]), covariances.is_root)
+    with_scores = stack.times(weights)
+    of_scores = with_scores @ weights.mT
+    # Leaving a variable out moves the scores by `pull` times its residual x - λ'f.
+    pull = weights / (1 - np.vecdot(weights, loadings, axis=1))[:, None]
+    scores_residual = with_scores - of_scores @ loadings
+    own_residual = covariances.variances - np.vecdot(loadings, with_scores, axis=1)
+    of_residual = own_residual - np.vecdot(loadings, scores_residual, axis=1)
+    half = pull.swapaxes(0, 1)[:, None] * (scores_residual - pull * of_residual[:, None] / 2).swapaxes(0, 1)
+    moments = np.empty((factors + 1, factors + 1, *fits.uniquenesses.shape))
+    diagonal(of_scores)[...] += _RIDGE
+    moments[:-1, :-1] = of_scores.T[..., None] - half - half.swapaxes(0, 1)
+    moments[-1, :-1] = moments[:-1, -1] = (with_scores - pull * own_residual[:, None]).swapaxes(0, 1)
+    moments[-1, -1] = covariances.variances
+    return moments
+
+
+def _swept(moments: Array, kept: Array) -> Array:
+    """The sweep operator on the `kept` predictors. The last row then has the coefficients and the residual variance."""
+    moments = moments.copy()
+    for k, chosen in enumerate(kept):
+        column, inverse = moments[k].copy(), chosen / moments[k, k]
+        row = column * inverse
+        moments -= column[:, None] * row
+        row[k] = -inverse
+        moments[k] = moments[:, k] = np.where(chosen, row, column)
+    return moments
