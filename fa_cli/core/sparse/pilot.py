@@ -14,6 +14,7 @@ from fa_cli.core.sparse.stepwise import best_distinct, explored, improved
 _ERROR, _ERROR_PER_CROSS_LOADING = 10.0, 1.5
 """About how much further than its pilot a full search may get."""
 _LEAST_UNIQUENESS = 0.1
+_FEW_VARIABLES = 64
 import os
 E_ = lambda k, d: type(d)(os.environ.get(k, d))
 
@@ -75,7 +76,9 @@ def _of_each_size(
     """Search from the dense fit with m factors, and then with one fewer for as long as that could win."""
     factors, found, discrepancies = criterion.formula.shape[1], list[Refits](), {}
     for size in range(factors, 0, -1):
-        dense = best_dense(criterion.covariances, size, rng=rng, tol=1e-4, workers=criterion.workers)
+        # With many variables, other optima only leave out another factor, and so one that matters more.
+        starts, tol = (1, 1e-2) if found and criterion.covariances.size > _FEW_VARIABLES else (None, 1e-3)
+        dense = best_dense(criterion.covariances, size, rng=rng, starts=starts, tol=tol, workers=criterion.workers)
         discrepancies[size] = dense.search.objective
         if found:
             best = best_distinct(Refits.joined(found), 1)

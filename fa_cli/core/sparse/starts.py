@@ -61,10 +61,10 @@ def most_loadings(variables: int, factors: int, *, oblique: bool) -> int:
 
 
 def simple_orientations(dense: Array, rng: np.random.Generator, *, oblique: bool) -> Array:
-    """The loadings as they are, and the local optima of their L1 and L½ rotations."""
+    """The loadings as they are, and the local optima of their L1 rotation."""
     found = [np.eye(dense.shape[1])[None]]
-    for name in ("l1", "lp") if dense.shape[1] > 1 else ():
-        rotated = rotate(dense, Rotation(name, oblique), rng=rng, starts=_ROTATION_STARTS, tol=1e-3, max_iter=20)
+    if dense.shape[1] > 1:
+        rotated = rotate(dense, Rotation("l1", oblique), rng=rng, starts=_ROTATION_STARTS, tol=1e-3, max_iter=20)
         found.append(np.linalg.inv(rotated.optima))
     return np.concatenate(found)
 
