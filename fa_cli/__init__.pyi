@@ -104,11 +104,12 @@ def mdfa(
 
 def sparse(
     data: Source, *, oblique: bool | None = None, criterion: Literal["ric", "bic", "aic", "ebic"] = "ric",
-    scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate", keep: _List = (),
-    align_to: _Table | None = None, names: _List = (), weights: str | int | None = None,
-    frequency_weights: bool = False, cluster: str | int | None = None, seed: int = 0, starts: int | None = None,
-    tol: float | None = None, max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".",
-    ","] | None = None, encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
+    scores: Literal["determinate", "exact", "regression", "bartlett", "ten-berge"] = "determinate",
+    bootstrap: int | None = None, level: float = 0.95, keep: _List = (), align_to: _Table | None = None,
+    names: _List = (), weights: str | int | None = None, frequency_weights: bool = False,
+    cluster: str | int | None = None, seed: int = 0, starts: int | None = None, tol: float | None = None,
+    max_iter: int | None = None, delimiter: str | int | None = None, decimal: Literal[".", ","] | None = None,
+    encoding: str | int | None = None, skip_rows: int | None = None, header: bool | None = None,
     sheet: str | int | None = None, where: str | int | None = None, half: int | None = None,
     id: str | int | None = None, na: _List = (), not_na: _List = (), answers: _List = (), as_is: bool = False,
     columns: _List = (), exclude: _List = (), reverse: _List = (), n_obs: int | None = None, missing: Literal["auto",

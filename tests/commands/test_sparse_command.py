@@ -59,15 +59,30 @@ def test_noise_gets_no_loading(fa, tmp_path, options):
 
 
 @pytest.mark.parametrize(
-    ("variables", "options"),
-    [(1300, {"factors": 5}), (2000, {"factors": 2}), (800, {"factors": 5, "all_cardinalities": True})],
+    ("variables", "options"), [(6000, {}), (2000, {"starts": 6}), (800, {"all_cardinalities": True})]
 )
 def test_a_search_that_would_take_hours_is_refused(variables, options):
-    settings = SparseSettings(**options)
     with pytest.raises(UsageError, match="fa penalized"):
-        _refuse_sizes(settings, variables, settings.factors, 5000)
-    _refuse_sizes(settings, 500, settings.factors, 5000)
-    _refuse_sizes(SparseSettings(cardinality=variables), variables, settings.factors, None)
+        _refuse_sizes(SparseSettings(**options), variables, 5)
+    _refuse_sizes(SparseSettings(**options), 300, 5)
+    _refuse_sizes(SparseSettings(), 2000, 20)
+
+
+def test_the_path_says_which_cardinalities_were_skipped():
+    result = fa_cli.sparse(planted(np.random.default_rng(1), 300, 40, 3)[0], factors=3, starts=1, criterion="bic")
+    path, bic = result.path, result.fit["bic"]
+    skipped, ruled_out = (path[path.status == status] for status in ("skipped", "ruled_out"))
+    assert skipped.loss.isna().all() and (skipped.bound <= bic).all() and skipped.screened.notna().sum() > 3
+    assert len(ruled_out) == result.fit["cardinalities_ruled_out"] and (ruled_out.bound > bic).all()
+    assert path.bic.min() == bic and (path.screened.dropna() >= path.bound[path.screened.notna()]).all()
+
+
+def test_draws_keep_a_given_cardinality():
+    result = fa_cli.sparse(items("holzinger"), factors=3, cardinality=10, oblique=True, bootstrap=40, starts=2)
+    table = result.loading_stability
+    assert table.kept.sum() == pytest.approx(10) and (table.kept[table.estimate > 0.7] == 1).all()
+    assert table.kept.between(0.1, 0.9).any()
+    np.testing.assert_array_equal(table.estimate, result.refit_loadings.to_numpy().ravel())
 
 
 def test_loadings_that_cancel_are_named():

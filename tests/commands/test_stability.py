@@ -11,7 +11,7 @@ from fa_cli.views.plots import plots
 from tests.data import SAMPLES, items
 
 pytestmark = pytest.mark.filterwarnings("ignore::fa_cli.FaWarning")
-each_method = pytest.mark.parametrize("command", ["penalized"])
+each_method = pytest.mark.parametrize("command", ["sparse", "penalized"])
 
 VALUES, LOADINGS = planted(1, small=0.2)
 ROWS = pd.DataFrame(VALUES).add_prefix("v")

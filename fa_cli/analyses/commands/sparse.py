@@ -1,6 +1,8 @@
 """Sparse factor analysis by cardinality-constrained MDFA."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from fa_cli.analyses.inputs.data import read_data
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_to_fit, warn_of_unlike_variances
 from fa_cli.analyses.sample.factor_count import choose_factors
+from fa_cli.analyses.solution.bootstrap import check_bootstrap, draws_to_search, loading_stability
 from fa_cli.analyses.solution.criterion import correlated_or_not, criterion_of
 from fa_cli.analyses.solution.fit_indices import fit_indices
 from fa_cli.analyses.solution.mdfa_scores import exact_score_tables, mdfa_model, need_of_scores, require_exact_scores
@@ -16,8 +19,12 @@ from fa_cli.analyses.solution.result import factor_result
 from fa_cli.analyses.solution.sparsity import sparsity_of, warn_of_collinear_factors, with_criteria
 from fa_cli.analyses.solution.tables import model_tables
 from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.numerics.workers import SERIAL
 from fa_cli.core.solution.ordering import standard_order
 from fa_cli.core.sparse import SparsePath, default_starts, fit_sparse, most_loadings
+from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.reselection import reselect
+from fa_cli.core.sparse.starts import Starts
 from fa_cli.schema.commands.sparse import SparseFit, SparseResult, SparseSettings
 from fa_cli.schema.data import Matrix, Rows, Source
 from fa_cli.schema.errors import UsageError, counted, listed
@@ -44,32 +51,39 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     warn_of_unlike_variances(sample, run, "the zeros will follow the units")
     if settings.scores == "exact":
         require_exact_scores(sample, factors)
+    check_bootstrap(sample, factors, settings)
     criterion, oblique = criterion_of(sample, settings.criterion, factors, run), settings.oblique
     if oblique is None and (settings.cardinality or 0) > most_loadings(*criterion.shape, oblique=True):
         oblique, run.reasons["oblique"] = False, "so many loadings leave correlations unidentified"
 
-    def search(oblique: bool) -> SparsePath:
+    def search(oblique: bool, covariances: Array = sample.matrix, stage: str = "fit") -> SparsePath:
         return fit_sparse(
-            sample.matrix,
+            covariances,
             criterion.n_obs,
             factors,
-            rng=run.rng("fit"),
+            rng=run.rng(stage),
             oblique=oblique,
             criterion=criterion.name,
             robust_rows=criterion.robust_rows,
             cardinality=settings.cardinality,
-            every=settings.all_cardinalities,
+            every=settings.all_cardinalities and stage == "fit",
             workers=run.workers,
             starts=settings.starts,
             **settings.limits(),
         )
 
     path = correlated_or_not(search, oblique, sample, criterion, run)
-    found, row = path.estimates, path.chosen
-    model = mdfa_model(sample, found.loadings, found.uniquenesses, settings.scores, found.factor_correlations)
-    order = standard_order(found.loadings, found.factor_correlations)
+    found, row = _estimates(path.estimates), path.chosen
+    model = mdfa_model(sample, found["loadings"], found["uniquenesses"], settings.scores, found["factor_correlations"])
+    order = standard_order(found["loadings"], found["factor_correlations"])
     model, asked = as_asked(model.transformed(order), run)
-    refit = replace(model, scoring=None, **vars(path.refit)).transformed(order @ asked)
+    refit = replace(model, scoring=None, **_estimates(path.refit)).transformed(order @ asked)
+    others = enumerate(draws_to_search(sample, settings, run))
+    known = [path.refit, *(search(path.oblique, each.matrix, f"draw {number}").refit for number, each in others)]
+    by_refit = RefitCriterion(sample.covariances, criterion, path.oblique, SERIAL)
+    tries, fixed = settings.starts or default_starts(len(sample.variables)), settings.cardinality is not None
+    select = partial(reselect, by_refit, Refits.joined(known), tries, fixed)
+    draws, stability = loading_stability(sample, refit, select, settings, run)
     record = SparseFit(
         factors=factors,
         heywood=model.heywood_cases,
@@ -81,6 +95,7 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
         indices=with_criteria(
             fit_indices(sample, refit, int(path.parameters[row]), run.workers), criterion, path.criteria, row
         ),
+        bootstrap=draws,
     )
     warn_of_collinear_factors(model, criterion, run, "Use fewer factors or fewer loadings.")
     _warn_of_refit(model, refit, run)
@@ -99,10 +114,15 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     of_refit = model_tables(refit)
     tables = {
         "path": _path_table(path),
+        **stability,
         **{f"refit_{name}": of_refit[name] for name in ("loadings", "uniquenesses", "factor_correlations")},
         **(exact_score_tables(sample, model, run) if settings.scores == "exact" else {}),
     }
     return factor_result(SparseResult, sample, model, run, record, tables)
+
+
+def _estimates(fit: Starts) -> dict[str, Any]:
+    return {name: getattr(fit, name)[0] for name in ("loadings", "uniquenesses", "factor_correlations")}
 
 
 def _refuse_conflicts(settings: SparseSettings) -> None:
@@ -127,7 +147,7 @@ def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> Non
     if (fits := starts * searched) * variables**3 > MOST_WORK_IN_SEARCH:
         raise UsageError(
             f"A search with {size} would make about {fits:,} fits, and the limit with so many variables is "
-            f"{MOST_WORK_IN_SEARCH // variables**3:,.0f}. Leave out --all-cardinalities and --starts, or use fa penalized."
+            f"{MOST_WORK_IN_SEARCH // variables**3:,.0f}. Drop --all-cardinalities and --starts, or use fa penalized."
         )
     if (held := 2 * fits * variables * factors) > MOST_LOADINGS_IN_SEARCH:
         raise UsageError(

@@ -1,7 +1,7 @@
 """--bootstrap: intervals for loadings, uniquenesses and factor correlations, and the stability of zeros."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,6 +27,7 @@ _DRAWS_AT_ONCE = 250
 _CELLS_AT_ONCE = 2_000_000
 _LEAST_CONGRUENCE = 0.8
 _WORRYING_SHARE = 0.1
+_DRAWS_PER_SEARCH = 40
 
 
 class Refits(Protocol):
@@ -91,6 +92,15 @@ def loading_stability(
     record, draws = _draw(sample, model, select, settings, run)
     table = _loading_intervals(draws, model, settings.level)
     return record, {"loading_stability": table.assigned(kept=(draws.loadings != 0).mean(axis=0).ravel())}
+
+
+def draws_to_search(sample: Sample, settings: BootstrapOptions, run: Run) -> Iterator[Covariances]:
+    """Draws that all start from the fit stay near its own local minimum, and make its pattern look too stable."""
+    if settings.bootstrap is not None:
+        draw, rng = replicator(sample)[0], run.rng("searched draws")
+        for _ in range(math.ceil(settings.bootstrap / _DRAWS_PER_SEARCH)):
+            if np.isfinite(values := draw(rng, 1)[0]).all():
+                yield Covariances(values, sample.covariances.is_root)
 
 
 def _draw(

@@ -34,14 +34,15 @@ def fit_pattern(
     max_iter: int = 2000,
     workers: Workers = SERIAL,
 ) -> Fits:
-    """Minimize F = log|Σ| + tr(Σ⁻¹S) for one S, with Σ = ΛΦΛ' + Ψ, keeping the zeros of each start's Λ.
+    """Minimize F = log|Σ| + tr(Σ⁻¹S) with Σ = ΛΦΛ' + Ψ, keeping the zeros of each start's Λ.
 
+    There is one S, or a stack with one for each start.
     The starts are loadings (B, p, m), uniquenesses (B, p) or (p,), and Φ (B, m, m); without Φ the factors
     stay uncorrelated. The error left in F is about 100 tol². An empty factor ends uncorrelated with the rest.
     """
     correlations = Standardized.of(covariances)
     count, variables, factors = loadings.shape
-    patterns = np.ascontiguousarray(loadings.mT) / correlations.deviations
+    patterns = np.ascontiguousarray(loadings.mT) / correlations.deviations[:, None]
     lengths = np.linalg.norm(patterns, axis=2, keepdims=True)
     patterns *= np.maximum(_SADDLE_DISTANCE**0.5 / np.where(lengths > 0, lengths, 1.0), 1.0)
     parts = [np.broadcast_to(uniquenesses / correlations.deviations**2, (count, variables)), patterns]
@@ -50,7 +51,7 @@ def fit_pattern(
     starts = packed(*parts)
 
     def fit(part: slice) -> Fits:
-        return _fit_chunk(correlations, patterns[part] != 0, starts[part], tol, max_iter)
+        return _fit_chunk(correlations[part], patterns[part] != 0, starts[part], tol, max_iter)
 
     fits = workers.map(fit, chunks(count, _LOADINGS_AT_ONCE // (variables * factors)), "Refits", pure=True)
     return correlations.rescaled(Fits.joined(fits))
@@ -74,7 +75,7 @@ def _evaluate(correlations: Standardized, allowed: Array, parameters: Array, whi
     """F, its gradient, and the diagonal of its expected Hessian."""
     uniquenesses, pattern, mixing = _unpacked(parameters, *allowed.shape[1:])
     factors = pattern if mixing is None else mixing.mT @ pattern
-    at = likelihood(correlations, factors, uniquenesses)
+    at = likelihood(correlations[which], factors, uniquenesses)
     determined = at.weights @ factors.mT
     if mixing is None:
         slopes = [at.by_loadings * allowed[which]]

@@ -32,11 +32,13 @@ class RefitCriterion:
     oblique: bool
     workers: Workers
 
-    def value(self, discrepancy: Array | float, parameters: Array | int, counts: Array, loaded: Array) -> Array:
+    def value(
+        self, discrepancy: Array | float, parameters: Array | int, counts: Array | int, loaded: Array | int
+    ) -> Array:
         return self.formula.values(discrepancy, parameters, counts, loaded)[self.formula.name]
 
     def bound(self, discrepancy: float, factors: int, counts: Array) -> Array:
-        """The least criterion of patterns with `counts` loadings on this many `factors`, given the least discrepancy."""
+        """The least criterion of patterns with `counts` loadings on this many `factors`, given the dense fit."""
         variables = self.covariances.size
         parameters = counts + variables + self.oblique * factors * (factors - 1) // 2
         return self.value(discrepancy, parameters, counts, np.minimum(counts, variables))

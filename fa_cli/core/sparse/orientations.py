@@ -11,7 +11,7 @@ from fa_cli.core.mdfa.minimize import firmness
 from fa_cli.core.numerics.arrays import Array, random_orthonormal
 from fa_cli.core.numerics.workers import Workers, chunks
 from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, ranks_within, restricted, screen
-from fa_cli.core.sparse.starts import Starts
+from fa_cli.core.sparse.starts import Starts, nearest_orientation, simple_orientations
 
 _LEAST_GAIN = 0.002
 _PARENTS, _PARENT_REACH = 3, 6
@@ -21,14 +21,29 @@ _CELLS_AT_ONCE = 40_000
 
 
 class OrientationSearch:
-    """Keeps a `pool` of the orientations W that did well. `scales` (p, 1) multiply the variables' errors."""
+    """Keeps a `pool` of the orientations W that did well.
+
+    At first it has the simple rotations or, given a pattern to be `like`, only the orientation that is nearest to it.
+    `scales` (p, 1) multiply the variables' errors.
+    """
 
     def __init__(
-        self, dense: BestFit, pool: Array, rng: np.random.Generator, workers: Workers, *, oblique: bool, scales: Array
+        self,
+        dense: BestFit,
+        rng: np.random.Generator,
+        workers: Workers,
+        *,
+        oblique: bool,
+        like: Starts | None = None,
+        scales: Array | float = 1.0,
     ) -> None:
-        self.dense, self.pool, self.rng, self.workers, self.oblique = dense, pool, rng, workers, oblique
+        self.dense, self.rng, self.workers, self.oblique = dense, rng, workers, oblique and dense.loadings.shape[1] > 1
         self.scales, self.target = scales, dense.loadings * scales
-        self.weights = firmness(self.target[None], dense.uniquenesses[None] * scales.T**2)
+        if like is None:
+            self.pool = simple_orientations(self.target, rng, oblique=self.oblique)
+        else:
+            self.pool = nearest_orientation(self.target, like)
+        self.weights = firmness(self.target[None], dense.uniquenesses[None] * np.transpose(scales) ** 2)
 
     def quick_starts(self, cardinalities: Array) -> Starts:
         """One pattern for each cardinality, from the orientations known so far."""
@@ -76,7 +91,7 @@ class OrientationSearch:
         return Screened(restricted(values, largest(sizes, counts[lacking])), found.mixing, found.distance)
 
     def _turned(self, parents: Screened) -> Array:
-        """Turn a factor in its plane with another until a variable leaves it: the sparsest of a few random such turns."""
+        """Turn a factor in its plane with another until a variable leaves it. The sparsest of a few turns counts."""
         each, factors = np.arange(len(parents)), self.target.shape[1]
         first = self.rng.integers(factors, size=(_TURNS_TRIED, len(each)))
         second = (first + self.rng.integers(1, factors, first.shape)) % factors

@@ -9,28 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from fa_cli.core.likelihood.criteria import Criteria, CriterionName
-from fa_cli.core.mdfa.minimize import MAX_ITER, TOL, MdfaFits, MdfaLoss, same_loss
+from fa_cli.core.mdfa.minimize import MAX_ITER, TOL, MdfaFits, MdfaLoss
 from fa_cli.core.moments.covariances import Covariances
-from fa_cli.core.numerics.arrays import Array, diagonal
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.core.sparse.criterion import RefitCriterion, Refits
-from fa_cli.core.sparse.pilot import E_, likeliest
-from fa_cli.core.sparse.screening import pattern_keys, ranks_within
+from fa_cli.core.sparse.pilot import likeliest
+from fa_cli.core.sparse.screening import ranks_within
 from fa_cli.core.sparse.search import PatternSearch
 from fa_cli.core.sparse.starts import Starts, most_loadings, padded
 
 _PATH_TOL, _PATH_STEPS = 3e-5, 500
-_CLEARLY_BETTER = 0.5
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """Λ (p, m), the diagonal of Ψ (p,) and Φ (m, m). Unused factors are empty, and uncorrelated with the rest."""
-
-    loadings: Array
-    uniquenesses: Array
-    factor_correlations: Array
+_TRIES_AT_ONE_CARDINALITY = 12
 
 
 @dataclass(frozen=True)
@@ -38,11 +29,11 @@ class SparsePath:
     """The chosen fit, and arrays with an entry for each cardinality, which is NaN where the loss was not minimized."""
 
     chosen: int
-    estimates: Estimates
-    refit: Estimates
+    oblique: bool
+    estimates: Starts
+    """A stack of one. Unused factors are empty."""
+    refit: Refits
     """By maximum likelihood, with the same zeros."""
-    value: float
-    """The chosen fit's criterion, with the handicap if it is inadmissible."""
     lowest_loss: bool
     """False if a pattern with as many loadings and a worse criterion has a lower loss."""
     search: Search
@@ -59,6 +50,10 @@ class SparsePath:
     parameters: Array
     converged: Array
     criteria: dict[str, Array]
+
+    @property
+    def value(self) -> float:
+        return float(self.refit.value[0])
 
 
 def default_starts(variables: int) -> int:
@@ -97,61 +92,51 @@ def fit_sparse(
     counts = np.arange(most_loadings(variables, factors, oblique=oblique) + 1)
     bound, screened = np.full((2, len(counts)), np.nan)
     if cardinality is None:
-        likely, at_best, discrepancies = likeliest(by_refit, rng, starts)
+        likely, agreement, discrepancies = likeliest(by_refit, rng, starts)
         bound = by_refit.path_bound(discrepancies, counts)
         fits = _near_minimum(search, by_refit, likely, counts[bound <= likely.value[0]], screened, rng)
         if every:
-            whole = search.lowest(search.orientations(factors, rng), counts[min(variables, counts[-1]) :])
-            fits = MdfaFits.joined([whole, fits])
+            fits = MdfaFits.joined([search.lowest(search.orientations(factors, rng), counts[variables:], starts), fits])
     else:
         nearby = counts[(counts > 0) & (np.abs(counts - cardinality) <= search.thorough * starts)]
-        fits, at_best = search.lowest(search.orientations(factors, rng), nearby, deep=True), (1, 1)
-        fits = fits[nearby == cardinality]
+        fits = search.lowest(search.orientations(factors, rng), nearby, max(starts, _TRIES_AT_ONE_CARDINALITY))
+        fits, agreement = fits[nearby == cardinality], (1, 1)
+
     refits = by_refit.refit(Starts.of(fits), _PATH_TOL, _PATH_STEPS)
+    handicaps = np.maximum(by_refit.handicaps(Starts.of(fits)) - by_refit.handicaps(refits), 0)
+    # Fewer factors win a tie.
+    values = refits.value + handicaps + 1e-3 * refits.factors
+    at = int(values.argmin())
+    fits[at : at + 1] = fit = search.finished(fits[at : at + 1], tol, max_iter)
+    refits[at : at + 1] = refit = by_refit.refit(Starts.of(fit), 10 * tol, max_iter)
 
-    def ranked() -> tuple[Array, Array, int]:
-        """The fit with the lowest loss and the one with the best criterion at each cardinality, and the best of all."""
-        order, ranks = ranks_within(refits.counts, fits.loss)
-        least = order[ranks == 0]
-        higher = fits.loss > fits.loss[least][np.searchsorted(refits.counts[least], refits.counts)] + search.tie
-        values = np.maximum(refits.value, refits.value - by_refit.handicaps(refits) + by_refit.handicaps(Starts.of(fits)))
-        values += _CLEARLY_BETTER * higher + 1e-3 * fits.loadings.any(axis=1).sum(axis=1)
-        order, ranks = ranks_within(refits.counts, values)
-        return least, order[ranks == 0], int(values.argmin())
-
-    at = ranked()[2]
-    chosen = slice(at, at + 1)
-    fits[chosen] = search.finished(fits[chosen], tol, max_iter)
-    same = pattern_keys(fits.loadings[chosen]) == pattern_keys(refits.loadings[chosen])
-    refits[chosen] = by_refit.refit(refits[chosen] if same else Starts.of(fits[chosen]), 10 * tol, max_iter)
-    least, candidates, _ = ranked()
-    fit, refit, fitted = fits[chosen], refits[chosen], refits.counts[least]
-    count = int(refit.counts[0])
-    candidates[fitted == count] = at
-    losses = np.minimum.accumulate(fits.loss[least])
-    lowest_loss = bool(fit.loss[0] <= fits.loss[least][fitted == count][0] + search.tie)
+    least, candidates = (
+        order[ranks == 0] for order, ranks in map(ranks_within, 2 * [refits.counts], (fits.loss, values))
+    )
+    fitted, count = refits.counts[least], int(refit.counts[0])
     # A fit is also a fit with more loadings, the extra ones as small as one likes, so the loss cannot rise.
-    losses[fitted == count] = min(fit.loss[0], *losses[fitted < count], np.inf)
+    losses = np.minimum.accumulate(fits.loss[least])
+    losses[fitted == count] = losses[fitted < count].min(initial=fit.loss[0])
     shown = (counts == count) | (counts >= min(count or variables, variables)) & (cardinality is None)
 
     def column(values: Array) -> Array:
         whole = np.full(len(counts), np.nan)
         whole[fitted] = values
-        return whole[shown]
+        return np.asarray(whole[shown])
 
     rows, converged = refits[candidates], fits.converged & refits.converged
     return SparsePath(
         chosen=int(shown[:count].sum()),
-        estimates=_estimates(Starts.of(fit)),
-        refit=_estimates(refit),
-        value=float(refit.value[0]),
-        lowest_loss=lowest_loss,
-        search=Search(float(fit.loss[0]), bool(converged[at]), int(fit.iterations[0]), *at_best),
+        oblique=oblique,
+        estimates=Starts.of(fit),
+        refit=refit,
+        lowest_loss=bool(fit.loss[0] <= fits.loss[refits.counts == count].min() + search.tie),
+        search=Search(float(fit.loss[0]), bool(converged[at]), int(fit.iterations[0]), *agreement),
         cardinalities=counts[shown],
         bound=bound[shown],
         screened=screened[shown],
         loss=column(losses),
-        factors=column(rows.loadings.any(axis=1).sum(axis=1)),
+        factors=column(rows.factors),
         candidate_loss=column(fits.loss[candidates]),
         discrepancy=column(rows.discrepancy),
         parameters=column(rows.parameters),
@@ -169,25 +154,16 @@ def _near_minimum(
     rng: np.random.Generator,
 ) -> MdfaFits:
     """Fits from the `likely` patterns, and at the `possible` cardinalities near theirs. It also fills in `screened`."""
-    fits, count = search.fit(likely), int(likely.counts[0])
-    if E_("SETTLE", 1):
-        fits = search.settled(fits)
+    fits, count, size = search.settled(search.fit(likely)), int(likely.counts[0]), int(likely.factors[0])
     if not count:
         return fits
-    (variables, factors), used = likely.loadings.shape[1:], likely.loadings[0].any(axis=0)
-    orientations = search.orientations(int(used.sum()), rng, likely[:1])
-    possible = np.union1d(possible, count)
-    most = most_loadings(variables, int(used.sum()), oblique=search.oblique)
-    possible = possible[(possible >= min(count, variables)) & (possible <= max(most, count))]
-    distances = np.abs(possible - count)
+    (variables, factors), orientations = likely.loadings.shape[1:], search.orientations(size, rng, likely[:1])
+    most = most_loadings(variables, size, oblique=search.oblique)
+    possible = np.union1d(possible[(possible >= min(count, variables)) & (possible <= most)], min(count, most))
+    distances = np.abs(possible - min(count, most))
+    # Those that are 0, 1, 2, 4, 8, ... away show the whole curve, and its minimum closely.
     sampled = possible[distances & (distances - 1) == 0]
     screened[sampled] = criterion.refit(orientations.quick_starts(sampled)).value
     nearest = np.abs(possible - np.nanargmin(screened)).argsort(kind="stable")[: 2 * search.starts - 1]
-    return MdfaFits.joined([padded(search.lowest(orientations, np.sort(possible[nearest])), factors), fits])
-
-
-def _estimates(fit: Starts) -> Estimates:
-    used = fit.loadings[0].any(axis=0)
-    correlations = fit.factor_correlations[0] * np.outer(used, used)
-    diagonal(correlations)[...] = 1.0
-    return Estimates(fit.loadings[0], fit.uniquenesses[0], correlations)
+    lowest = search.lowest(orientations, np.sort(possible[nearest]), search.thorough * search.starts)
+    return MdfaFits.joined([padded(lowest, factors), fits])

@@ -5,18 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from fa_cli.core.likelihood import BestFit, best_dense
-from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.sparse.criterion import RefitCriterion, Refits
 from fa_cli.core.sparse.orientations import OrientationSearch
-from fa_cli.core.sparse.starts import Starts, most_loadings, padded, simple_orientations
+from fa_cli.core.sparse.starts import Starts, most_loadings, padded
 from fa_cli.core.sparse.stepwise import best_distinct, explored, improved
 
 _ERROR, _ERROR_PER_CROSS_LOADING = 10.0, 1.5
 """About how much further than its pilot a full search may get."""
 _LEAST_UNIQUENESS = 0.1
 _FEW_VARIABLES = 64
-import os
-E_ = lambda k, d: type(d)(os.environ.get(k, d))
+_FEW_CROSS_LOADINGS = 0.3
+"""For each variable. With fewer, the simple rotations are as good as any orientation."""
+_TRIES_PER_CROSS_LOADING = 6
+_FEWEST_STARTS_EXPLORED = 3
 
 
 def likeliest(
@@ -28,24 +29,26 @@ def likeliest(
     variables, factors = criterion.formula.shape
     # Without this model, pure noise would get one loading, of any size, that only stands in for a uniqueness.
     none = Starts(np.zeros((1, variables, factors)), criterion.covariances.variances[None], np.eye(factors)[None])
-    ends = []
+    ends, explore = [], starts >= _FEWEST_STARTS_EXPLORED
 
     def search(dense: BestFit) -> Refits:
         orientations, fits = _pilot(criterion, dense, rng)
         count = int(fits.counts[fits.value.argmin()])
-        # Optima multiply with the cross-loadings. Where those are few, the simple rotations have found the best.
         crossed = min(count / variables - 1, 3)
-        if dense.loadings.shape[1] > 1 and (starts > 2 or crossed > E_("CR", 0.3)):
+        if dense.loadings.shape[1] > 1 and (explore or crossed > _FEW_CROSS_LOADINGS):
+            # Sparser patterns have wider basins, so their orientations lead the way.
             counts = np.rint(count * np.linspace(0.7, 1.1, 2 * starts + 2)).astype(int)
             counts = np.unique(counts.clip(1, most_loadings(*dense.loadings.shape, oblique=criterion.oblique)))
-            tries = max(2 * starts, round(E_("TR", 6) * crossed))
+            tries = max(2 * starts, round(_TRIES_PER_CROSS_LOADING * crossed))
             screened = criterion.refit(orientations.best_starts(counts, tries, starts, 3 if tries > 4 else 1))
             fits = Refits.joined([fits, improved(criterion, best_distinct(screened, 2 * starts**2 + 1))])
         ends.append(fits.value)
-        return explored(criterion, fits, starts) if starts > 2 else fits
+        return explored(criterion, fits, starts) if explore else fits
 
     fits, discrepancies = _of_each_size(criterion, rng, search)
-    best, values = best_distinct(Refits.joined([criterion.refit(none), fits]), starts if starts > 2 else 1), np.concatenate(ends)
+    fits = fits[fits.counts <= most_loadings(variables, factors, oblique=criterion.oblique)]
+    best = best_distinct(Refits.joined([criterion.refit(none), fits]), starts if explore else 1)
+    values = np.concatenate(ends)
     return best, (len(values), max(1, int((values < best.value[0] + 0.1).sum()))), discrepancies
 
 
@@ -89,14 +92,13 @@ def _of_each_size(
 
 
 def _pilot(criterion: RefitCriterion, dense: BestFit, rng: np.random.Generator) -> tuple[OrientationSearch, Refits]:
-    """Improve a few patterns, of which the fullest has the loadings that a simple rotation shows to be worth keeping."""
+    """Improve a few patterns. The fullest has every loading that is worth its price in a simple rotation."""
     variables, factors = dense.loadings.shape
-    oblique = criterion.oblique and factors > 1
     scales = np.maximum(dense.uniquenesses, _LEAST_UNIQUENESS * criterion.covariances.variances)[:, None] ** -0.5
-    pool = simple_orientations(dense.loadings * scales, rng, oblique=oblique)
-    orientations = OrientationSearch(dense, pool, rng, criterion.workers, oblique=oblique, scales=scales)
-    squares: Array = (orientations.target @ np.linalg.inv(pool)) ** 2
-    worth = (criterion.value(-squares, 1, np.array(1), np.array(0)) < 0).sum(axis=(1, 2)).min()
-    most = np.clip(worth, 1, most_loadings(variables, factors, oblique=oblique))
-    counts = np.unique(np.geomspace(min(variables, most), most, 3).round().astype(int))
+    orientations = OrientationSearch(dense, rng, criterion.workers, oblique=criterion.oblique, scales=scales)
+    # A loading lowers the discrepancy by about its square over the uniqueness.
+    squares = (orientations.target @ np.linalg.inv(orientations.pool)) ** 2
+    worth = (criterion.value(-squares, 1, 1, 0) < 0).sum(axis=(1, 2)).min()
+    most = np.clip(worth, 1, most_loadings(variables, factors, oblique=criterion.oblique))
+    counts = np.array([count for count in (most * 3 // 5, most * 4 // 5) if count > variables] + [most])
     return orientations, improved(criterion, criterion.refit(orientations.quick_starts(counts)))

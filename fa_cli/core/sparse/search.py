@@ -8,18 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fa_cli.core.mdfa.minimize import MdfaFits, MdfaLoss, firmness, minimize, same_loss
-from fa_cli.core.numerics.arrays import Array, nearest_orthonormal
 from fa_cli.core.mdfa import fit_mdfa
-from fa_cli.core.sparse.orientations import OrientationSearch
-from fa_cli.core.sparse.pilot import E_
+from fa_cli.core.mdfa.minimize import MdfaFits, MdfaLoss, firmness, minimize, same_loss
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import Workers, chunks
+from fa_cli.core.sparse.orientations import OrientationSearch
 from fa_cli.core.sparse.screening import largest, ranks_within, restricted
-from fa_cli.core.sparse.starts import Starts, most_loadings, saturated, simple_orientations
+from fa_cli.core.sparse.starts import Starts, most_loadings, saturated
 
-SEARCH_TOL, _SEARCH_STEPS = 1e-3, 40
+_SEARCH_TOL, _SEARCH_STEPS = 1e-3, 40
 """Enough to rank patterns. The error left in the loss is roughly p tol²."""
-_PATH_TOL, _PATH_STEPS, _DENSE_TOL = 1e-4, 200, 1e-4
+_PATH_TOL, _PATH_STEPS = 1e-4, 200
 _FEWEST_THOROUGH_STARTS = 5
 _CELLS_AT_ONCE = 40_000
 
@@ -42,20 +41,12 @@ class PatternSearch:
         return same_loss(self.loss.variances) * (1 if self.thorough else 10 * len(self.covariances))
 
     def orientations(self, factors: int, rng: np.random.Generator, like: Starts | None = None) -> OrientationSearch:
-        """Of the dense fit. They start from simple rotations, or from the one that is nearest the pattern `like`."""
-        starts = None if self.thorough else 1
-        dense = fit_mdfa(self.covariances, factors, rng=rng, starts=starts, tol=_DENSE_TOL, workers=self.workers)
-        oblique, scales = self.oblique and factors > 1, np.ones((len(self.covariances), 1))
-        if like is None:
-            pool = simple_orientations(dense.loadings, rng, oblique=oblique)
-        else:
-            used = like.loadings[0].any(axis=0)
-            pool = nearest_orthonormal((like.loadings @ like.mixing)[0].T @ dense.loadings)
-            pool = like.mixing[:, used] @ pool + 1e-3 * np.eye(factors)
-            pool = pool / np.linalg.norm(pool, axis=2, keepdims=True) if oblique else nearest_orthonormal(pool)
-        return OrientationSearch(dense, pool, rng, self.workers, oblique=oblique, scales=scales)
+        """Of the dense MDFA fit."""
+        starts, tol = (None, _PATH_TOL / 100) if self.thorough else (1, _SEARCH_TOL)
+        dense = fit_mdfa(self.covariances, factors, rng=rng, starts=starts, tol=tol, workers=self.workers)
+        return OrientationSearch(dense, rng, self.workers, oblique=self.oblique, like=like)
 
-    def fit(self, starts: Starts, tol: float = SEARCH_TOL, steps: int = _SEARCH_STEPS, fresh: bool = True) -> MdfaFits:
+    def fit(self, starts: Starts, tol: float = _SEARCH_TOL, steps: int = _SEARCH_STEPS, fresh: bool = True) -> MdfaFits:
         def work(part: slice) -> MdfaFits:
             start = starts.loadings[part], starts.uniquenesses[part], starts.mixing[part] if self.oblique else None
             return minimize(self.loss, *start, tol=tol, max_iter=steps, sparse=True, fresh=fresh)
@@ -63,13 +54,10 @@ class PatternSearch:
         parts = chunks(len(starts), _CELLS_AT_ONCE // starts.loadings.shape[1] ** 2)
         return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns", pure=True))
 
-    def lowest(self, orientations: OrientationSearch, counts: Array, *, deep: bool = False) -> MdfaFits:
-        """The best fit that is found at each of the rising `counts`. Without `deep`, few starts mean no new ones."""
-        tried, thorough, kept = set[int](), self.thorough, 1 + self.thorough
-        if thorough or deep:
-            starts = orientations.best_starts(counts, max(self.starts, 12 * deep), self.starts + deep, patience=3)
-        else:
-            starts = orientations.quick_starts(counts)
+    def lowest(self, orientations: OrientationSearch, counts: Array, tries: int) -> MdfaFits:
+        """The best fit found at each of the rising `counts`, with `tries` new orientations for each in each round."""
+        tried, kept = set[int](), 1 + self.thorough
+        starts = orientations.best_starts(counts, tries, self.starts, 3) if tries else orientations.quick_starts(counts)
         if counts[-1] == most_loadings(*orientations.target.shape, oblique=self.oblique):
             starts = Starts.joined([starts, saturated(orientations.dense, oblique=orientations.oblique)])
         fits = new = self.fit(starts.untried(tried))
@@ -78,16 +66,16 @@ class PatternSearch:
             sources = fits[order[(ranks < kept) & (order >= len(fits) - len(new))]]
             best, fits = fits[order[ranks == 0]], fits[order[ranks < kept]]
             if not len(sources) or not len(starts := self._exchanges(sources, best).untried(tried)):
-                return self.fit(Starts.of(best), _PATH_TOL, _PATH_STEPS, fresh=False) if thorough else best
+                return self.fit(Starts.of(best), _PATH_TOL, _PATH_STEPS, fresh=False) if self.thorough else best
             new = self.fit(starts)
             fits = MdfaFits.joined([fits, new])
 
     def finished(self, fits: MdfaFits, tol: float, steps: int) -> MdfaFits:
         better = self.fit(Starts.of(fits), tol, steps, fresh=False)
         better.iterations[...] += fits.iterations
-        return self.settled(better, tol, steps) if E_("SETTLE", 1) else better
+        return self.settled(better, tol, steps)
 
-    def settled(self, fits: MdfaFits, tol: float = SEARCH_TOL, steps: int = _SEARCH_STEPS) -> MdfaFits:
+    def settled(self, fits: MdfaFits, tol: float = _SEARCH_TOL, steps: int = _SEARCH_STEPS) -> MdfaFits:
         """The fits after the published step, which keeps the c largest loadings, has stopped changing their zeros."""
         fits, live = MdfaFits.joined([fits]), np.flatnonzero(fits.loadings.any(axis=(1, 2)))
         while len(live):

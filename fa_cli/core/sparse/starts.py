@@ -7,7 +7,7 @@ import numpy as np
 
 from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa.minimize import MdfaFits
-from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.numerics.arrays import Array, nearest_orthonormal
 from fa_cli.core.numerics.stacks import Stack
 from fa_cli.core.rotation import Rotation, rotate
 from fa_cli.core.sparse.screening import pattern_keys, restricted
@@ -29,7 +29,14 @@ class Starts(Stack):
 
     @property
     def factor_correlations(self) -> Array:
-        return np.asarray(self.mixing @ self.mixing.mT)
+        """Empty factors are uncorrelated with the rest."""
+        mixing = self.mixing * np.expand_dims(self.loadings.any(axis=1), 2)
+        return np.where(np.eye(mixing.shape[1], dtype=bool), 1.0, mixing @ mixing.mT)
+
+    @property
+    def factors(self) -> Array:
+        """How many are not empty."""
+        return np.asarray(self.loadings.any(axis=1).sum(axis=1))
 
     @property
     def counts(self) -> Array:
@@ -67,6 +74,15 @@ def simple_orientations(dense: Array, rng: np.random.Generator, *, oblique: bool
         rotated = rotate(dense, Rotation("l1", oblique), rng=rng, starts=_ROTATION_STARTS, tol=1e-3, max_iter=20)
         found.append(np.linalg.inv(rotated.optima))
     return np.concatenate(found)
+
+
+def nearest_orientation(dense: Array, like: Starts) -> Array:
+    """The W, with the Φ of one fit, for which its ΛW is nearest to `dense`. Its emptiest factors may be spare."""
+    factors = dense.shape[1]
+    used = np.sort(np.argsort(-np.count_nonzero(like.loadings[0], axis=0), kind="stable")[:factors])
+    # The ridge keeps W invertible where Φ is singular.
+    mixing = np.linalg.cholesky((like.factor_correlations[:, used][:, :, used] + 1e-4 * np.eye(factors)) / (1 + 1e-4))
+    return np.asarray(mixing @ nearest_orthonormal((like.loadings[:, :, used] @ mixing).mT @ dense))
 
 
 def saturated(fit: BestFit, *, oblique: bool) -> Starts:

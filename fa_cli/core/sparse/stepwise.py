@@ -26,7 +26,8 @@ def improved(criterion: RefitCriterion, fits: Refits) -> Refits:
     for _ in range(_MOST_ROUNDS):
         gains, moved = _best_moves(_of(criterion, live), fits[live])
         moving = gains >= np.maximum(least_share[live, None] * gains.max(axis=1, keepdims=True), _LEAST_GAIN)
-        starts, live = _with_rows(fits[live], moved, moving)[moving.any(axis=1)], live[moving.any(axis=1)]
+        moves = moving.sum(axis=1)
+        starts, live, moves = _with_rows(fits[live], moved, moving)[moves > 0], live[moves > 0], moves[moves > 0]
         if not len(live):
             break
         trials = _of(criterion, live).refit(starts)
@@ -34,8 +35,7 @@ def improved(criterion: RefitCriterion, fits: Refits) -> Refits:
         fits[live[better]] = trials[better]
         # Moves that gain alone can clash, so after a failure only the best are made.
         least_share[live] = np.where(better, 0, least_share[live] + 0.5)
-        live = live[better | (moving.sum(axis=1)[moving.any(axis=1)] > 1) & (least_share[live] <= 1)]
-        if not len(live):
+        if not len(live := live[better | (moves > 1)]):
             break
     return fits
 
@@ -84,9 +84,9 @@ def _best_moves(criterion: RefitCriterion, fits: Starts) -> tuple[Array, Starts]
     swap, shares = kept[:, None] & ~kept, between / pivots[:, None]
     after = single[:, None] - (slopes - shares * slopes[:, None]) ** 2 / np.where(swap, pivots - shares * between, 1)
     after[each, each] = single
-    counts, none = np.arange(factors + 1), np.array(0)
+    counts = np.arange(factors + 1)
     prices, count = criterion.value(0.0, counts, counts, counts.clip(max=1)), kept.sum(axis=0)
-    changes = criterion.value(np.log(np.maximum(after / residual, _RIDGE)), 0, none, none)
+    changes = criterion.value(np.log(np.maximum(after / residual, _RIDGE)), 0, 0, 0)
     singles = changes[each, each] + prices[count + 1 - 2 * kept] - prices[count]
     changes[~swap] = np.inf
     changes[each, each] = singles
@@ -107,10 +107,10 @@ def _score_moments(covariances: Covariances, fits: Starts) -> Array:
     with_scores = stack.times(weights)
     of_scores = with_scores @ weights.mT
     # Leaving a variable out moves the scores by `pull` times its residual x - λ'f.
-    pull = weights / (1 - np.vecdot(weights, loadings, axis=1))[:, None]
+    pull = weights / (1 - (weights * loadings).sum(axis=1))[:, None]
     scores_residual = with_scores - of_scores @ loadings
-    own_residual = covariances.variances - np.vecdot(loadings, with_scores, axis=1)
-    of_residual = own_residual - np.vecdot(loadings, scores_residual, axis=1)
+    own_residual = covariances.variances - (loadings * with_scores).sum(axis=1)
+    of_residual = own_residual - (loadings * scores_residual).sum(axis=1)
     half = pull.swapaxes(0, 1)[:, None] * (scores_residual - pull * of_residual[:, None] / 2).swapaxes(0, 1)
     moments = np.empty((factors + 1, factors + 1, *fits.uniquenesses.shape))
     diagonal(of_scores)[...] += _RIDGE

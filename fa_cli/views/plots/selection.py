@@ -39,6 +39,8 @@ def cardinality(result: Result) -> Iterator[Drawing]:
     shown = criterion if not np.isnan(path[criterion]).all() else "loss"
     fitted, chosen = path.take(~np.isnan(path[shown])), path.take(path["chosen"])
     figure, axes = canvas(6.0, 3.4)
+    if "screened" in path and len(rough := path.take(~np.isnan(path["screened"]))) > len(fitted):
+        axes.plot(rough["cardinality"], rough["screened"], ".-", color=GREY, linewidth=1, label="Screened")
     axes.plot(fitted["cardinality"], fitted[shown], "o-", color=BLUE, markersize=3, linewidth=1, label="Fitted")
     axes.plot(chosen["cardinality"], chosen[shown], "D", color=VERMILION, markersize=8, label="Chosen")
     if shown == criterion and len(fitted) < len(path) and "bound" in path:

@@ -6,6 +6,7 @@ from fa_cli.schema.table import Table
 from fa_cli.views.summary import parts
 from fa_cli.views.summary.fit_indices import fit_lines
 from fa_cli.views.summary.page import Page, number
+from fa_cli.views.summary.stability import stability_lines
 
 _RIVALS_SHOWN = 3
 
@@ -17,6 +18,7 @@ def describe(result: SparseResult, page: Page) -> None:
     parts.correlation_of_factors(result, page)
     parts.sparse_loadings(model, fit.sparsity.nonzero, page)
     parts.factors(result, page)
+    stability_lines(result, fit.bootstrap, page)
     if settings["cardinality"] is None:
         _choice(result, page)
     page.heading("Fit")
@@ -30,7 +32,7 @@ def _choice(result: SparseResult, page: Page) -> None:
     fit, name = result.fit, result.settings["criterion"]
     page.heading(f"Number of nonzero loadings, by {name.upper()}")
     ruled_out = fit.cardinalities_ruled_out
-    rest = f"; a bound ruled out the other {ruled_out:,}" if ruled_out else ""
+    rest = f"; a bound ruled out {ruled_out:,} more" if ruled_out else ""
     page.say(f"Fitted {counted(fit.cardinalities_fitted, 'candidate')}{rest}. The best:")
     path = result.tables["path"].whole()
     best = path.take(np.lexsort((path[name], ~path["chosen"]))[:_RIVALS_SHOWN])

@@ -1,7 +1,5 @@
 """Sparse factor analysis by penalized likelihood."""
 
-import math
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -12,9 +10,7 @@ from fa_cli.analyses.inputs.data import read_data
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_to_fit
 from fa_cli.analyses.sample.factor_count import choose_factors
-from fa_cli.analyses.sample.replicates import replicator
-from fa_cli.analyses.sample.sample import Sample
-from fa_cli.analyses.solution.bootstrap import check_bootstrap, loading_stability
+from fa_cli.analyses.solution.bootstrap import check_bootstrap, draws_to_search, loading_stability
 from fa_cli.analyses.solution.criterion import correlated_or_not, criterion_of
 from fa_cli.analyses.solution.fit_indices import fit_indices
 from fa_cli.analyses.solution.naming import as_asked
@@ -29,7 +25,6 @@ from fa_cli.schema.errors import UsageError, counted
 from fa_cli.schema.table import Table
 
 _MOST_SHRINKAGE = 0.75
-_DRAWS_PER_SEARCH = 40
 
 
 def penalized(data: Source, settings: PenalizedSettings, run: Run) -> PenalizedResult:
@@ -75,7 +70,7 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
     indices = fit_indices(sample, model, int(path.parameters[cell]), run.workers, maximum=path.shrinkage == 1)
     starts = [path.warm_start] + [
         search(path.warm_start.oblique, each, f"draw {number}").warm_start
-        for number, each in enumerate(_draws_to_search(sample, settings, run))
+        for number, each in enumerate(draws_to_search(sample, settings, run))
     ]
     draws, stability = loading_stability(sample, model, partial(reselect, starts, factors), settings, run)
     record = PenalizedFit(
@@ -96,15 +91,6 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
     warn_of_collinear_factors(model, criterion, run, "Use a smaller --rho or fewer factors.")
     tables = {"path": path_table(path), "loading_path": loading_path_table(path, model), **stability}
     return factor_result(PenalizedResult, sample, model, run, record, tables)
-
-
-def _draws_to_search(sample: Sample, settings: PenalizedSettings, run: Run) -> Iterator[Covariances]:
-    """Draws that all start from the fit stay near its own local minimum, and make its pattern look too stable."""
-    if settings.bootstrap is not None:
-        draw, rng = replicator(sample)[0], run.rng("searched draws")
-        for _ in range(math.ceil(settings.bootstrap / _DRAWS_PER_SEARCH)):
-            if np.isfinite(values := draw(rng, 1)[0]).all():
-                yield Covariances(values, sample.covariances.is_root)
 
 
 def _warn_of_edge(path: PenalizedPath, settings: PenalizedSettings, run: Run) -> bool:

@@ -1,0 +1,37 @@
+"""Choosing the zeros again for bootstrap draws of S, by likelihood steps from the choices on similar data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fa_cli.core.likelihood import BestFit, fit_dense
+from fa_cli.core.moments.covariances import Covariances
+from fa_cli.core.numerics.search import Search
+from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.orientations import OrientationSearch
+from fa_cli.core.sparse.starts import Starts
+from fa_cli.core.sparse.stepwise import improved
+
+_TOL, _MAX_ITER = 3e-4, 1000
+
+
+def reselect(
+    criterion: RefitCriterion, known: Starts, tries: int, fixed: bool, draws: Covariances, rng: np.random.Generator
+) -> Refits:
+    """The maximum likelihood fit of the best pattern for each S of a stack, from `tries` of the `known` fits each.
+
+    If the cardinality is `fixed`, each draw's dense fit is screened for as many loadings as those fits have.
+    """
+    criterion, count = replace(criterion, covariances=draws), len(draws.values)
+    found = []
+    for choice in rng.random((len(known), count)).argsort(axis=0)[:tries]:
+        starts = known[choice]
+        if fixed:
+            dense = fit_dense(draws, known.loadings.shape[2], starts.uniquenesses, tol=1e-3)
+            for at in range(count):
+                start, fit = starts[at : at + 1], BestFit(dense.loadings[at], dense.uniquenesses[at], Search(0.0))
+                screening = OrientationSearch(fit, rng, criterion.workers, oblique=criterion.oblique, like=start)
+                starts[at : at + 1] = screening.quick_starts(start.counts)
+        found.append(criterion.refit(starts) if fixed else improved(criterion, criterion.refit(starts)))
+    best = np.argmin([fits.value for fits in found], axis=0)
+    return criterion.refit(Refits.joined(found)[best * count + np.arange(count)], _TOL, _MAX_ITER)
