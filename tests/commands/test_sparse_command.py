@@ -78,9 +78,9 @@ def test_the_path_says_which_cardinalities_were_skipped():
 
 
 def test_draws_keep_a_given_cardinality():
-    result = fa_cli.sparse(items("holzinger"), factors=3, cardinality=10, oblique=True, bootstrap=40, starts=2)
+    result = fa_cli.sparse(items("holzinger"), factors=3, cardinality=11, oblique=True, bootstrap=40, starts=2)
     table = result.loading_stability
-    assert table.kept.sum() == pytest.approx(10) and (table.kept[table.estimate > 0.7] == 1).all()
+    assert table.kept.sum() == pytest.approx(11) and (table.kept[table.estimate > 0.7] == 1).all()
     assert table.kept.between(0.1, 0.9).any()
     np.testing.assert_array_equal(table.estimate, result.refit_loadings.to_numpy().ravel())
 

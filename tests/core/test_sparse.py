@@ -94,12 +94,12 @@ def test_many_variables_get_few_fits_of_the_loss_and_a_choice_as_good_as_from_al
 
 @pytest.mark.parametrize("oblique", [False, True])
 def test_stepwise_moves_mend_a_pattern_for_each_matrix_of_a_stack(oblique):
-    drawn = [planted(np.random.default_rng(seed), 5000, 18, 3, 0.3 * oblique) for seed in range(3)]
+    drawn = [planted(np.random.default_rng(seed), 5000, 30, 3, 0.3 * oblique) for seed in range(3)]
     matrices, truth = np.stack([np.cov(rows.T) for rows, *_ in drawn]), np.stack([each[1] for each in drawn])
     wrong = 0.4 * (truth != 0)
     wrong[:, 0], wrong[:, 7], wrong[:, 17] = (0, 0.5, 0), 0, 0.3
-    criterion = RefitCriterion(Covariances(matrices), Criteria("ebic", 5000, (18, 3)), oblique, SERIAL)
-    start = Starts(wrong, np.full((3, 18), 0.5), np.tile(np.eye(3), (3, 1, 1)))
+    criterion = RefitCriterion(Covariances(matrices), Criteria("ebic", 5000, (30, 3)), oblique, SERIAL)
+    start = Starts(wrong, np.full((3, 30), 0.5), np.tile(np.eye(3), (3, 1, 1)))
     found = improved(criterion, criterion.refit(start))
     np.testing.assert_array_equal(found.loadings != 0, truth != 0)
     np.testing.assert_allclose(found.loadings, truth, atol=0.06)

@@ -24,8 +24,8 @@ def reselect(
     """
     criterion, count = replace(criterion, covariances=draws), len(draws.values)
     found = []
-    for choice in rng.random((len(known), count)).argsort(axis=0)[:tries]:
-        starts = known[choice]
+    for choice in rng.random((len(known), count)).argsort(axis=0)[: 1 if fixed else tries]:
+        starts = Starts.of(known[choice])
         if fixed:
             dense = fit_dense(draws, known.loadings.shape[2], starts.uniquenesses, tol=1e-3)
             for at in range(count):

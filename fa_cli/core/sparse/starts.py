@@ -24,7 +24,7 @@ class Starts(Stack):
     mixing: Array
 
     @classmethod
-    def of(cls, fits: MdfaFits) -> Self:
+    def of(cls, fits: "MdfaFits | Starts") -> Self:
         return cls(fits.loadings, fits.uniquenesses, fits.mixing)
 
     @property
