@@ -10,7 +10,7 @@ from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa.minimize import firmness
 from fa_cli.core.numerics.arrays import Array, random_orthonormal
 from fa_cli.core.numerics.workers import Workers, chunks
-from fa_cli.core.sparse.screening import Screened, largest, pattern_keys, ranks_within, restricted, screen
+from fa_cli.core.sparse.screening import Screened, pattern_keys, ranks_within, screen
 from fa_cli.core.sparse.starts import Starts, nearest_orientation, simple_orientations
 
 _LEAST_GAIN = 0.002
@@ -21,9 +21,8 @@ _CELLS_AT_ONCE = 40_000
 
 
 class OrientationSearch:
-    """Keeps a `pool` of the orientations W that did well.
+    """The first orientations W are the simple rotations or, given a pattern to be `like`, the one nearest to it.
 
-    At first it has the simple rotations or, given a pattern to be `like`, only the orientation that is nearest to it.
     `scales` (p, 1) multiply the variables' errors.
     """
 
@@ -46,7 +45,7 @@ class OrientationSearch:
         self.weights = firmness(self.target[None], dense.uniquenesses[None] * np.transpose(scales) ** 2)
 
     def quick_starts(self, cardinalities: Array) -> Starts:
-        """One pattern for each cardinality, from the orientations known so far."""
+        """One pattern for each cardinality, from the first orientations."""
         return self._starts(self._from_pool(self.pool, cardinalities))
 
     def best_starts(self, cardinalities: Array, starts: int, keep: int, patience: int) -> Starts:
@@ -70,25 +69,13 @@ class OrientationSearch:
             near = (places + self.rng.integers(-_PARENT_REACH, _PARENT_REACH + 1, len(places))) % len(first)
             choices = np.minimum(np.diff(first, append=len(ranks)), _PARENTS)
             trials = self._turned(kept[first[near] + self.rng.integers(choices[near])])
-        self.pool = np.concatenate([self.pool, kept.mixing])
-        kept, ranks = _best(kept, keep)
-        return self._starts(Screened.joined([kept, self._with_every_variable(kept[ranks == 0])]))
+        return self._starts(_best(kept, keep)[0])
 
     def _starts(self, found: Screened) -> Starts:
         """Half of the variance that screening takes from the dense loadings is added to the uniquenesses."""
         loadings = found.loadings / self.scales
         lost = ((self.dense.loadings - loadings @ found.mixing) ** 2).sum(axis=2)
         return Starts(loadings, self.dense.uniquenesses + lost / 2, found.mixing)
-
-    def _with_every_variable(self, found: Screened) -> Screened:
-        """The nearest patterns that leave no variable out. Screening underrates a variable's last loading."""
-        counts = np.count_nonzero(found.loadings, axis=(1, 2))
-        lacking = (np.count_nonzero(found.loadings, axis=2).min(axis=1) == 0) & (counts >= len(self.target))
-        found = found[lacking]
-        values = self.target @ np.linalg.inv(found.mixing)
-        sizes = np.abs(values)
-        np.put_along_axis(sizes, sizes.argmax(axis=2, keepdims=True), np.inf, axis=2)
-        return Screened(restricted(values, largest(sizes, counts[lacking])), found.mixing, found.distance)
 
     def _turned(self, parents: Screened) -> Array:
         """Turn a factor in its plane with another until a variable leaves it. The sparsest of a few turns counts."""

@@ -16,7 +16,7 @@ from fa_cli.core.numerics.search import Search
 from fa_cli.core.numerics.workers import SERIAL, Workers
 from fa_cli.core.sparse.criterion import RefitCriterion, Refits
 from fa_cli.core.sparse.pilot import likeliest
-from fa_cli.core.sparse.screening import ranks_within
+from fa_cli.core.sparse.screening import pattern_keys, ranks_within
 from fa_cli.core.sparse.search import PatternSearch
 from fa_cli.core.sparse.starts import Starts, most_loadings, padded
 
@@ -96,11 +96,12 @@ def fit_sparse(
         bound = by_refit.path_bound(discrepancies, counts)
         fits = _near_minimum(search, by_refit, likely, counts[bound <= likely.value[0]], screened, rng)
         if every:
-            fits = MdfaFits.joined([search.lowest(search.orientations(factors, rng), counts[variables:], starts), fits])
+            whole = search.screened(search.orientations(factors, rng), counts[variables:], starts)
+            fits = MdfaFits.joined([search.lowest(whole), fits])
     else:
         nearby = counts[(counts > 0) & (np.abs(counts - cardinality) <= search.thorough * starts)]
-        fits = search.lowest(search.orientations(factors, rng), nearby, max(starts, _TRIES_AT_ONE_CARDINALITY))
-        fits, agreement = fits[nearby == cardinality], (1, 1)
+        patterns = search.screened(search.orientations(factors, rng), nearby, max(starts, _TRIES_AT_ONE_CARDINALITY))
+        fits, agreement = search.lowest(patterns)[nearby == cardinality], (1, 1)
 
     refits = by_refit.refit(Starts.of(fits), _PATH_TOL, _PATH_STEPS)
     handicaps = np.maximum(by_refit.handicaps(Starts.of(fits)) - by_refit.handicaps(refits), 0)
@@ -110,9 +111,7 @@ def fit_sparse(
     fits[at : at + 1] = fit = search.finished(fits[at : at + 1], tol, max_iter)
     refits[at : at + 1] = refit = by_refit.refit(Starts.of(fit), 10 * tol, max_iter)
 
-    least, candidates = (
-        order[ranks == 0] for order, ranks in map(ranks_within, 2 * [refits.counts], (fits.loss, values))
-    )
+    least, candidates = _least_of_each(refits.counts, fits.loss), _least_of_each(refits.counts, values)
     fitted, count = refits.counts[least], int(refit.counts[0])
     # A fit is also a fit with more loadings, the extra ones as small as one likes, so the loss cannot rise.
     losses = np.minimum.accumulate(fits.loss[least])
@@ -145,6 +144,11 @@ def fit_sparse(
     )
 
 
+def _least_of_each(counts: Array, values: Array) -> Array:
+    order, ranks = ranks_within(counts, values)
+    return np.asarray(order[ranks == 0])
+
+
 def _near_minimum(
     search: PatternSearch,
     criterion: RefitCriterion,
@@ -154,16 +158,21 @@ def _near_minimum(
     rng: np.random.Generator,
 ) -> MdfaFits:
     """Fits from the `likely` patterns, and at the `possible` cardinalities near theirs. It also fills in `screened`."""
-    fits, count, size = search.settled(search.fit(likely)), int(likely.counts[0]), int(likely.factors[0])
+    count, size = int(likely.counts[0]), int(likely.factors[0])
     if not count:
-        return fits
+        return search.fit(likely)
     (variables, factors), orientations = likely.loadings.shape[1:], search.orientations(size, rng, likely[:1])
     most = most_loadings(variables, size, oblique=search.oblique)
     possible = np.union1d(possible[(possible >= min(count, variables)) & (possible <= most)], min(count, most))
     distances = np.abs(possible - min(count, most))
-    # Those that are 0, 1, 2, 4, 8, ... away show the whole curve, and its minimum closely.
-    sampled = possible[distances & (distances - 1) == 0]
-    screened[sampled] = criterion.refit(orientations.quick_starts(sampled)).value
-    nearest = np.abs(possible - np.nanargmin(screened)).argsort(kind="stable")[: 2 * search.starts - 1]
-    lowest = search.lowest(orientations, np.sort(possible[nearest]), search.thorough * search.starts)
-    return MdfaFits.joined([padded(lowest, factors), fits])
+    # Those that are 0, 1, 2, 4, 8, ... away show the whole curve. The gaps around its minimum are then filled in.
+    for reach in (np.inf, 4):
+        sampled = possible[(distances & (distances - 1) == 0) & (distances <= reach) & np.isnan(screened[possible])]
+        if len(sampled):
+            screened[sampled] = criterion.refit(orientations.quick_starts(sampled)).value
+        distances = np.abs(possible - np.nanargmin(screened))
+    nearest = distances.argsort(kind="stable")[: 2 * search.starts - 1]
+    patterns = search.screened(orientations, np.sort(possible[nearest]), search.thorough * search.starts)
+    fits = padded(search.lowest(patterns), factors)
+    others = likely.untried(set(pattern_keys(fits.loadings).tolist()))
+    return MdfaFits.joined([fits, search.settled(search.fit(others))]) if len(others) else fits

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fa_cli.core.likelihood import BestFit, best_dense
+from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.sparse.criterion import RefitCriterion, Refits
 from fa_cli.core.sparse.orientations import OrientationSearch
 from fa_cli.core.sparse.starts import Starts, most_loadings, padded
@@ -29,7 +30,7 @@ def likeliest(
     variables, factors = criterion.formula.shape
     # Without this model, pure noise would get one loading, of any size, that only stands in for a uniqueness.
     none = Starts(np.zeros((1, variables, factors)), criterion.covariances.variances[None], np.eye(factors)[None])
-    ends, explore = [], starts >= _FEWEST_STARTS_EXPLORED
+    ends, explore = list[Array](), starts >= _FEWEST_STARTS_EXPLORED
 
     def search(dense: BestFit) -> Refits:
         orientations, fits = _pilot(criterion, dense, rng)
@@ -42,13 +43,13 @@ def likeliest(
             tries = max(2 * starts, round(_TRIES_PER_CROSS_LOADING * crossed))
             screened = criterion.refit(orientations.best_starts(counts, tries, starts, 3 if tries > 4 else 1))
             fits = Refits.joined([fits, improved(criterion, best_distinct(screened, 2 * starts**2 + 1))])
-        ends.append(fits.value)
+            ends.append(fits.value)
         return explored(criterion, fits, starts) if explore else fits
 
     fits, discrepancies = _of_each_size(criterion, rng, search)
     fits = fits[fits.counts <= most_loadings(variables, factors, oblique=criterion.oblique)]
     best = best_distinct(Refits.joined([criterion.refit(none), fits]), starts if explore else 1)
-    values = np.concatenate(ends)
+    values = min(ends, key=lambda each: each.min(), default=best.value)
     return best, (len(values), max(1, int((values < best.value[0] + 0.1).sum()))), discrepancies
 
 

@@ -4,7 +4,7 @@ Each fit that is among the best of its cardinality gives starts to that and the 
 dropping or swapping loadings, until nothing improves.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import Workers, chunks
 from fa_cli.core.sparse.orientations import OrientationSearch
 from fa_cli.core.sparse.screening import largest, ranks_within, restricted
-from fa_cli.core.sparse.starts import Starts, most_loadings, saturated
+from fa_cli.core.sparse.starts import Starts
 
 _SEARCH_TOL, _SEARCH_STEPS = 1e-3, 40
 """Enough to rank patterns. The error left in the loss is roughly p tol²."""
 _PATH_TOL, _PATH_STEPS = 1e-4, 200
 _FEWEST_THOROUGH_STARTS = 5
+_ROUGH_CONDITION = 3e5
 _CELLS_AT_ONCE = 40_000
 
 
@@ -47,19 +48,25 @@ class PatternSearch:
         return OrientationSearch(dense, rng, self.workers, oblique=self.oblique, like=like)
 
     def fit(self, starts: Starts, tol: float = _SEARCH_TOL, steps: int = _SEARCH_STEPS, fresh: bool = True) -> MdfaFits:
+        # A rough fit can afford the faster evaluation of the loss, which squares the condition number.
+        sizes, variances = (self.loss.roots**2).sum(axis=1), self.loss.variances
+        fast = tol >= _SEARCH_TOL and sizes.max() * variances.max() < _ROUGH_CONDITION * sizes.min() * variances.min()
+        loss = replace(self.loss, well_conditioned=True) if fast else self.loss
+
         def work(part: slice) -> MdfaFits:
             start = starts.loadings[part], starts.uniquenesses[part], starts.mixing[part] if self.oblique else None
-            return minimize(self.loss, *start, tol=tol, max_iter=steps, sparse=True, fresh=fresh)
+            return minimize(loss, *start, tol=tol, max_iter=steps, sparse=True, fresh=fresh)
 
         parts = chunks(len(starts), _CELLS_AT_ONCE // starts.loadings.shape[1] ** 2)
         return MdfaFits.joined(self.workers.map(work, parts, "Fitting patterns", pure=True))
 
-    def lowest(self, orientations: OrientationSearch, counts: Array, tries: int) -> MdfaFits:
-        """The best fit found at each of the rising `counts`, with `tries` new orientations for each in each round."""
+    def screened(self, orientations: OrientationSearch, counts: Array, tries: int) -> Starts:
+        """Patterns for each of the rising `counts`, from `tries` new orientations for each in each round."""
+        return orientations.best_starts(counts, tries, self.starts, 3) if tries else orientations.quick_starts(counts)
+
+    def lowest(self, starts: Starts) -> MdfaFits:
+        """The best fit that is found at each cardinality among the `starts`, in rising order."""
         tried, kept = set[int](), 1 + self.thorough
-        starts = orientations.best_starts(counts, tries, self.starts, 3) if tries else orientations.quick_starts(counts)
-        if counts[-1] == most_loadings(*orientations.target.shape, oblique=self.oblique):
-            starts = Starts.joined([starts, saturated(orientations.dense, oblique=orientations.oblique)])
         fits = new = self.fit(starts.untried(tried))
         while True:
             order, ranks = ranks_within(Starts.of(fits).counts, fits.loss)
@@ -71,6 +78,7 @@ class PatternSearch:
             fits = MdfaFits.joined([fits, new])
 
     def finished(self, fits: MdfaFits, tol: float, steps: int) -> MdfaFits:
+        """The fits taken on to `tol`, and settled."""
         better = self.fit(Starts.of(fits), tol, steps, fresh=False)
         better.iterations[...] += fits.iterations
         return self.settled(better, tol, steps)

@@ -5,12 +5,11 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa.minimize import MdfaFits
 from fa_cli.core.numerics.arrays import Array, nearest_orthonormal
 from fa_cli.core.numerics.stacks import Stack
 from fa_cli.core.rotation import Rotation, rotate
-from fa_cli.core.sparse.screening import pattern_keys, restricted
+from fa_cli.core.sparse.screening import pattern_keys
 
 _ROTATION_STARTS = 8
 
@@ -83,22 +82,3 @@ def nearest_orientation(dense: Array, like: Starts) -> Array:
     # The ridge keeps W invertible where Φ is singular.
     mixing = np.linalg.cholesky((like.factor_correlations[:, used][:, :, used] + 1e-4 * np.eye(factors)) / (1 + 1e-4))
     return np.asarray(mixing @ nearest_orthonormal((like.loadings[:, :, used] @ mixing).mT @ dense))
-
-
-def saturated(fit: BestFit, *, oblique: bool) -> Starts:
-    """Λ with `most_loadings` entries, and W, for which ΛW is exactly the dense fit. A stack of one."""
-    dense, factors, rest = fit.loadings, fit.loadings.shape[1], fit.loadings.copy()
-    # The zeros go in the rows of the m variables that a pivoted QR would pick, which are the least collinear.
-    pivots: list[int] = []
-    for _ in range(factors):
-        lengths = np.vecdot(rest, rest)
-        lengths[pivots] = -1
-        pivots.append(int(lengths.argmax()))
-        rest -= np.outer(rest @ rest[pivots[-1]], rest[pivots[-1]]) / max(lengths.max(), 1e-300)
-    mixing = np.linalg.qr(dense[pivots].T)[0].T
-    mask = np.ones(dense.shape, dtype=bool)
-    mask[pivots] = np.eye(factors) if oblique else np.tri(factors)
-    if oblique:
-        mixing = dense[pivots] + 1e-10 * np.abs(dense).max(initial=1e-100) * mixing
-        mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
-    return Starts(restricted(dense @ np.linalg.inv(mixing), mask)[None], fit.uniquenesses[None], mixing[None])
