@@ -1,6 +1,7 @@
 """Finding the patterns with the lowest criterion by likelihood steps, which cost far less than a fit of the loss."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +42,8 @@ def likeliest(
             counts = np.rint(count * np.linspace(0.7, 1.1, 2 * starts + 2)).astype(int)
             counts = np.unique(counts.clip(1, most_loadings(*dense.loadings.shape, oblique=criterion.oblique)))
             tries = max(2 * starts, round(_TRIES_PER_CROSS_LOADING * crossed))
-            screened = criterion.refit(orientations.best_starts(counts, tries, starts, 3 if tries > 4 else 1))
-            fits = Refits.joined([fits, improved(criterion, best_distinct(screened, 2 * starts**2 + 1))])
+            screened = criterion.refit(orientations.best_starts(counts, tries, max(starts, 3), 3 if tries > 4 else 1))
+            fits = Refits.joined([fits, improved(criterion, best_distinct(screened, max(2 * starts**2, tries)))])
             ends.append(fits.value)
         return explored(criterion, fits, starts) if explore else fits
 
@@ -78,11 +79,11 @@ def _of_each_size(
     criterion: RefitCriterion, rng: np.random.Generator, search: Callable[[BestFit], Refits]
 ) -> tuple[Refits, dict[int, float]]:
     """Search from the dense fit with m factors, and then with one fewer for as long as that could win."""
-    factors, found, discrepancies = criterion.formula.shape[1], list[Refits](), {}
+    (variables, factors), found, discrepancies = criterion.formula.shape, list[Refits](), {}
     for size in range(factors, 0, -1):
-        # With many variables, other optima only leave out another factor, and so one that matters more.
-        starts, tol = (1, 1e-2) if found and criterion.covariances.size > _FEW_VARIABLES else (None, 1e-3)
-        dense = best_dense(criterion.covariances, size, rng=rng, starts=starts, tol=tol, workers=criterion.workers)
+        # With many variables, other optima only leave out another factor, and their starts are slow to converge.
+        limits: dict[str, Any] = {"max_iter": 25, "starts": 1 if found else None} if variables > _FEW_VARIABLES else {}
+        dense = best_dense(criterion.covariances, size, rng=rng, tol=1e-3, workers=criterion.workers, **limits)
         discrepancies[size] = dense.search.objective
         if found:
             best = best_distinct(Refits.joined(found), 1)
