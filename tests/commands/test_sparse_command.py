@@ -77,6 +77,12 @@ def test_the_path_says_which_cardinalities_were_skipped():
     assert path.bic.min() == bic and (path.screened.dropna() >= path.bound[path.screened.notna()]).all()
 
 
+def test_draws_may_have_fewer_distinct_rows_than_variables():
+    rows, loadings, _ = planted(np.random.default_rng(0), 40, 30, 1)
+    result = fa_cli.sparse(rows, factors=1, bootstrap=20)
+    assert result.fit.bootstrap.used == 20 and (result.loading_stability.kept[loadings[:, 0] > 0.7] > 0.8).all()
+
+
 def test_draws_keep_a_given_cardinality():
     result = fa_cli.sparse(items("holzinger"), factors=3, cardinality=11, oblique=True, bootstrap=40, starts=2)
     table = result.loading_stability

@@ -18,6 +18,7 @@ ROWS = pd.DataFrame(VALUES).add_prefix("v")
 
 
 def fit(command, data=ROWS, **options):
+    options = {"starts": 2} | options if command == "sparse" else options
     return getattr(fa_cli, command)(data, **{"factors": 3, "oblique": True, "bootstrap": 40, "jobs": 1} | options)
 
 

@@ -23,7 +23,7 @@ from fa_cli.core.numerics.workers import SERIAL
 from fa_cli.core.solution.ordering import standard_order
 from fa_cli.core.sparse import SparsePath, default_starts, fit_sparse, most_loadings
 from fa_cli.core.sparse.criterion import RefitCriterion, Refits
-from fa_cli.core.sparse.reselection import reselect
+from fa_cli.core.sparse.reselection import reselect, searched
 from fa_cli.core.sparse.starts import Starts
 from fa_cli.schema.commands.sparse import SparseFit, SparseResult, SparseSettings
 from fa_cli.schema.data import Matrix, Rows, Source
@@ -56,17 +56,17 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     if oblique is None and (settings.cardinality or 0) > most_loadings(*criterion.shape, oblique=True):
         oblique, run.reasons["oblique"] = False, "so many loadings leave correlations unidentified"
 
-    def search(oblique: bool, covariances: Array = sample.matrix, stage: str = "fit") -> SparsePath:
+    def search(oblique: bool) -> SparsePath:
         return fit_sparse(
-            covariances,
+            sample.matrix,
             criterion.n_obs,
             factors,
-            rng=run.rng(stage),
+            rng=run.rng("fit"),
             oblique=oblique,
             criterion=criterion.name,
             robust_rows=criterion.robust_rows,
             cardinality=settings.cardinality,
-            every=settings.all_cardinalities and stage == "fit",
+            every=settings.all_cardinalities,
             workers=run.workers,
             starts=settings.starts,
             **settings.limits(),
@@ -78,11 +78,13 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
     order = standard_order(found["loadings"], found["factor_correlations"])
     model, asked = as_asked(model.transformed(order), run)
     refit = replace(model, scoring=None, **_estimates(path.refit)).transformed(order @ asked)
-    others = enumerate(draws_to_search(sample, settings, run))
-    known = [path.refit, *(search(path.oblique, each.matrix, f"draw {number}").refit for number, each in others)]
     by_refit = RefitCriterion(sample.covariances, criterion, path.oblique, SERIAL)
-    tries, fixed = settings.starts or default_starts(len(sample.variables)), settings.cardinality is not None
-    select = partial(reselect, by_refit, Refits.joined(known), tries, fixed)
+    starts, rng = settings.starts or default_starts(len(sample.variables)), run.rng("searches of draws")
+    known = [
+        searched(replace(by_refit, covariances=each), starts, settings.cardinality, rng)
+        for each in draws_to_search(sample, settings, run)
+    ]
+    select = partial(reselect, by_refit, Refits.joined([path.refit, *known]), starts, settings.cardinality is not None)
     draws, stability = loading_stability(sample, refit, select, settings, run)
     record = SparseFit(
         factors=factors,
@@ -143,8 +145,8 @@ def _refuse_sizes(settings: SparseSettings, variables: int, factors: int) -> Non
             f"Use --cardinality {most} or fewer."
         )
     starts = settings.starts or default_starts(variables)
-    searched = most - variables + 1 if settings.all_cardinalities else min(2 * starts + 1, most)
-    if (fits := starts * searched) * variables**3 > MOST_WORK_IN_SEARCH:
+    counts = most - variables + 1 if settings.all_cardinalities else min(2 * starts + 1, most)
+    if (fits := starts * counts) * variables**3 > MOST_WORK_IN_SEARCH:
         raise UsageError(
             f"A search with {size} would make about {fits:,} fits, and the limit with so many variables is "
             f"{MOST_WORK_IN_SEARCH // variables**3:,.0f}. Drop --all-cardinalities and --starts, or use fa penalized."

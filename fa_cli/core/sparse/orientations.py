@@ -10,7 +10,7 @@ from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa.minimize import firmness
 from fa_cli.core.numerics.arrays import Array, random_orthonormal
 from fa_cli.core.numerics.workers import Workers, chunks
-from fa_cli.core.sparse.screening import Screened, pattern_keys, ranks_within, screen
+from fa_cli.core.sparse.screening import Screened, inverse, pattern_keys, ranks_within, screen
 from fa_cli.core.sparse.starts import Starts, nearest_orientation, simple_orientations
 
 _LEAST_GAIN = 0.002
@@ -82,7 +82,7 @@ class OrientationSearch:
         each, factors = np.arange(len(parents)), self.target.shape[1]
         first = self.rng.integers(factors, size=(_TURNS_TRIED, len(each)))
         second = (first + self.rng.integers(1, factors, first.shape)) % factors
-        values, kept = (self.target @ np.linalg.inv(parents.mixing)).mT, parents.loadings.mT != 0
+        values, kept = (self.target @ inverse(parents.mixing)).mT, parents.loadings.mT != 0
         x, y = values[each, first], values[each, second]
         row = (kept[each, first] * kept[each, second] + self.rng.random(x.shape)).argmax(axis=2, keepdims=True)
         angles = np.take_along_axis(np.arctan2(x * np.sign(y), np.abs(y)), row, 2).clip(-_WIDEST_TURN, _WIDEST_TURN)
@@ -100,9 +100,9 @@ class OrientationSearch:
 
     def _from_pool(self, pool: Array, cardinalities: Array) -> Screened:
         """Screen each cardinality from the orientation of `pool` in which the loadings it drops are smallest."""
-        inverse = np.linalg.inv(pool)
-        inverse /= np.linalg.norm(inverse, axis=1, keepdims=True)
-        squares = np.sort(((self.target @ inverse) ** 2).reshape(len(pool), -1), axis=1)
+        axes = inverse(pool)
+        axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+        squares = np.sort(((self.target @ axes) ** 2).reshape(len(pool), -1), axis=1)
         dropped = (squares.cumsum(axis=1) - squares)[:, -cardinalities]
         return self._screened(pool[dropped.argmin(axis=0)], cardinalities)
 

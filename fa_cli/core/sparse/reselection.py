@@ -4,15 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from fa_cli.core.likelihood import BestFit, fit_dense
+from fa_cli.core.likelihood import BestFit, best_dense, fit_dense
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.sparse.criterion import RefitCriterion, Refits
 from fa_cli.core.sparse.orientations import OrientationSearch
+from fa_cli.core.sparse.pilot import likeliest
 from fa_cli.core.sparse.starts import Starts
-from fa_cli.core.sparse.stepwise import improved
+from fa_cli.core.sparse.stepwise import best_distinct, improved
 
 _TOL, _MAX_ITER = 3e-4, 1000
+
+
+def searched(criterion: RefitCriterion, starts: int, cardinality: int | None, rng: np.random.Generator) -> Refits:
+    """The best pattern of a whole search by likelihood steps. S may be singular, as with few rows resampled."""
+    if cardinality is None:
+        return likeliest(criterion, rng, starts)[0][:1]
+    dense = best_dense(criterion.covariances, criterion.formula.shape[1], rng=rng, starts=1, tol=1e-3)
+    screening = OrientationSearch(dense, rng, criterion.workers, oblique=criterion.oblique)
+    return best_distinct(criterion.refit(screening.best_starts(np.array([cardinality]), 2 * starts, starts, 2)), 1)
 
 
 def reselect(

@@ -60,9 +60,14 @@ def _variable_codes(variables: int) -> Array:
     return np.random.default_rng(0).integers(2**64, size=variables, dtype=np.uint64)
 
 
+def inverse(mixing: Array) -> Array:
+    """W⁻¹, with a ridge for factors that have merged."""
+    return np.asarray(np.linalg.solve(mixing @ mixing.mT + 1e-6 * np.eye(mixing.shape[1]), mixing).mT)
+
+
 def screen(target: Array, mixing: Array, counts: Array, *, oblique: bool) -> Screened:
     """Approach the `target` A (p, m) from each start W (B, m, m), with its own number of nonzero loadings (B,)."""
-    loadings = target @ np.linalg.inv(mixing)
+    loadings = target @ inverse(mixing)
     found = Screened(np.empty_like(loadings), np.empty_like(mixing), np.full(len(mixing), np.inf))
     loop = StackLoop(len(mixing), _MOST_OBLIQUE_STEPS if oblique else _MOST_STEPS)
     for _ in loop:
