@@ -90,7 +90,7 @@ def against_dense(n, p):
 
 
 def draws(name):
-    one, every = (run(name, bootstrap=count)[0] for count in (None, 200))
+    one, every = run(name)[0], run(name, bootstrap=200)[0]
     return Row("sparse, 200 draws", name, every - one, "20 fits", 20 * one, target=1)
 
 
