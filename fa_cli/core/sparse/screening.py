@@ -38,6 +38,12 @@ def largest(sizes: Array, counts: Array) -> Array:
     return np.reshape(mask, sizes.shape)
 
 
+def ranks_within(groups: Array, values: Array) -> tuple[Array, Array]:
+    """The order by group and then by value, and in that order each one's rank within its group, from 0."""
+    order = np.lexsort((values, groups))
+    return order, np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+
+
 def restricted(values: Array, mask: Array) -> Array:
     """Zero outside `mask` and nonzero inside it, so that the loadings alone tell the pattern."""
     return np.where(mask, np.where(values == 0, _TINY * np.abs(values).max(initial=_TINY), values), 0.0)
@@ -54,9 +60,14 @@ def _variable_codes(variables: int) -> Array:
     return np.random.default_rng(0).integers(2**64, size=variables, dtype=np.uint64)
 
 
+def inverse(mixing: Array) -> Array:
+    """W⁻¹, with a ridge for factors that have merged."""
+    return np.asarray(np.linalg.solve(mixing @ mixing.mT + 1e-6 * np.eye(mixing.shape[1]), mixing).mT)
+
+
 def screen(target: Array, mixing: Array, counts: Array, *, oblique: bool) -> Screened:
     """Approach the `target` A (p, m) from each start W (B, m, m), with its own number of nonzero loadings (B,)."""
-    loadings = target @ np.linalg.inv(mixing)
+    loadings = target @ inverse(mixing)
     found = Screened(np.empty_like(loadings), np.empty_like(mixing), np.full(len(mixing), np.inf))
     loop = StackLoop(len(mixing), _MOST_OBLIQUE_STEPS if oblique else _MOST_STEPS)
     for _ in loop:

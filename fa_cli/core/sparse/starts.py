@@ -1,16 +1,15 @@
 """Starts for the fit of a pattern, and the first orientations W of the dense loadings ΛW in which to seek zeros."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
-from fa_cli.core.likelihood import BestFit
 from fa_cli.core.mdfa.minimize import MdfaFits
-from fa_cli.core.numerics.arrays import Array
+from fa_cli.core.numerics.arrays import Array, nearest_orthonormal
 from fa_cli.core.numerics.stacks import Stack
 from fa_cli.core.rotation import Rotation, rotate
-from fa_cli.core.sparse.screening import Screened, pattern_keys, restricted
+from fa_cli.core.sparse.screening import pattern_keys
 
 _ROTATION_STARTS = 8
 
@@ -24,14 +23,19 @@ class Starts(Stack):
     mixing: Array
 
     @classmethod
-    def of(cls, fits: MdfaFits) -> Self:
+    def of(cls, fits: "MdfaFits | Starts") -> Self:
         return cls(fits.loadings, fits.uniquenesses, fits.mixing)
 
-    @classmethod
-    def from_dense(cls, dense: BestFit, found: Screened) -> Self:
-        """Half of the variance that screening takes from the `dense` loadings is added to the uniquenesses."""
-        lost = ((dense.loadings - found.loadings @ found.mixing) ** 2).sum(axis=2)
-        return cls(found.loadings, dense.uniquenesses + lost / 2, found.mixing)
+    @property
+    def factor_correlations(self) -> Array:
+        """Empty factors are uncorrelated with the rest."""
+        mixing = self.mixing * np.expand_dims(self.loadings.any(axis=1), 2)
+        return np.where(np.eye(mixing.shape[1], dtype=bool), 1.0, mixing @ mixing.mT)
+
+    @property
+    def factors(self) -> Array:
+        """How many are not empty."""
+        return np.asarray(self.loadings.any(axis=1).sum(axis=1))
 
     @property
     def counts(self) -> Array:
@@ -44,34 +48,37 @@ class Starts(Stack):
         return self[np.array(list(new.values()), dtype=int)]
 
 
+_Fits = TypeVar("_Fits", bound=Starts | MdfaFits)
+
+
+def padded(fits: _Fits, factors: int) -> _Fits:
+    """With empty factors added, uncorrelated with the rest, so that there are this many."""
+    size, fields = fits.mixing.shape[1], dict(vars(fits))
+    for name in fields.keys() & {"loadings", "with_common"}:
+        fields[name] = fields[name] @ np.eye(size, factors)
+    fields["mixing"] = np.tile(np.eye(factors), (len(fits), 1, 1))
+    fields["mixing"][:, :size, :size] = fits.mixing
+    return type(fits)(**fields)
+
+
 def most_loadings(variables: int, factors: int, *, oblique: bool) -> int:
     """With this many loadings, the zeros only fix the rotation, and the fit is the dense one."""
     return variables * factors - factors * (factors - 1) // (1 if oblique else 2)
 
 
 def simple_orientations(dense: Array, rng: np.random.Generator, *, oblique: bool) -> Array:
-    """The loadings as they are, and the local optima of their L1 and L½ rotations."""
+    """The loadings as they are, and the local optima of their L1 rotation."""
     found = [np.eye(dense.shape[1])[None]]
-    for name in ("l1", "lp") if dense.shape[1] > 1 else ():
-        rotated = rotate(dense, Rotation(name, oblique), rng=rng, starts=_ROTATION_STARTS, tol=1e-3, max_iter=20)
+    if dense.shape[1] > 1:
+        rotated = rotate(dense, Rotation("l1", oblique), rng=rng, starts=_ROTATION_STARTS, tol=1e-3, max_iter=20)
         found.append(np.linalg.inv(rotated.optima))
     return np.concatenate(found)
 
 
-def saturated(dense: Array, *, oblique: bool) -> Screened:
-    """Λ with `most_loadings` entries, and W, for which ΛW is exactly the dense fit. A stack of one."""
-    factors, rest = dense.shape[1], dense.copy()
-    # The zeros go in the rows of the m variables that a pivoted QR would pick, which are the least collinear.
-    pivots: list[int] = []
-    for _ in range(factors):
-        lengths = np.vecdot(rest, rest)
-        lengths[pivots] = -1
-        pivots.append(int(lengths.argmax()))
-        rest -= np.outer(rest @ rest[pivots[-1]], rest[pivots[-1]]) / max(lengths.max(), 1e-300)
-    mixing = np.linalg.qr(dense[pivots].T)[0].T
-    mask = np.ones(dense.shape, dtype=bool)
-    mask[pivots] = np.eye(factors) if oblique else np.tri(factors)
-    if oblique:
-        mixing = dense[pivots] + 1e-10 * np.abs(dense).max(initial=1e-100) * mixing
-        mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
-    return Screened(restricted(dense @ np.linalg.inv(mixing), mask)[None], mixing[None], np.zeros(1))
+def nearest_orientation(dense: Array, like: Starts) -> Array:
+    """The W, with the Φ of one fit, for which its ΛW is nearest to `dense`. Its emptiest factors may be spare."""
+    factors = dense.shape[1]
+    used = np.sort(np.argsort(-np.count_nonzero(like.loadings[0], axis=0), kind="stable")[:factors])
+    # The ridge keeps W invertible where Φ is singular.
+    mixing = np.linalg.cholesky((like.factor_correlations[:, used][:, :, used] + 1e-4 * np.eye(factors)) / (1 + 1e-4))
+    return np.asarray(mixing @ nearest_orthonormal((like.loadings[:, :, used] @ mixing).mT @ dense))

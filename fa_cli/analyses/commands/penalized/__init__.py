@@ -10,8 +10,7 @@ from fa_cli.analyses.inputs.data import read_data
 from fa_cli.analyses.run import Run
 from fa_cli.analyses.sample.building import sample_to_fit
 from fa_cli.analyses.sample.factor_count import choose_factors
-from fa_cli.analyses.sample.replicates import replicator
-from fa_cli.analyses.solution.bootstrap import check_bootstrap, loading_stability
+from fa_cli.analyses.solution.bootstrap import check_bootstrap, draws_to_search, loading_stability
 from fa_cli.analyses.solution.criterion import correlated_or_not, criterion_of
 from fa_cli.analyses.solution.fit_indices import fit_indices
 from fa_cli.analyses.solution.naming import as_asked
@@ -26,7 +25,6 @@ from fa_cli.schema.errors import UsageError, counted
 from fa_cli.schema.table import Table
 
 _MOST_SHRINKAGE = 0.75
-_DRAWS_PER_SEARCH = 40
 
 
 def penalized(data: Source, settings: PenalizedSettings, run: Run) -> PenalizedResult:
@@ -70,14 +68,10 @@ def fit(data: Rows | Matrix, grid: Table | None, settings: PenalizedSettings, ru
     model = fitted_model(sample, loadings, path.uniquenesses[cell].copy(), settings.scores, correlations)
     model = as_asked(model.transformed(standard_order(loadings, correlations)), run)[0]
     indices = fit_indices(sample, model, int(path.parameters[cell]), run.workers, maximum=path.shrinkage == 1)
-    starts = [path.warm_start]
-    if settings.bootstrap:
-        # Draws that all start from the fit stay near its own local minimum, and make its pattern look too stable.
-        draw, rng = replicator(sample)[0], run.rng("searched draws")
-        for number in range(-(-settings.bootstrap // _DRAWS_PER_SEARCH)):
-            if np.isfinite(values := draw(rng, 1)[0]).all():
-                similar = Covariances(values, sample.covariances.is_root)
-                starts.append(search(path.warm_start.oblique, similar, f"draw {number}").warm_start)
+    starts = [path.warm_start] + [
+        search(path.warm_start.oblique, each, f"draw {number}").warm_start
+        for number, each in enumerate(draws_to_search(sample, settings, run))
+    ]
     draws, stability = loading_stability(sample, model, partial(reselect, starts, factors), settings, run)
     record = PenalizedFit(
         factors=factors,
