@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from fa_cli.schema.errors import UnknownColumn, listed, suggestion
 
@@ -52,6 +52,7 @@ class Finder:
         return [at for at in alike if self.names[at] == name] or (alike if len(alike) == 1 else [])
 
 
+@lru_cache(4096)
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()
 

@@ -41,6 +41,6 @@ class Distribution:
 
     @property
     def skew(self) -> float:
-        deviations = self.values - np.average(self.values, weights=self.weights)
-        second, third = np.average([deviations**2, deviations**3], axis=1, weights=self.weights)
-        return float(third / second**1.5)
+        shares = self.weights / self.weights.sum()
+        deviations = self.values - shares @ self.values
+        return float(shares @ deviations**3 / (shares @ deviations**2) ** 1.5)

@@ -47,7 +47,10 @@ def read_keys_and_items(
         raise
     turned = match_columns(settings.reverse, found.variables, "--reverse")
     keys = [_key(name, own, found.variables, turned, settings) for name, own in (stated or {"scale": ["*"]}).items()]
-    keys = [own if replace(own := known.get(key.name, key), lowest=(), highest=()) == key else key for key in keys]
+    keys = [
+        known[key.name] if key.name in known and replace(known[key.name], lowest=(), highest=()) == key else key
+        for key in keys
+    ]
     run.decided(keys=json.dumps({key.name: _patterns(key.variables, key.signs) for key in keys}, ensure_ascii=False))
     used = {item for key in keys for item in key.variables}
     if unused := [name for name in found.variables if name not in used]:
