@@ -22,7 +22,7 @@ from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.workers import SERIAL
 from fa_cli.core.solution.ordering import standard_order
 from fa_cli.core.sparse import SparsePath, default_starts, fit_sparse, most_loadings
-from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.criterion import RefitCriterion, Refitted
 from fa_cli.core.sparse.reselection import reselect, searched
 from fa_cli.core.sparse.starts import Starts
 from fa_cli.schema.commands.sparse import SparseFit, SparseResult, SparseSettings
@@ -84,7 +84,9 @@ def fit(data: Rows | Matrix, settings: SparseSettings, run: Run) -> SparseResult
         searched(replace(by_refit, covariances=each), starts, settings.cardinality, rng)
         for each in draws_to_search(sample, settings, run)
     ]
-    select = partial(reselect, by_refit, Refits.joined([path.refit, *known]), starts, settings.cardinality is not None)
+    select = partial(
+        reselect, by_refit, Refitted.joined([path.refit, *known]), starts, settings.cardinality is not None
+    )
     draws, stability = loading_stability(sample, refit, select, settings, run)
     record = SparseFit(
         factors=factors,

@@ -16,7 +16,7 @@ _ROUGH_ERROR, _ROUGH_STEPS = 0.05, 40
 
 
 @dataclass(frozen=True)
-class Refits(Starts):
+class Refitted(Starts):
     discrepancy: Array
     parameters: Array
     converged: Array
@@ -52,7 +52,7 @@ class RefitCriterion:
     def handicaps(self, fits: Starts) -> Array:
         return self.formula.handicaps(fits.loadings, fits.factor_correlations, self.covariances.variances)
 
-    def refit(self, starts: Starts, tol: float | None = None, max_iter: int = _ROUGH_STEPS) -> Refits:
+    def refit(self, starts: Starts, tol: float | None = None, max_iter: int = _ROUGH_STEPS) -> Refitted:
         """Without `tol`, just precisely enough to rank the patterns."""
         tol = tol or (_ROUGH_ERROR / 100 / (self.formula.n_obs or 1)) ** 0.5
         start = starts.loadings, starts.uniquenesses, starts.factor_correlations if self.oblique else None
@@ -60,4 +60,6 @@ class RefitCriterion:
         ends = Starts(fits.loadings, fits.uniquenesses, symmetric_power(fits.factor_correlations, 0.5))
         parameters = pattern_parameters(starts.loadings, oblique=self.oblique)
         values = self.formula.of(fits.objective, parameters, starts.loadings)[self.formula.name] + self.handicaps(ends)
-        return Refits(ends.loadings, ends.uniquenesses, ends.mixing, fits.objective, parameters, fits.converged, values)
+        return Refitted(
+            ends.loadings, ends.uniquenesses, ends.mixing, fits.objective, parameters, fits.converged, values
+        )

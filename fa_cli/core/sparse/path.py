@@ -14,7 +14,7 @@ from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.core.numerics.search import Search
 from fa_cli.core.numerics.workers import SERIAL, Workers
-from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.criterion import RefitCriterion, Refitted
 from fa_cli.core.sparse.pilot import likeliest
 from fa_cli.core.sparse.screening import pattern_keys, ranks_within
 from fa_cli.core.sparse.search import PatternSearch
@@ -32,7 +32,7 @@ class SparsePath:
     oblique: bool
     estimates: Starts
     """A stack of one. Unused factors are empty."""
-    refit: Refits
+    refit: Refitted
     """By maximum likelihood, with the same zeros."""
     lowest_loss: bool
     """False if a pattern with as many loadings and a worse criterion has a lower loss."""
@@ -152,7 +152,7 @@ def _least_of_each(counts: Array, values: Array) -> Array:
 def _near_minimum(
     search: PatternSearch,
     criterion: RefitCriterion,
-    likely: Refits,
+    likely: Refitted,
     possible: Array,
     screened: Array,
     rng: np.random.Generator,

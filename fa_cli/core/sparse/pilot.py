@@ -7,7 +7,7 @@ import numpy as np
 
 from fa_cli.core.likelihood import BestFit, best_dense
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.criterion import RefitCriterion, Refitted
 from fa_cli.core.sparse.orientations import OrientationSearch
 from fa_cli.core.sparse.starts import Starts, most_loadings, padded
 from fa_cli.core.sparse.stepwise import best_distinct, explored, improved
@@ -24,7 +24,7 @@ _FEWEST_STARTS_EXPLORED = 3
 
 def likeliest(
     criterion: RefitCriterion, rng: np.random.Generator, starts: int
-) -> tuple[Refits, tuple[int, int], dict[int, float]]:
+) -> tuple[Refitted, tuple[int, int], dict[int, float]]:
     """The best few patterns with m factors or fewer, how many starts there were and how many of them reached the best,
     and the dense discrepancy of each number of factors that was looked at.
     """
@@ -33,7 +33,7 @@ def likeliest(
     none = Starts(np.zeros((1, variables, factors)), criterion.covariances.variances[None], np.eye(factors)[None])
     ends, explore = list[Array](), starts >= _FEWEST_STARTS_EXPLORED
 
-    def search(dense: BestFit) -> Refits:
+    def search(dense: BestFit) -> Refitted:
         orientations, fits = _pilot(criterion, dense, rng)
         count = int(fits.counts[fits.value.argmin()])
         crossed = min(count / variables - 1, 3)
@@ -43,28 +43,28 @@ def likeliest(
             counts = np.unique(counts.clip(1, most_loadings(*dense.loadings.shape, oblique=criterion.oblique)))
             tries = max(2 * starts, round(_TRIES_PER_CROSS_LOADING * crossed))
             screened = criterion.refit(orientations.best_starts(counts, tries, max(starts, 3), 3 if tries > 4 else 1))
-            fits = Refits.joined([fits, improved(criterion, best_distinct(screened, max(2 * starts**2, tries)))])
+            fits = Refitted.joined([fits, improved(criterion, best_distinct(screened, max(2 * starts**2, tries)))])
             ends.append(fits.value)
         return explored(criterion, fits, starts) if explore else fits
 
     fits, discrepancies = _of_each_size(criterion, rng, search)
     fits = fits[fits.counts <= most_loadings(variables, factors, oblique=criterion.oblique)]
-    best = best_distinct(Refits.joined([criterion.refit(none), fits]), starts if explore else 1)
+    best = best_distinct(Refitted.joined([criterion.refit(none), fits]), starts if explore else 1)
     values = min(ends, key=lambda each: each.min(), default=best.value)
     return best, (len(values), max(1, int((values < best.value[0] + 0.1).sum()))), discrepancies
 
 
 def forecast(kinds: list[RefitCriterion], rng: np.random.Generator) -> tuple[list[float], float]:
     """The criterion with each of the two `kinds` of factors, and how far the worse may yet fall."""
-    pilots: list[list[Refits]] = [[], []]
+    pilots: list[list[Refitted]] = [[], []]
 
-    def search(dense: BestFit) -> Refits:
+    def search(dense: BestFit) -> Refitted:
         for kind, found in zip(kinds, pilots, strict=True):
             found.append(padded(_pilot(kind, dense, rng)[1], kind.formula.shape[1]))
-        return Refits.joined([found[-1] for found in pilots])
+        return Refitted.joined([found[-1] for found in pilots])
 
     _of_each_size(kinds[0], rng, search)
-    best = [best_distinct(Refits.joined(found), 1) for found in pilots]
+    best = [best_distinct(Refitted.joined(found), 1) for found in pilots]
     values = [float(fit.value[0]) for fit in best]
     worse, variables = int(values[1] > values[0]), kinds[0].covariances.size
     borrowed = float(kinds[worse].refit(best[1 - worse]).value[0])
@@ -76,24 +76,24 @@ def forecast(kinds: list[RefitCriterion], rng: np.random.Generator) -> tuple[lis
 
 
 def _of_each_size(
-    criterion: RefitCriterion, rng: np.random.Generator, search: Callable[[BestFit], Refits]
-) -> tuple[Refits, dict[int, float]]:
+    criterion: RefitCriterion, rng: np.random.Generator, search: Callable[[BestFit], Refitted]
+) -> tuple[Refitted, dict[int, float]]:
     """Search from the dense fit with m factors, and then with one fewer for as long as that could win."""
-    (variables, factors), found, discrepancies = criterion.formula.shape, list[Refits](), {}
+    (variables, factors), found, discrepancies = criterion.formula.shape, list[Refitted](), {}
     for size in range(factors, 0, -1):
         # With many variables, other optima only leave out another factor, and their starts are slow to converge.
         limits: dict[str, Any] = {"max_iter": 25, "starts": 1 if found else None} if variables > _FEW_VARIABLES else {}
         dense = best_dense(criterion.covariances, size, rng=rng, tol=1e-3, workers=criterion.workers, **limits)
         discrepancies[size] = dense.search.objective
         if found:
-            best = best_distinct(Refits.joined(found), 1)
+            best = best_distinct(Refitted.joined(found), 1)
             if criterion.bound(dense.search.objective, 0, best.loadings.any(axis=2).sum()) > best.value[0]:
                 break
         found.append(padded(search(dense), factors))
-    return Refits.joined(found), discrepancies
+    return Refitted.joined(found), discrepancies
 
 
-def _pilot(criterion: RefitCriterion, dense: BestFit, rng: np.random.Generator) -> tuple[OrientationSearch, Refits]:
+def _pilot(criterion: RefitCriterion, dense: BestFit, rng: np.random.Generator) -> tuple[OrientationSearch, Refitted]:
     """Improve a few patterns. The fullest has every loading that is worth its price in a simple rotation."""
     variables, factors = dense.loadings.shape
     scales = np.maximum(dense.uniquenesses, _LEAST_UNIQUENESS * criterion.covariances.variances)[:, None] ** -0.5

@@ -7,7 +7,7 @@ import numpy as np
 from fa_cli.core.likelihood import BestFit, best_dense, fit_dense
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.search import Search
-from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.criterion import RefitCriterion, Refitted
 from fa_cli.core.sparse.orientations import OrientationSearch
 from fa_cli.core.sparse.pilot import likeliest
 from fa_cli.core.sparse.starts import Starts
@@ -16,7 +16,7 @@ from fa_cli.core.sparse.stepwise import best_distinct, improved
 _TOL, _MAX_ITER = 3e-4, 1000
 
 
-def searched(criterion: RefitCriterion, starts: int, cardinality: int | None, rng: np.random.Generator) -> Refits:
+def searched(criterion: RefitCriterion, starts: int, cardinality: int | None, rng: np.random.Generator) -> Refitted:
     """The best pattern of a whole search by likelihood steps. S may be singular, as with few rows resampled."""
     if cardinality is None:
         return likeliest(criterion, rng, starts)[0][:1]
@@ -27,7 +27,7 @@ def searched(criterion: RefitCriterion, starts: int, cardinality: int | None, rn
 
 def reselect(
     criterion: RefitCriterion, known: Starts, tries: int, fixed: bool, draws: Covariances, rng: np.random.Generator
-) -> Refits:
+) -> Refitted:
     """The maximum likelihood fit of the best pattern for each S of a stack, from `tries` of the `known` fits each.
 
     If the cardinality is `fixed`, each draw's dense fit is screened for as many loadings as those fits have.
@@ -44,4 +44,4 @@ def reselect(
                 starts[at : at + 1] = screening.quick_starts(start.counts)
         found.append(criterion.refit(starts) if fixed else improved(criterion, criterion.refit(starts)))
     best = np.argmin([fits.value for fits in found], axis=0)
-    return criterion.refit(Refits.joined(found)[best * count + np.arange(count)], _TOL, _MAX_ITER)
+    return criterion.refit(Refitted.joined(found)[best * count + np.arange(count)], _TOL, _MAX_ITER)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.sparse.criterion import RefitCriterion, Refits
+from fa_cli.core.sparse.criterion import RefitCriterion, Refitted
 from fa_cli.core.sparse.screening import pattern_keys, restricted
 from fa_cli.core.sparse.starts import Starts
 
@@ -20,9 +20,9 @@ _FORCED_MOVES = 12
 _RIDGE = 1e-6
 
 
-def improved(criterion: RefitCriterion, fits: Refits) -> Refits:
+def improved(criterion: RefitCriterion, fits: Refitted) -> Refitted:
     """Each fit after all its variables have made their best moves, round after round, while the criterion falls."""
-    fits, live, least_share = Refits.joined([fits]), np.arange(len(fits)), np.zeros(len(fits))
+    fits, live, least_share = Refitted.joined([fits]), np.arange(len(fits)), np.zeros(len(fits))
     for _ in range(_MOST_ROUNDS):
         gains, moved = _best_moves(_of(criterion, live), fits[live])
         moving = gains >= np.maximum(least_share[live, None] * gains.max(axis=1, keepdims=True), _LEAST_GAIN)
@@ -40,7 +40,7 @@ def improved(criterion: RefitCriterion, fits: Refits) -> Refits:
     return fits
 
 
-def explored(criterion: RefitCriterion, fits: Refits, width: int) -> Refits:
+def explored(criterion: RefitCriterion, fits: Refitted, width: int) -> Refitted:
     """The `width` best patterns that are found by also forcing the least costly moves on the best so far.
 
     A move that loses while the other rows stand still may gain once the factors have turned.
@@ -53,11 +53,11 @@ def explored(criterion: RefitCriterion, fits: Refits, width: int) -> Refits:
         rows = np.argsort(-gains, axis=1, kind="stable")[:, :_FORCED_MOVES]
         each = np.repeat(np.arange(len(new)), rows.shape[1])
         forced = _with_rows(new[each], moved[each], np.arange(gains.shape[1]) == rows.reshape(-1, 1))
-        fits = best_distinct(Refits.joined([fits, improved(criterion, criterion.refit(forced))]), width)
+        fits = best_distinct(Refitted.joined([fits, improved(criterion, criterion.refit(forced))]), width)
     return fits
 
 
-def best_distinct(fits: Refits, count: int) -> Refits:
+def best_distinct(fits: Refitted, count: int) -> Refitted:
     fits = fits[fits.value.argsort(kind="stable")]
     return fits[np.sort(np.unique(pattern_keys(fits.loadings), return_index=True)[1])[:count]]
 
