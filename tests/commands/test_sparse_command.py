@@ -149,3 +149,9 @@ def test_running_out_of_iterations_is_exit_3(fa):
 )
 def test_refusals(fa, arguments, code, words):
     fa("sparse", *arguments).refused(code, words)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_equivalent_oblique_patterns_the_one_without_cancelling_loadings_is_reported(seed):
+    loadings = fa_cli.sparse(items("holzinger"), 3, seed=seed).model.loadings
+    assert np.count_nonzero(loadings) == 12 and loadings.min() == 0 and loadings.max() < 0.9

@@ -13,6 +13,7 @@ from fa_cli.core.sparse.starts import Starts, most_loadings
 
 _ROUGH_ERROR, _ROUGH_STEPS = 0.05, 40
 """About what a rough refit leaves of error in the criterion, and its most iterations."""
+_TIE = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ class RefitCriterion:
         return np.asarray(np.where(counts <= np.array(most), bounds, np.inf).min(axis=0))
 
     def handicaps(self, fits: Starts) -> Array:
-        return self.formula.handicaps(fits.loadings, fits.factor_correlations, self.covariances.variances)
+        """Oblique patterns can be one model in two forms. The tie goes against loadings that cancel each other."""
+        loadings, phi, variances = fits.loadings, fits.factor_correlations, self.covariances.variances
+        cancelled = (np.vecdot(loadings, loadings - loadings @ phi) / variances).clip(0).sum(axis=-1)
+        return np.asarray(self.formula.handicaps(loadings, phi, variances) + _TIE * np.tanh(cancelled))
 
     def refit(self, starts: Starts, tol: float | None = None, max_iter: int = _ROUGH_STEPS) -> Refitted:
         """Without `tol`, just precisely enough to rank the patterns."""

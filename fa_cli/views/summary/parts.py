@@ -206,9 +206,9 @@ def has_general_factor(result: Result) -> bool:
         return True
     if "estimator" in result.fit and result.model is not None:
         return not result.model.loadings.any(axis=0).all()
-    # Where nothing is left of a group factor, the general one is only that factor under another name.
+    # One that some group's items hardly share is not general, however much of the whole sum it accounts for.
     table = result.tables["bifactor_indices"].whole()
-    return bool(table["omega_hierarchical"][0] >= _TELLING_HIERARCHICAL and table["ecv"].min() > 0.1 / len(table) ** 2)
+    return bool(table["omega_hierarchical"][0] >= _TELLING_HIERARCHICAL and table["omega_general"].min() >= 0.1)
 
 
 def general_factor(result: Result, page: Page) -> None:
