@@ -51,6 +51,7 @@ import fa_cli, pandas as pd
 warnings.simplefilter("ignore")
 matrix, options = json.load(sys.stdin)
 frame, search = pd.DataFrame(matrix).add_prefix("v").add_prefix("v", axis=0), fa_cli.sparse
+search(frame.iloc[:9, :9], n_obs=500, factors=1)  # So that imports are not timed.
 began = time.perf_counter()
 print(search(frame, **options).fit["bic"], time.perf_counter() - began)
 """
@@ -59,7 +60,7 @@ print(search(frame, **options).fit["bic"], time.perf_counter() - began)
 def against_release(name, matrix, n, factors, oblique):
     options = {"n_obs": n, "factors": factors, "oblique": oblique, "criterion": "bic", "jobs": 1}
     with warnings.catch_warnings(action="ignore", category=fa_cli.FaWarning):
-        seconds, result = timed(lambda: fa_cli.sparse(labelled(matrix), **options))
+        seconds, result = timed(lambda: fa_cli.sparse(labelled(matrix), **options), 2)
     quality, theirs = f"BIC {result.fit['bic']:.2f}", None
     if folder := os.environ.get("FA_BENCH_OLD"):
         given, environment = json.dumps([matrix.tolist(), options]), os.environ | ONE_THREAD | {"PYTHONPATH": folder}
