@@ -7,7 +7,7 @@ INTRODUCTION = """# Command reference
 
 Made by `make reference`. Each option is also a key of a `-c/--config` file and, apart from `--print`, `--json`,
 `--quiet`, `--verbose`, `--each` and `--by`, a keyword of the Python function, with underscores for hyphens.
-A LIST is separated by commas.
+A LIST is separated by commas. `fa COMMAND --help` also has examples.
 """
 
 
@@ -31,7 +31,7 @@ def reference():
         page += ["", f"## fa {command.name}", "", command.help, ""]
         page += [f"- `{given.metavar or given.name.upper()}`: {given.help}" for given in command.arguments]
         page += ["", *header, *own] if own else []
-        page += ["", f"Shared options: {', '.join(taken)}.", "", "```text", *command.examples, "```"]
+        page += ["", f"Shared options: {', '.join(taken)}."]
     return "\n".join(page) + "\n"
 
 
