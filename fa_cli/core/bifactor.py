@@ -6,7 +6,7 @@ from fa_cli.core.least_squares import fit_least_squares
 from fa_cli.core.likelihood import fit_dense
 from fa_cli.core.moments.covariances import Covariances
 from fa_cli.core.numerics.arrays import Array
-from fa_cli.core.solution.reliability import Summands
+from fa_cli.core.solution.reliability import Summands, scale_keys
 
 
 def second_order(factor_correlations: Array, *, likelihood: bool) -> Array:
@@ -36,6 +36,11 @@ def bifactor_keys(loadings: Array, general: int) -> Array:
         keys[:, group] = np.sign(both @ axis * np.sign(axis[1]))
     keys[:, general] = np.sign(loadings[:, general])
     return keys
+
+
+def factor_keys(loadings: Array, general: int | None) -> Array:
+    """The keys of a fit's scales, with or without a general factor."""
+    return scale_keys(loadings) if general is None else bifactor_keys(loadings, general)
 
 
 def omegas(keys: Array, loadings: Array, general: int, common: Array, summands: Summands) -> Array:

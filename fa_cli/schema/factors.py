@@ -69,6 +69,10 @@ class FactorModel:
         return list(self.names or factor_names(self.loadings.shape[1]))
 
     @property
+    def is_oblique(self) -> bool:
+        return bool(np.count_nonzero(self.factor_correlations) > self.loadings.shape[1])
+
+    @property
     def structure(self) -> Array:
         structure: Array = self.loadings @ self.factor_correlations
         return structure

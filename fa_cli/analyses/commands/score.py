@@ -54,7 +54,8 @@ def score(
     if saved.result.fit.scales:
         from fa_cli.analyses.commands.scale.new_rows import keyed_items, score_by_keys
 
-        return score_by_keys(saved, _new_rows(data, saved, settings, run, *keyed_items(saved)), settings, run)
+        items, ends = keyed_items(saved)
+        return score_by_keys(saved, _new_rows(data, saved, settings, run, items, ends), ends, settings, run)
     fitted = _with_saved_thresholds(saved)
     carry = [fitted.origin.settings["group_by"]] if fitted.result.fit.groups else []
     if predictor := _predictor(saved):

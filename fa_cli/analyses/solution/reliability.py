@@ -5,9 +5,9 @@ import numpy as np
 from fa_cli.analyses.sample.sample import Sample
 from fa_cli.analyses.solution.bifactor import bifactor_tables
 from fa_cli.analyses.solution.tables import by_variable
-from fa_cli.core.bifactor import bifactor_keys
+from fa_cli.core.bifactor import factor_keys
 from fa_cli.core.numerics.arrays import Array, diagonal
-from fa_cli.core.solution.reliability import alpha, omega, scale_keys
+from fa_cli.core.solution.reliability import alpha, omega
 from fa_cli.schema.factors import FactorModel
 from fa_cli.schema.table import ColumnLike, Table, Tables
 
@@ -19,7 +19,7 @@ def reliability_tables(sample: Sample, model: FactorModel, general: int | None, 
     """
     assert model.uniquenesses is not None
     loadings = model.standardized_loadings
-    keys = scale_keys(loadings) if general is None else bifactor_keys(loadings, general)
+    keys = factor_keys(loadings, general)
     deviations = np.sqrt(sample.variances)
 
     def scale_variances(item_deviations: Array) -> Array:

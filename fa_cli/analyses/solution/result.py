@@ -57,8 +57,7 @@ def factor_result(kind: type[R], sample: Sample, model: FactorModel, run: Run, f
     if sample.rows is not None and model.scoring is not None:
         usual |= score_tables(sample.rows, model, incomplete=sample.scores_incomplete_rows)
     general, method = rotated_general(model, fit.get("rotation", {}).get("name")), fit.get("method")
-    is_oblique = np.count_nonzero(model.factor_correlations) > len(model.factors)
-    if (is_oblique or general is not None) and model.covariances is not None and method != "pca":
+    if (model.is_oblique or general is not None) and model.covariances is not None and method != "pca":
         usual |= bifactor_tables(model, sample.summands, general, likelihood=method == "ml")
     if model.covariances is None:
         run.note("no_residuals", f"The residuals table is left out past {MOST_VARIABLES_WRITTEN_SQUARE:,} variables.")

@@ -81,7 +81,8 @@ def data_lines(result: ModelResult | DiagnoseResult | ScaleResult, page: Page) -
 def loadings(result: ModelResult, page: Page, *, exact_zeros: bool = False) -> None:
     """The pattern, sorted by factor, with communalities and uniquenesses."""
     model, rotation = result.model, result.fit.get("rotation", {}).get("name", "none")
-    size, turned = np.abs(model.standardized_loadings), np.less(1 if model.scales is None else model.scales, 0)
+    size = np.abs(model.standardized_loadings)
+    turned = np.zeros(len(size), dtype=bool) if model.scales is None else model.scales < 0
     # Nearly every item loads most on a general factor, so the others sort them.
     ranked = rows_by_factor(np.where(_general(result), size * 1e-3, size))
     shares = {"h2": model.communalities} | (
@@ -104,7 +105,7 @@ def loadings(result: ModelResult, page: Page, *, exact_zeros: bool = False) -> N
             for value, standardized in zip(model.loadings[at], size[at], strict=True)
         ]
         labels = [
-            name + " (R)" * bool(page.paper and turned.any() and turned[at]),
+            name + " (R)" * bool(page.paper and turned[at]),
             *[page.texts.get(name, "")] * worded,
         ]
         return [*labels, *cells, *(in_units(share[at], units[at] ** 2) for share in shares.values())]
@@ -118,7 +119,7 @@ def loadings(result: ModelResult, page: Page, *, exact_zeros: bool = False) -> N
     remarks = {
         f"N = {result.data.rows_used or 0:,}.": result.data.rows_used,
         f"Rotation: {rotation}.": rotation != "none",
-        "These are pattern coefficients.": _is_oblique(model),
+        "These are pattern coefficients.": model.is_oblique,
         f"{'Standardized l' if figure is number else 'L'}oadings of {_CUT} or more in size are bold.": True,
         "A dash is an exact zero.": exact_zeros and not model.loadings.all(),
         "(R) = reversed.": turned.any(),
@@ -132,10 +133,6 @@ def _general(result: ModelResult) -> Array:
     model, rotation = result.model, result.fit.get("rotation", {}).get("name")
     found = stated_general(model) if "estimator" in result.fit else rotated_general(model, rotation)
     return np.asarray(np.arange(len(model.factors)) == found)
-
-
-def _is_oblique(model: FactorModel) -> bool:
-    return not np.array_equal(model.factor_correlations, np.eye(len(model.factors)))
 
 
 def sparse_loadings(result: ModelResult, nonzero: int, page: Page) -> None:
@@ -176,7 +173,7 @@ def factors(result: ModelResult, page: Page) -> None:
         page.say(f"Determinacy: the correlation of each factor with its {model.scoring.method} scores{rows}.", "dim")
     if page.paper and "cumulative" in table:
         page.finding(f"The solution accounts for {table['cumulative'][-1]:.1%} of the variance.")
-    if _is_oblique(model):
+    if model.is_oblique:
         page.heading("Factor correlations", "Factor Correlations")
         page.table(by_pairs(model.factors, model.factor_correlations, page), 2, kind=BOUNDED)
     meanings(model, page)

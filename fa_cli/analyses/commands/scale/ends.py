@@ -26,11 +26,16 @@ def with_ends(key: Key, seen: Mapping[str, Distribution], rows: Rows, stated: Se
         ends = _found(key, own, observed, rows.origin.answers or {}, run)
     else:
         ends = np.full_like(observed, stated) if stated else np.column_stack([key.lowest, key.highest])
-        if outside := listed(_named(key, ends, (observed[:, 0] < ends[:, 0]) | (observed[:, 1] > ends[:, 1]))):
-            if stated:
-                raise DataError(f"Some answers lie outside --range, in {outside}. Name any code for missing with --na.")
-            run.warn("outside_range", f"Some values lie outside the range of the key, in {outside}. Check the coding.")
+        check_ends(key.variables, ends, observed, run, stated=bool(stated))
     return replace(key, lowest=tuple(ends[:, 0].tolist()), highest=tuple(ends[:, 1].tolist()))
+
+
+def check_ends(items: tuple[str, ...], ends: Array, observed: Array, run: Run, *, stated: bool = False) -> None:
+    """Answers beyond the `ends` (p, 2) are an error if the user `stated` them, and a warning if a saved key did."""
+    if outside := listed(_named(items, ends, (observed[:, 0] < ends[:, 0]) | (observed[:, 1] > ends[:, 1]))):
+        if stated:
+            raise DataError(f"Some answers lie outside --range, in {outside}. Name any code for missing with --na.")
+        run.warn("outside_range", f"Some values lie outside the range of the key, in {outside}. Check the coding.")
 
 
 def _found(key: Key, own: list[Distribution], observed: Array, words: Mapping[str, Sequence[str]], run: Run) -> Array:
@@ -52,7 +57,7 @@ def _found(key: Key, own: list[Distribution], observed: Array, words: Mapping[st
         if is_rating:
             _refuse_if_in_doubt(key, own, ends, ~is_settled, run)
     if np.ptp(ends, axis=0).any():
-        named = _named(key, ends, np.ones(len(ends)))
+        named = _named(key.variables, ends, np.ones(len(ends)))
         run.warn(
             "unlike_ranges",
             f"The items of {key.name} seem to differ in their ends: {listed(named, 12)}. "
@@ -80,5 +85,5 @@ def _refuse_if_in_doubt(key: Key, own: list[Distribution], ends: Array, is_open:
         run.warn("unlike_ranges", message)
 
 
-def _named(key: Key, ends: Array, which: Array) -> list[str]:
-    return [f"{key.variables[at]} ({ends[at, 0]:g} to {ends[at, 1]:g})" for at in np.flatnonzero(which)]
+def _named(items: tuple[str, ...], ends: Array, which: Array) -> list[str]:
+    return [f"{items[at]} ({ends[at, 0]:g} to {ends[at, 1]:g})" for at in np.flatnonzero(which)]

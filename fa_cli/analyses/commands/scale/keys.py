@@ -10,7 +10,7 @@ import numpy as np
 from fa_cli.analyses.inputs.data import read_data, with_columns
 from fa_cli.analyses.inputs.saved import Saved, open_saved, warn_if_unconverged, with_codes_of
 from fa_cli.analyses.run import Run
-from fa_cli.core.solution.reliability import LEAST_LOADING, scale_keys
+from fa_cli.core.solution.reliability import LEAST_LOADING
 from fa_cli.files.columns import match_columns
 from fa_cli.files.results.reading import is_result
 from fa_cli.schema.commands.scale import ScaleSettings
@@ -86,14 +86,14 @@ def _of_result(saved: Saved, run: Run) -> dict[str, Sequence[str]]:
     warn_if_unconverged(saved, run)
     model, loadings = saved.model, saved.model.standardized_loadings
     from fa_cli.analyses.confirm.quality import members_of
-    from fa_cli.core.bifactor import bifactor_keys
+    from fa_cli.core.bifactor import factor_keys
     from fa_cli.schema.factors import rotated_general
 
     if saved.origin.command in ("cfa", "invariance"):
         keys = np.sign(loadings) * members_of(loadings, model.factor_correlations)
     else:
         general = rotated_general(model, saved.result.settings.get("rotation"))
-        keys = scale_keys(loadings) if general is None else bifactor_keys(loadings, general)
+        keys = factor_keys(loadings, general)
     if not keys.any():
         raise DataError(f"No loading of {saved.name} reaches {LEAST_LOADING}, so it has no scales.")
     if unused := [name for name, own in zip(model.variables, keys, strict=True) if not own.any()]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fa_cli.analyses.commands.scale.ends import check_ends
 from fa_cli.analyses.commands.scale.items import complete_rows
 from fa_cli.analyses.commands.scale.scores import Scorer
 from fa_cli.analyses.inputs.saved import Saved
@@ -9,7 +10,7 @@ from fa_cli.analyses.run import Run
 from fa_cli.core.numerics.arrays import Array
 from fa_cli.schema.commands.score import ScoreFit, ScoreResult, ScoreSettings
 from fa_cli.schema.data import Rows
-from fa_cli.schema.errors import DataError, listed
+from fa_cli.schema.errors import DataError
 
 
 def keyed_items(saved: Saved) -> tuple[tuple[str, ...], Array]:
@@ -23,9 +24,9 @@ def keyed_items(saved: Saved) -> tuple[tuple[str, ...], Array]:
     return tuple(ends), np.array(list(ends.values())).T
 
 
-def score_by_keys(saved: Saved, rows: Rows, settings: ScoreSettings, run: Run) -> ScoreResult:
+def score_by_keys(saved: Saved, rows: Rows, ends: Array, settings: ScoreSettings, run: Run) -> ScoreResult:
     """Items are reversed about the saved ends, and percentiles are those of the saved sample."""
-    keys, earlier, (low, high) = saved.result.fit.scales or (), saved.origin.settings, keyed_items(saved)[1]
+    keys, earlier = saved.result.fit.scales or (), saved.origin.settings
     rows = complete_rows(rows) if (settings.missing or earlier["missing"]) == "listwise" else rows
     scorer = Scorer(keys, rows.variables, earlier["scores"], earlier["min_answered"])
     read, used, scored = 0, 0, np.zeros(len(keys), dtype=int)
@@ -34,9 +35,7 @@ def score_by_keys(saved: Saved, rows: Rows, settings: ScoreSettings, run: Run) -
         read, used, scored = read + len(has_score), used + has_score.any(axis=1).sum(), scored + has_score.sum(axis=0)
     scorer.report_unscored(read, scored, run)
     assert rows.ranges is not None
-    if len(outside := np.flatnonzero((rows.ranges[0] < low) | (rows.ranges[1] > high))):
-        named = listed([f"{rows.variables[at]} ({low[at]:g} to {high[at]:g})" for at in outside])
-        run.warn("outside_range", f"Some values lie outside the range of the key, in {named}. Check the coding.")
+    check_ends(rows.variables, ends.T, rows.ranges.T, run)
     norms = saved.result.tables["norms"].whole() if "norms" in saved.result.tables else None
     data = saved.record_of(rows, read, int(used))
     fit = ScoreFit(source=saved.origin, factors=len(keys), scales=keys)
